@@ -87,7 +87,7 @@ def start_up(args, folder):
     everything = [tool for tools in servers.values() for tool in tools]
     figures = {
         "tools behind it": len(everything),
-        "their definitions, tokens": count_tokens(to_json(everything)),
+        "the baseline of listing them all, tokens": count_tokens(to_json(everything)),
         "the list, tokens": count_tokens(to_json(first.tools)),
         "different lists in 12 starts": len(lists),
         "start, ms": median(times["ctxledger"]),

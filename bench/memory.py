@@ -58,8 +58,8 @@ class BasicMemory:
         return Session([self.program, "mcp"], env=quiet | {"BASIC_MEMORY_NO_PROMOS": "1"})
 
     def write(self, session, entry):
-        content = f"{entry['text']} {entry.get('at', '')[:10]}"
-        return session.time("write_note", title=entry["key"].replace(":", "x"), content=content, directory="notes")
+        title = entry["key"].replace(":", "x")
+        return session.time("write_note", title=title, content=entry["text"], directory="notes")
 
     def search(self, session, query):
         reply = session.call("search_notes", query=query, page_size=10)
@@ -76,6 +76,12 @@ def run(server, store):
             recalls.append(100 * len(gold & set(server.search(session, question["query"]))) / len(gold))
             searches.append(session.took)
         return recalls, writes, searches, session.tools
+
+
+def as_plain_text(store):
+    """What every server can be given alike: no `thread` or `at`, and the date at the end of the text."""
+    entries = [{"key": each["key"], "text": f"{each['text']} {each['at'][:10]}"} for each in store["entries"]]
+    return store | {"entries": entries}
 
 
 def mixed(stores, size):
@@ -115,11 +121,11 @@ def main():
     for name, server in servers.items():
         if args.only and name != args.only:
             continue
-        recalls, writes, searches, tools = run(server, locomo[0])
+        recalls, writes, searches, tools = run(server, as_plain_text(locomo[0]))
         tools = [tool for tool in tools if not isinstance(server, Ours) or tool["name"].startswith("memory_")]
         column = columns[name] = {
             "tool definitions, tokens": count_tokens(to_json(tools)),
-            "recall@10, first LoCoMo conversation": mean(recalls),
+            "recall@10, first LoCoMo conversation, fed alike": mean(recalls),
             "recall@10, first 400 CMRC sentences": mean(run(server, part)[0]),
             "write p50 at 419 entries, ms": median(writes) * 1e3,
             "search p50 at 419 entries, ms": median(searches) * 1e3,
@@ -129,7 +135,9 @@ def main():
             column["write p50 at 5,000, ms"] = median(writes[-500:]) * 1e3
             column["search p50 at 5,000, ms"] = median(searches) * 1e3
         if isinstance(server, Ours):
-            column["recall@10, all LoCoMo"] = mean(recalls + [r for store in locomo[1:] for r in run(server, store)[0]])
+            with_fields = [run(server, store)[0] for store in locomo]
+            column["recall@10, first LoCoMo conversation"] = mean(with_fields[0])
+            column["recall@10, all LoCoMo"] = mean(recall for recalls in with_fields for recall in recalls)
             column["recall@10, all CMRC"] = mean(run(server, cmrc)[0])
         if name == "ctxledger":
             column["search p50 at 100,000, ms"] = at_scale(server, mixed(locomo, 100_000)) * 1e3

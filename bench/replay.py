@@ -1,12 +1,10 @@
-"""Replay real conversations call by call through assemble_context, LangChain's trimmers and plain hysteresis.
+"""Replay real conversations call by call through assemble_context, LangChain's trimmers and a baseline of our own.
 
 Tokens are counted here, the same way for every policy. No model runs, so nothing here measures task success.
 """
 
 import json
 import os
-import random
-import re
 import subprocess
 import sys
 import tempfile
@@ -21,9 +19,7 @@ from ctxledger.tools.assemble import assemble_context
 from ctxledger.tools.caller import Caller
 from ctxledger.tools.tokens import count_tokens
 
-IDENTIFIER = re.compile(r"[\w.-]+(?:/[\w.-]+)+\.\w+|\b[A-Za-z]\w*(?:_|[a-z][A-Z])\w+")
 tokens = cache(count_tokens)
-identifiers = cache(lambda text: frozenset(IDENTIFIER.findall(text)))
 
 
 def strings(value):
@@ -64,7 +60,7 @@ def ours(budget, **more):
 
 
 def hysteresis(budget):
-    """Append until full, then drop the oldest steps down to half."""
+    """The baseline: append until full, then drop the oldest steps down to half."""
     start = 0
 
     def policy(history):
@@ -124,50 +120,27 @@ def stored(pointer):
 def replay(make, conversations, budget):
     sums = Counter()
     for messages in conversations:
-        policy, previous, last_seen, checked = make(budget), [], {}, set()
+        policy, previous, checked = make(budget), [], set()
         for index, message in enumerate(messages):
             if message["role"] == "assistant":
                 request = policy(messages[:index])
                 same = next(
                     (n for n, (a, b) in enumerate(zip(previous, request, strict=False)) if a != b), len(previous)
                 )
-                whole = "\n".join(map(text, request))
-                far = [name for name in identifiers(called(message)) if index - last_seen.get(name, index) > 10]
                 sums.update(calls=1, tokens=size(request), hit=size(request[:same]), over=size(request) > budget)
-                sums.update(invalid=not is_valid(request), far=len(far), kept=sum(name in whole for name in far))
+                sums.update(invalid=not is_valid(request))
                 for item in getattr(policy, "result", {}).get("dropped", ()):
                     if (key := (item["index"], item["pointer"])) not in checked:
                         checked.add(key)
                         sums["lost"] += strings(messages[item["index"]].get("content")) not in stored(item["pointer"])
                 previous = request
-            last_seen |= dict.fromkeys(identifiers(text(message)), index)
     return {
         "cache hit, %": 100 * sums["hit"] / sums["tokens"],
         "cost, million tokens": f"{(sums['tokens'] - 0.9 * sums['hit']) / 1e6:.2f}",
         "over budget, %": 100 * sums["over"] / sums["calls"],
         "invalid, %": 100 * sums["invalid"] / sums["calls"],
-        "far identifiers kept, %": 100 * sums["kept"] / sums["far"],
         "dropped and not recoverable": sums["lost"] if make is ours else "all",
     }
-
-
-def planted(conversations, budget, constraints, rounds):
-    """Three constraints early in each run; the share that the last request holds word for word."""
-    pick, found = random.Random(0), {"own message": [], "start of a paste": [], "end of a paste": []}
-    for messages in conversations * rounds:
-        pastes = [
-            each["content"] for each in messages if each["role"] == "tool" and 2000 < len(each["content"]) < 12000
-        ]
-        for how, results in found.items():
-            history, rules = list(messages), pick.sample(constraints, 3)
-            places = pick.sample([n for n in range(3, 40) if history[n]["role"] == "assistant"], 3)
-            for place, rule in zip(sorted(places, reverse=True), rules, strict=True):
-                parts = {"own": [rule], "sta": [rule, pick.choice(pastes)], "end": [pick.choice(pastes), rule]}[how[:3]]
-                history.insert(place, {"role": "user", "content": pick.choice(["\n\n", "\n"]).join(parts)})
-            end = max(n for n, each in enumerate(history) if each["role"] == "assistant")
-            whole = "\n".join(map(text, ours(budget)(history[:end])))
-            results += [rule in whole for rule in rules]
-    return {how: 100 * sum(results) / len(results) for how, results in found.items()}
 
 
 def timings(messages):
@@ -212,9 +185,8 @@ def clock_audit(messages):
 def main():
     args = options(__doc__, only="")
     load = lambda pattern: [json.loads(path.read_text("utf-8"))["messages"] for path in sorted(args.data.glob(pattern))]  # noqa: E731
-    rows = lambda name: map(json.loads, (args.data / f"constraints/{name}.jsonl").read_text("utf-8").splitlines())  # noqa: E731
     sets = {"swe": (load("conversations/swe/*.json"), 16_000), "pi": (load("conversations/pi/*.openai.json"), 32_000)}
-    policies = {"ctxledger": ours, "hysteresis": hysteresis}
+    policies = {"ctxledger": ours, "baseline": hysteresis}
     if args.peers:
         policies |= {"trim_messages": langchain("trim"), "ClearToolUsesEdit": langchain("clear")}
     for name, (conversations, budget) in sets.items():
@@ -222,17 +194,6 @@ def main():
         table({policy: replay(make, conversations, budget) for policy, make in policies.items()})
     if args.only == "replay":
         return
-    constraints = {
-        "English": [row["preference"] for row in rows("prefeval")],
-        "Chinese": [row["text"] for row in rows("crosswoz") if row["label"] == "constraint"],
-    }
-    table(
-        {
-            f"{name}, {language}": planted(*sets[name], rules, 1 if name == "swe" else 15)
-            for name in sets
-            for language, rules in constraints.items()
-        }
-    )
     timings(sets["pi"][0][0])
     clock_audit(sets["swe"][0][0])
 
