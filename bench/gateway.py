@@ -16,7 +16,7 @@ from harness import CTXLEDGER, HERE, Session, options, peer, prepare, proxies, t
 from inputs import KINDS
 from relay import EMPTY_SERVER
 
-from ctxledger.tools.text import to_json
+from ctxledger.tools.text.jsonvalues import to_json
 from ctxledger.tools.tokens import count_tokens
 
 

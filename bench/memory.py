@@ -12,7 +12,7 @@ from statistics import mean, median
 
 from harness import CTXLEDGER, Session, options, peer, table
 
-from ctxledger.tools.text import to_json
+from ctxledger.tools.text.jsonvalues import to_json
 from ctxledger.tools.tokens import count_tokens
 
 

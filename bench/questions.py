@@ -19,7 +19,7 @@ from xml.etree import ElementTree
 import inputs
 from harness import HERE, Session, options, prepare, proxies, table
 
-from ctxledger.tools.text import call
+from ctxledger.tools.text.wording import call
 from ctxledger.tools.tokens import count_tokens
 
 HANDLES = {

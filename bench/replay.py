@@ -16,7 +16,7 @@ from statistics import median
 from harness import CTXLEDGER, options, table
 
 from ctxledger.tools.assemble import assemble_context
-from ctxledger.tools.caller import Caller
+from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.tokens import count_tokens
 
 tokens = cache(count_tokens)

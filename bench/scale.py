@@ -14,9 +14,9 @@ import inputs
 import psutil
 from harness import CTXLEDGER, HERE, Session, options, prepare, table
 
-from ctxledger.server.toolset import TOOLS
-from ctxledger.tools.caller import Caller
-from ctxledger.tools.savings import savings
+from ctxledger.server.serve.toolset import TOOLS
+from ctxledger.tools.core.caller import Caller
+from ctxledger.tools.report.savings import savings
 from ctxledger.tools.spill import guard
 from ctxledger.tools.spill.spiller import Spiller
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +18,10 @@ PRESETS = {name: Path(__file__).with_name("presets") / f"{name}.yaml" for name i
 class LivePolicy:
     """A policy that follows edits to its files. A broken edit keeps the last good one."""
 
-    def __init__(self, choice: str | None = None) -> None:
+    def __init__(self, choice: str | None = None, home: Path | None = None) -> None:
         choice = choice or os.environ.get("CTXLEDGER_POLICY")
         self._optional = not choice
-        self.path = _locate(choice, Path.cwd(), "") if choice else config_dir() / "policy.yaml"
+        self.path = _locate(choice, Path.cwd(), "") if choice else (home or config_dir()) / "policy.yaml"
         self._stamps: dict[Path, object] = {}
         self._policy = self._load()
 
@@ -62,14 +62,17 @@ class LivePolicy:
             raise LedgerError(f"{self.path}: {error}.") from None
 
 
-def active_policy(choice: str | None = None) -> Policy:
+def active_policy(choice: str | None = None, home: Path | None = None) -> Policy:
     """The policy for a caller that holds no `LivePolicy` of its own, such as the Python API."""
-    return _shared(choice, os.environ.get("CTXLEDGER_POLICY"), config_dir()).current()
+    choice = choice or os.environ.get("CTXLEDGER_POLICY")
+    if choice and choice.lower() not in PRESETS:
+        choice = str(Path(choice).expanduser().absolute())  # the working directory may change between calls
+    return _shared(choice, home or config_dir()).current()
 
 
-@cache
-def _shared(choice: str | None, *_environment: object) -> LivePolicy:
-    return LivePolicy(choice)
+@lru_cache(64)
+def _shared(choice: str | None, home: Path) -> LivePolicy:
+    return LivePolicy(choice, home)
 
 
 def as_values(value: Any, leaf: Callable[[Any], Any] = lambda value: value) -> Any:

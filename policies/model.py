@@ -115,7 +115,7 @@ class AssemblePolicy(Section, frozen=True):
     anthropic: Provider = Provider(scale=1.35, write_price=1.25)
 
 
-class Upstream(Section, frozen=True):
+class UpstreamConfig(Section, frozen=True):
     """A server behind `serve`, written as in a host's mcpServers. ${VAR} is expanded."""
 
     command: str = ""
@@ -204,7 +204,7 @@ class Policy(Section, frozen=True):
     query: QueryPolicy = QueryPolicy()
     memory: MemoryPolicy = MemoryPolicy()
     assemble: AssemblePolicy = AssemblePolicy()
-    upstreams: dict[Server, Upstream] = {}
+    upstreams: dict[Server, UpstreamConfig] = {}
     catalog: CatalogPolicy = CatalogPolicy()
     http: HttpPolicy = HttpPolicy()
     ledger: LedgerPolicy = LedgerPolicy()

@@ -18,19 +18,19 @@ from pathlib import Path
 from ctxledger.policies.document import Document
 from ctxledger.policies.errors import LedgerError
 from ctxledger.policies.model import Policy
-from ctxledger.server.lines import Line
-from ctxledger.server.messages import envelopes, reply_id, salvage
 from ctxledger.server.setup import entries
 from ctxledger.server.setup.config import parse_config
 from ctxledger.server.setup.hosts import HOSTS
-from ctxledger.tools import jsonspan
+from ctxledger.server.wire.lines import Line
+from ctxledger.server.wire.messages import envelopes, reply_id, salvage
 from ctxledger.tools.assemble import assemble_context
-from ctxledger.tools.assemble.audit import audit
-from ctxledger.tools.limits import Limits
+from ctxledger.tools.core.limits import Limits
 from ctxledger.tools.memory.transfer import read_entries
-from ctxledger.tools.spill.content import Spill, write_blocks
-from ctxledger.tools.spill.notice import notice
-from ctxledger.tools.text import decode
+from ctxledger.tools.report.audit import audit
+from ctxledger.tools.spill.notice.compose import notice
+from ctxledger.tools.storage.blocks import Spill, write_blocks
+from ctxledger.tools.text import jsonspan
+from ctxledger.tools.text.unicode import decode
 
 PIECES = [
     *(bytes([mark]) for mark in b'"\\{}[],:;\t\r\n #-/*&0\0\xff'),

@@ -8,8 +8,8 @@ from pathlib import Path
 from ctxledger.policies.export import schema, to_yaml
 from ctxledger.policies.model import Policy
 from ctxledger.server.cli import COMMANDS, build_parser
-from ctxledger.server.toolset import INSTRUCTIONS, TOOLS
-from ctxledger.tools.text import to_json
+from ctxledger.server.serve.toolset import INSTRUCTIONS, TOOLS
+from ctxledger.tools.text.jsonvalues import to_json
 from ctxledger.tools.tokens import count_tokens
 
 ROOT = Path(__file__).resolve().parent.parent

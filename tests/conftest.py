@@ -3,7 +3,8 @@ import subprocess
 
 import pytest
 from hypothesis import HealthCheck, settings
-from support import Host, eventually, free_port, is_listening
+from support.host import Host
+from support.waiting import eventually, free_port, is_listening
 
 settings.register_profile(
     "quick", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)

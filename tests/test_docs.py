@@ -1,5 +1,9 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
-from support import *
 
 from ctxledger.policies.loader import LivePolicy
 
@@ -18,7 +22,8 @@ def examples(language):
 
 @pytest.mark.parametrize("code", examples("python"))
 def test_python_examples_run(code):
-    assert subprocess.run([sys.executable, "-c", code], capture_output=True).stderr == b""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")
 
 
 @pytest.mark.parametrize("text", examples("yaml"))

@@ -7,9 +7,9 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from ctxledger.policies.errors import LedgerError, nearest
 from ctxledger.policies.model import about
-from ctxledger.tools.caller import Caller
-from ctxledger.tools.definition import Arguments, Tool
-from ctxledger.tools.text import clip
+from ctxledger.tools.core.caller import Caller
+from ctxledger.tools.core.tool import Arguments, Tool
+from ctxledger.tools.text.wording import clip
 
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 

@@ -10,7 +10,7 @@ from ctxledger.policies.errors import LedgerError, nearest, warn
 from ctxledger.server import VERSION
 
 if TYPE_CHECKING:
-    from ctxledger.tools.caller import Caller
+    from ctxledger.tools.core.caller import Caller
 
 COMMANDS = {
     "wrap": "guard one existing server",
@@ -56,7 +56,7 @@ def add_common_options(parser: argparse.ArgumentParser) -> None:
 
 def shell_caller(args: argparse.Namespace) -> "Caller":
     from ctxledger.policies.loader import active_policy
-    from ctxledger.tools.caller import Caller
+    from ctxledger.tools.core.caller import Caller
 
     return Caller(policy=active_policy(args.policy), host="cli")
 

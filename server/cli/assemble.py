@@ -4,7 +4,7 @@ import json
 from ctxledger.policies.errors import LedgerError
 from ctxledger.server.cli import read_text, say, shell_caller
 from ctxledger.tools.assemble.tool import ASSEMBLE_CONTEXT
-from ctxledger.tools.jsonlines import read_values
+from ctxledger.tools.text.jsonlines import read_values
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

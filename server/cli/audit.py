@@ -4,10 +4,11 @@ from collections import Counter
 from pathlib import Path
 
 from ctxledger.server.cli import read_text, say, shell_caller
-from ctxledger.server.pages.audit import audit_page
-from ctxledger.server.terminal import table
-from ctxledger.tools.assemble.audit import FIXES, Call, audit
-from ctxledger.tools.text import plural, to_json
+from ctxledger.server.render.audit_page import audit_page
+from ctxledger.server.render.terminal import table
+from ctxledger.tools.report.audit import FIXES, AuditedRequest, audit
+from ctxledger.tools.text.jsonvalues import to_json
+from ctxledger.tools.text.wording import plural
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -35,13 +36,13 @@ def run(args: argparse.Namespace) -> None:
         )
 
 
-def _row(call: Call) -> list[object]:
+def _row(call: AuditedRequest) -> list[object]:
     broke = call.broke
     change = f"{broke.place} line {broke.line}: {broke.cause}" if broke else ""
     return [call.log_line, call.tokens, f"{call.cached / max(call.tokens, 1):.0%}", broke.cost if broke else "", change]
 
 
-def _summary(calls: list[Call]) -> list[str]:
+def _summary(calls: list[AuditedRequest]) -> list[str]:
     total, breaks = sum(call.tokens for call in calls), [call.broke for call in calls if call.broke]
     share = sum(call.cached for call in calls) / max(total, 1)
     lines = [

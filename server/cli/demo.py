@@ -5,7 +5,7 @@ import tempfile
 from typing import Any
 
 from ctxledger.server.cli import say
-from ctxledger.tools.text import call
+from ctxledger.tools.text.wording import call
 from ctxledger.tools.tokens import count_tokens
 
 
@@ -23,9 +23,9 @@ def run(_args: argparse.Namespace) -> None:
 async def _demo(home: str) -> None:
     from mcp import Client, StdioServerParameters
 
-    from ctxledger.server.demo_upstream import export_orders
+    from ctxledger.server.sdk.demo_shop import export_orders
 
-    args = ["-m", "ctxledger.server", "wrap", "--", sys.executable, "-m", "ctxledger.server.demo_upstream"]
+    args = ["-m", "ctxledger.server", "wrap", "--", sys.executable, "-m", "ctxledger.server.sdk.demo_shop"]
     spent = 0
     say("Starting a small shop server behind `ctxledger wrap`.")
     async with Client(StdioServerParameters(command=sys.executable, args=args, env={"CTXLEDGER_HOME": home})) as client:

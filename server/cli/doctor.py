@@ -6,11 +6,11 @@ from ctxledger.policies.loader import LivePolicy
 from ctxledger.policies.model import Policy
 from ctxledger.server.cli import say
 from ctxledger.server.cli.install import add_host_options, config_path
+from ctxledger.server.render.terminal import printable, table
 from ctxledger.server.setup.config import parse_config, read_bytes
 from ctxledger.server.setup.entries import servers
 from ctxledger.server.setup.hosts import HOSTS, found_hosts
-from ctxledger.server.terminal import printable, table
-from ctxledger.tools.caller import Caller
+from ctxledger.tools.core.caller import Caller
 
 _HEADINGS = ["Server", "Start, ms", "Tools", "Tokens", "Guarded", "Pointers readable"]
 

@@ -19,7 +19,7 @@ def run(args: argparse.Namespace) -> None:
         if args.host != "claude-code" or event["tool_name"] != "Bash" or output.get("isImage"):
             return
         if output.get("persistedOutputPath") or len(output["stdout"] + output.get("stderr", "")) > _ALWAYS_SMALL:
-            from ctxledger.server.shell_hook import guard_output
+            from ctxledger.server.hooks.claude_code import guard_output
 
             if guarded := guard_output(output, event.get("cwd"), args.policy):
                 print(

@@ -7,10 +7,10 @@ from ctxledger.policies.errors import LedgerError, nearest
 from ctxledger.policies.loader import PRESETS, LivePolicy
 from ctxledger.policies.paths import data_dir
 from ctxledger.server.cli import say
+from ctxledger.server.render.terminal import printable, table
 from ctxledger.server.setup import entries, launcher
 from ctxledger.server.setup.change import Change
 from ctxledger.server.setup.hosts import HOSTS, claude_dir, found_hosts
-from ctxledger.server.terminal import printable, table
 
 
 def add_host_options(parser: argparse.ArgumentParser) -> None:

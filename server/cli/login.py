@@ -1,9 +1,9 @@
 import argparse
 
 from ctxledger.policies.errors import LedgerError, nearest
-from ctxledger.policies.model import Upstream
+from ctxledger.policies.model import UpstreamConfig
 from ctxledger.server.cli import say, shell_caller
-from ctxledger.server.launch import expand, expanded
+from ctxledger.server.upstream.launch import expand_variables, expanded
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -15,13 +15,13 @@ def run(args: argparse.Namespace) -> None:
     import anyio
     from mcp.client.oauth import OAuthError
 
-    from ctxledger.server.oauth import user_auth
+    from ctxledger.server.sdk.oauth import user_auth
 
     remote = {name: entry for name, entry in shell_caller(args).policy.upstreams.items() if entry.url}
-    if not (entry := Upstream(url=args.upstream) if "://" in args.upstream else remote.get(args.upstream)):
+    if not (entry := UpstreamConfig(url=args.upstream) if "://" in args.upstream else remote.get(args.upstream)):
         raise LedgerError(f"The policy has no remote upstream {args.upstream}. {nearest(args.upstream, remote)}")
     try:
-        auth = user_auth(expand(entry.url), expanded(entry.oauth), interactive=True)
+        auth = user_auth(expand_variables(entry.url), expanded(entry.oauth), interactive=True)
         anyio.run(auth.delete_tokens if args.logout else auth.authorize)
     except OAuthError as error:
         raise LedgerError(f"The login failed: {error}") from None

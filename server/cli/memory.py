@@ -3,10 +3,10 @@ import sys
 
 from ctxledger.server.cli import add_common_options, read_text, say, shell_caller
 from ctxledger.server.cli.options import add_options, given
-from ctxledger.tools.caller import Caller
+from ctxledger.tools.core.caller import Caller
+from ctxledger.tools.core.project import GLOBAL, Project
 from ctxledger.tools.memory.tools import MEMORY_FORGET, MEMORY_READ, MEMORY_SEARCH, MEMORY_WRITE, label
-from ctxledger.tools.project import GLOBAL, Project
-from ctxledger.tools.text import clip
+from ctxledger.tools.text.wording import clip
 
 _TOOLS = {
     "add": (MEMORY_WRITE, "text"),

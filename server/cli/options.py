@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from ctxledger.tools.definition import Tool
+from ctxledger.tools.core.tool import Tool
 
 
 def add_options(parser: argparse.ArgumentParser, tool: Tool, *, positional: str) -> None:

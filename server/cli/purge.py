@@ -2,7 +2,7 @@ import argparse
 
 from ctxledger.policies.errors import LedgerError
 from ctxledger.server.cli import say, shell_caller
-from ctxledger.tools.text import plural
+from ctxledger.tools.text.wording import plural
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

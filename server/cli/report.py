@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from ctxledger.server.cli import say, shell_caller
-from ctxledger.server.pages.report import EMPTY, ESTIMATES, HEADINGS, assembly_line, report_page
-from ctxledger.server.terminal import table
-from ctxledger.tools.savings import FIGURES, rules_to_paste, savings
+from ctxledger.server.render.report_page import EMPTY, ESTIMATES, HEADINGS, assembly_line, report_page
+from ctxledger.server.render.terminal import table
+from ctxledger.tools.report.savings import FIGURES, rules_to_paste, savings
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -14,10 +14,10 @@ def run(args: argparse.Namespace) -> None:
 
     policy = LivePolicy(args.policy)
     if args.transport == "stdio":
-        from ctxledger.server.gateway.server import serve_stdio
+        from ctxledger.server.sdk.server import serve_stdio
 
         anyio.run(serve_stdio, policy)
     else:
-        from ctxledger.server.gateway.http import serve_http
+        from ctxledger.server.sdk.http import serve_http
 
         anyio.run(serve_http, policy, args.transport, args.host, args.port)

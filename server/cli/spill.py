@@ -3,8 +3,8 @@ import sys
 from functools import partial
 
 from ctxledger.server.cli import say, shell_caller
-from ctxledger.tools.spill.content import BLOCK
 from ctxledger.tools.spill.spiller import Spiller
+from ctxledger.tools.storage.blocks import BLOCK
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

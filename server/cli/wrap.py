@@ -1,7 +1,7 @@
 import argparse
 
 from ctxledger.policies.errors import LedgerError
-from ctxledger.server.child import Child
+from ctxledger.server.upstream.child import Child
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -19,7 +19,7 @@ def run(args: argparse.Namespace) -> None:
     child = Child(command) if command else _remote(args)  # first, so that it starts up while we import
     try:
         from ctxledger.policies.loader import LivePolicy
-        from ctxledger.server.wrap import wrap
+        from ctxledger.server.wrap.lifecycle import wrap
 
         wrap(child, command or ["remote", args.url], LivePolicy(args.policy), args.name, tools=not args.no_tools)
     finally:
@@ -27,10 +27,10 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _remote(args: argparse.Namespace) -> Child:
-    from ctxledger.policies.model import Upstream
-    from ctxledger.server.launch import launch
+    from ctxledger.policies.model import UpstreamConfig
+    from ctxledger.server.upstream.launch import launch
 
     if not args.url.startswith(("http://", "https://", "${")) or not all(":" in header for header in args.header):
         raise LedgerError("--url starts with http:// or https://, and each --header is 'NAME: VALUE'.")
     headers = {name.strip(): value.strip() for name, _, value in (header.partition(":") for header in args.header)}
-    return launch("URL", Upstream(url=args.url, headers=headers))
+    return launch("URL", UpstreamConfig(url=args.url, headers=headers))

@@ -12,10 +12,10 @@ from xxhash import xxh3_128_hexdigest
 
 from ctxledger.policies.errors import LedgerError
 from ctxledger.policies.paths import data_dir
-from ctxledger.server.guarding import identity
 from ctxledger.server.setup.config import parse_config, read_bytes
-from ctxledger.tools.files import write_atomically
-from ctxledger.tools.secrets import masked
+from ctxledger.server.upstream.guard import identity
+from ctxledger.tools.text.files import write_atomically
+from ctxledger.tools.text.masking import masked
 
 FORMAT = 1
 

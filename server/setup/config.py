@@ -12,7 +12,7 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from ctxledger.policies.errors import LedgerError
-from ctxledger.tools.jsonspan import Source, Span
+from ctxledger.tools.text.jsonspan import Source, Span
 
 Keys = tuple[str | int, ...]
 _BOM = b"\xef\xbb\xbf"

@@ -14,15 +14,16 @@ from mcp import MCPError
 
 from ctxledger.policies.errors import LedgerError
 from ctxledger.policies.model import Policy
-from ctxledger.server.child import Child
-from ctxledger.server.gateway.link import Link
-from ctxledger.server.launch import expand, launch
-from ctxledger.server.messages import Json, dig, error_reply
 from ctxledger.server.setup.entries import Server, why_not_wrapped
-from ctxledger.tools.caller import Caller
+from ctxledger.server.upstream.child import Child
+from ctxledger.server.upstream.launch import expand_variables, launch
+from ctxledger.server.upstream.link import Link
+from ctxledger.server.wire.messages import error_reply
+from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.memory.store import memory_at
-from ctxledger.tools.secrets import without_keys
-from ctxledger.tools.text import clip, plural, to_json
+from ctxledger.tools.text.jsonvalues import Json, dig, to_json
+from ctxledger.tools.text.masking import without_keys
+from ctxledger.tools.text.wording import clip, plural
 from ctxledger.tools.tokens import count_tokens
 
 _AT_ONCE = 2  # more would slow each other's start
@@ -162,7 +163,7 @@ def _start(server: Server, errors: IO[bytes]) -> Child:
 
     def filled(text: object) -> str:
         places = {"workspaceFolder": folder, "userHome": str(Path.home())}
-        return expand(re.sub(r"\$\{(workspaceFolder|userHome)\}", lambda match: places[match[1]], str(text)))
+        return expand_variables(re.sub(r"\$\{(workspaceFolder|userHome)\}", lambda match: places[match[1]], str(text)))
 
     given = server.entry["env"] if isinstance(server.entry.get("env"), dict) else {}
     env = os.environ | {key: filled(value) for key, value in given.items()}

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from ctxledger.policies.errors import LedgerError
-from ctxledger.server.messages import dig
 from ctxledger.server.setup.config import Config, Keys
 from ctxledger.server.setup.hosts import HostApp
+from ctxledger.tools.text.jsonvalues import dig
 
 NAME = "ctxledger"
 _HOOKS: Keys = ("hooks", "PostToolUse")

@@ -1,7 +1,11 @@
+import json
+import os
+import re
+
 import jsonschema
 import pytest
 import yaml
-from support import *
+from support.commands import cli
 
 from ctxledger.policies.errors import LedgerError
 from ctxledger.policies.loader import PRESETS, LivePolicy

@@ -1,17 +1,25 @@
 """Every request gets an answer, the next one works, and nothing wrong is served or left behind."""
 
+import json
+import os
 import shutil
 import sqlite3
+import subprocess
+import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import *
+from support.commands import CTXLEDGER, FIXTURES, SCRIPTED, WRAP, cli, posix_only, upstream
+from support.replies import numbered, pointer, text_of
+from support.waiting import eventually, is_gone
 
 from ctxledger.policies.errors import LedgerError
-from ctxledger.tools.caller import Caller
+from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.spill import guard
 
 OPEN = '{"jsonrpc":"2.0","id":$ID,"result":{"content":[{"type":"text","text":"'

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 
 from ctxledger.policies.errors import LedgerError
 from ctxledger.tools.assemble.message import Message, blocks_of
-from ctxledger.tools.caller import Caller
-from ctxledger.tools.limits import Limits
+from ctxledger.tools.core.caller import Caller
+from ctxledger.tools.core.limits import Limits
 from ctxledger.tools.spill.spiller import Spiller, chunks_of
-from ctxledger.tools.text import to_json
+from ctxledger.tools.text.jsonvalues import to_json
 
 _TOOL = "ctxledger/assemble_context"
 _REMEMBERED = 10_000

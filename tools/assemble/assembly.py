@@ -17,9 +17,10 @@ from ctxledger.tools.assemble.plan import Cut
 from ctxledger.tools.assemble.shorten import Kept, without_thinking
 from ctxledger.tools.assemble.state import State, decode_state, history_hash
 from ctxledger.tools.assemble.static import static_part
-from ctxledger.tools.assemble.tool import AssembleArguments, Json, Snippet
-from ctxledger.tools.caller import Caller
-from ctxledger.tools.ledger import Event, enter
+from ctxledger.tools.assemble.tool import AssembleArguments, Snippet
+from ctxledger.tools.core.caller import Caller
+from ctxledger.tools.storage.ledger import Event, enter
+from ctxledger.tools.text.jsonvalues import Json
 
 _LEAST_ROOM = 60  # tokens for a request that holds nothing but a pointer to its history
 _SMALL_RETRIEVAL = 600  # in a small window, retrieval may take up to three times its share to reach this

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from ctxledger.tools.assemble import pins
 from ctxledger.tools.assemble.archive import Archive, transcripts
-from ctxledger.tools.assemble.digest import digest
 from ctxledger.tools.assemble.message import FRAMING, Message, read
+from ctxledger.tools.assemble.note import write_note
 from ctxledger.tools.assemble.plan import Caps, Cut, Planner
 from ctxledger.tools.assemble.shorten import Kept, guarded, is_oversized, squeezed
 from ctxledger.tools.assemble.state import history_hash
-from ctxledger.tools.assemble.tool import Json
-from ctxledger.tools.caller import Caller
+from ctxledger.tools.core.caller import Caller
+from ctxledger.tools.text.jsonvalues import Json
 
 _RESUME = {"role": "user", "content": "Continue."}
 _GREETINGS = 5
@@ -89,7 +89,7 @@ def _freeze(
     pinned = pins.pin(gone, first, requests, caps.pins, pointer)
     # Cut results are not in view, so their names still need citing.
     visible = [message for message in (*task, *recent) if message.tokens <= caps.task + caps.recent]
-    note = digest(gone, first, visible, caps.digest - _RESUME_TOKENS, pointer)
+    note = write_note(gone, first, visible, caps.digest - _RESUME_TOKENS, pointer)
     # The note is the assistant's, so that what tools returned never speaks with the user's voice.
     turns = [{"role": "assistant", "content": note}] + [_RESUME] * (not recent or recent[0].role == "assistant")
     dropped = []

@@ -9,8 +9,7 @@ import msgspec
 from xxhash import xxh3_128_digest
 
 from ctxledger.policies.errors import LedgerError
-from ctxledger.tools.assemble.tool import Json
-from ctxledger.tools.text import to_json
+from ctxledger.tools.text.jsonvalues import Json, to_json
 from ctxledger.tools.tokens import count_tokens
 
 T = TypeVar("T")

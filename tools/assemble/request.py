@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ctxledger.tools.assemble.message import THINKING, Message, blocks_of, text_block
-from ctxledger.tools.assemble.tool import Json
+from ctxledger.tools.text.jsonvalues import Json
 
 OPENER_TOKENS = 8
 _LOOKBACK = 20  # blocks in which Anthropic looks for an earlier cache entry

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ctxledger.tools.assemble.archive import Archive, transcript
 from ctxledger.tools.assemble.message import THINKING, Message, blocks_of, holders, read, set_text
-from ctxledger.tools.text import to_json
+from ctxledger.tools.text.jsonvalues import to_json
 from ctxledger.tools.tokens import count_tokens
 
 _LEAST = 20  # tokens left of a text

@@ -12,20 +12,20 @@ from ctxledger.tools.assemble.message import Message
 
 VERSION = 1
 _SCALES = (0.5, 4.0)
-Index = Annotated[int, msgspec.Meta(ge=0)]
+Position = Annotated[int, msgspec.Meta(ge=0)]
 
 
 class State(msgspec.Struct, array_like=True):
     version: int = VERSION
     setting: str = ""  # a hash of the static part, the budget and the policy
-    seen: Index = 0
+    seen: Position = 0
     history: str = ""  # a hash of the messages seen
-    cut: tuple[Index, Index, Index] = (0, 0, 0)
+    cut: tuple[Position, Position, Position] = (0, 0, 0)
     scale: Annotated[float, msgspec.Meta(ge=_SCALES[0], le=_SCALES[1])] = 1.0
-    sent: Index = 0  # the last request's tokens by our count
-    thinking_from: Index = 0
+    sent: Position = 0  # the last request's tokens by our count
+    thinking_from: Position = 0
     guessed: bool = False  # whether that count held allowances for images or thinking
-    injected: dict[Index, str] = msgspec.field(default_factory=dict)
+    injected: dict[Position, str] = msgspec.field(default_factory=dict)
 
     def encode(self) -> str:
         return urlsafe_b64encode(msgspec.json.encode(self)).decode()

@@ -12,9 +12,9 @@ from ctxledger.policies.errors import LedgerError
 from ctxledger.tools.assemble.hazards import hazards, render_template
 from ctxledger.tools.assemble.history import step_ends
 from ctxledger.tools.assemble.message import FRAMING, Message, blocks_of, canonical, read, read_all
-from ctxledger.tools.assemble.tool import AssembleArguments, Json
-from ctxledger.tools.caller import Caller
-from ctxledger.tools.text import to_json
+from ctxledger.tools.assemble.tool import AssembleArguments
+from ctxledger.tools.core.caller import Caller
+from ctxledger.tools.text.jsonvalues import Json, to_json
 from ctxledger.tools.tokens import count_tokens
 
 

@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from ctxledger.policies.model import about
-from ctxledger.tools.caller import Caller
-from ctxledger.tools.definition import Arguments, Tool
+from ctxledger.tools.core.caller import Caller
+from ctxledger.tools.core.tool import Arguments, Tool
+from ctxledger.tools.text.jsonvalues import Json
 
-Json = dict[str, Any]
 Format = Literal["openai", "anthropic"]
 
 
@@ -50,4 +50,5 @@ ASSEMBLE_CONTEXT = Tool(
     "Fit a conversation to a token budget as a cache-stable model request. What is cut stays readable by pointer.",
     AssembleArguments,
     _assemble,
+    needs_project=lambda arguments, policy: bool(arguments.memory_query) or policy.assemble.environment,
 )

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ctxledger.tools.catalog.listing import Json
 from ctxledger.tools.catalog.skills import Skill
 from ctxledger.tools.search.analyser import query_terms, terms
 from ctxledger.tools.search.embedder import Embedder
 from ctxledger.tools.search.ranker import Array, Posting, best, blend, bm25
+from ctxledger.tools.text.jsonvalues import Json
 
 NAME, SERVER, PARAMETERS, BODY = 3.0, 1.0, 0.3, 0.2  # against 1 for the description
 MEANING = 0.8
@@ -42,7 +42,7 @@ class Item(NamedTuple):
         return f"{words}: {(description or '')[:300]}"
 
 
-class Index:
+class CatalogIndex:
     def __init__(self, items: Sequence[Item]) -> None:
         self.items = items
         found: dict[str, dict[int, float]] = defaultdict(lambda: defaultdict(float))

@@ -4,17 +4,16 @@ import json
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import msgspec
 from xxhash import xxh3_64_hexdigest
 
 from ctxledger.policies.errors import warn
-from ctxledger.tools.files import write_atomically
+from ctxledger.tools.text.files import write_atomically
+from ctxledger.tools.text.jsonvalues import Json
 
 FORMAT = 1
 MAX_NAME = 48  # hosts allow about 60 characters, with our own name in front
-Json = dict[str, Any]
 
 
 class Listing(msgspec.Struct, kw_only=True):

@@ -5,10 +5,11 @@ from typing import Any
 
 from ctxledger.policies.errors import LedgerError
 from ctxledger.tools.catalog.index import Item
-from ctxledger.tools.catalog.listing import Json
 from ctxledger.tools.catalog.skills import Skill
-from ctxledger.tools.limits import Limits
-from ctxledger.tools.text import call, clip, sendable, to_json
+from ctxledger.tools.core.limits import Limits
+from ctxledger.tools.text.jsonvalues import Json, to_json
+from ctxledger.tools.text.unicode import sendable
+from ctxledger.tools.text.wording import call, clip
 
 _NOISE = ("$schema", "title", "x-mcp-header")
 

@@ -6,11 +6,11 @@ from msgspec import Meta, field
 
 from ctxledger.policies.errors import LedgerError
 from ctxledger.policies.model import about
-from ctxledger.tools.caller import Caller
-from ctxledger.tools.definition import Arguments, Tool
+from ctxledger.tools.core.caller import Caller
+from ctxledger.tools.core.tool import Arguments, Tool
 
 
-class SearchArguments(Arguments, frozen=True):
+class ToolSearchArguments(Arguments, frozen=True):
     query: Annotated[str, about("The task in words, or an exact server/tool")]
     limit: Annotated[int, Meta(ge=1, le=50)] = 5
 
@@ -38,7 +38,7 @@ def _served(_arguments: Arguments, _caller: Caller) -> NoReturn:
 
 
 TOOL_SEARCH = Tool(
-    "tool_search", "Find more tools and skills for a task. Gives their schemas.", SearchArguments, _served
+    "tool_search", "Find more tools and skills for a task. Gives their schemas.", ToolSearchArguments, _served
 )
 TOOL_CALL = Tool(
     "tool_call",

@@ -7,7 +7,7 @@ from jsonschema import Draft202012Validator, validators
 from jsonschema.exceptions import best_match
 from referencing import Registry
 
-from ctxledger.tools.catalog.listing import Json
+from ctxledger.tools.text.jsonvalues import Json
 
 
 def first_problem(schema: Json, arguments: Json) -> str:

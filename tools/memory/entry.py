@@ -8,8 +8,9 @@ from datetime import UTC, datetime, timedelta
 from msgspec import Struct, field
 
 from ctxledger.policies.errors import LedgerError
-from ctxledger.tools.project import GLOBAL
-from ctxledger.tools.text import clip, sendable
+from ctxledger.tools.core.project import GLOBAL
+from ctxledger.tools.text.unicode import sendable
+from ctxledger.tools.text.wording import clip
 
 MAX_TEXT = 1_000_000
 MAX_NAME = 300

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ctxledger.tools.caller import Caller
+from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.memory.entry import Entry
 from ctxledger.tools.memory.store import FILE_SCOPE, Memory, add, remove
-from ctxledger.tools.text import sendable
+from ctxledger.tools.text.unicode import sendable
 
 MAX_FILE = 2_000_000
 MAX_FILES = 20_000

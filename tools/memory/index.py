@@ -11,7 +11,7 @@ from ctxledger.tools.search.ranker import Array, Posting
 _FIELDS = [("scope", "i4"), ("thread", "i4"), ("place", "i8"), ("length", "f4"), ("time", "f8"), ("asks", "?")]
 
 
-class Index:
+class MemoryIndex:
     """Use it inside a transaction, whose lock also guards it. Row 0 is never an entry."""
 
     def __init__(self) -> None:
@@ -80,5 +80,5 @@ class Index:
 
 
 @cache
-def index_of(_memory: Memory) -> Index:
-    return Index()
+def index_of(_memory: Memory) -> MemoryIndex:
+    return MemoryIndex()

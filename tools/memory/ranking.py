@@ -9,7 +9,7 @@ import numpy as np
 
 from ctxledger.policies.errors import LedgerError
 from ctxledger.tools.memory.entry import period
-from ctxledger.tools.memory.index import Index
+from ctxledger.tools.memory.index import MemoryIndex
 from ctxledger.tools.memory.store import BY
 from ctxledger.tools.search.analyser import query_terms, terms
 from ctxledger.tools.search.ranker import Array, Posting, blend, bm25, rarity
@@ -30,7 +30,7 @@ _NUMERIC = re.compile(r"(?<!\d)(?:19|20)\d\d(?:[-/年]\d\d?(?:[-/月]\d\d?)?)?(?
 
 
 def rank(
-    db: sqlite3.Connection, index: Index, query: str, visible: Array, meaning: Callable[[str], Array] | None
+    db: sqlite3.Connection, index: MemoryIndex, query: str, visible: Array, meaning: Callable[[str], Array] | None
 ) -> Array:
     """Statistics come from the visible entries alone, so that other projects cannot change the order."""
     total, lengths = int(visible.sum()), index.columns["length"] * visible
@@ -58,7 +58,7 @@ def rank(
     return scores * (1 + SPEAKER * by_named) * visible  # type: ignore[no-any-return]
 
 
-def _spread(scores: Array, index: Index) -> Array:
+def _spread(scores: Array, index: MemoryIndex) -> Array:
     rows = np.flatnonzero((scores > 0) & (index.columns["thread"] > 0))
     spread, own, before, after = scores.copy(), scores[rows], index.before[rows], index.after[rows]
     spread[after] += own * np.where(index.columns["asks"][rows], TO_ANSWER, TO_NEIGHBOUR)

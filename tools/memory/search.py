@@ -3,14 +3,14 @@
 from typing import NamedTuple
 
 from ctxledger.policies.errors import LedgerError
-from ctxledger.tools.caller import Caller
+from ctxledger.tools.core.caller import Caller
+from ctxledger.tools.core.project import GLOBAL
 from ctxledger.tools.memory.entry import Entry, period
 from ctxledger.tools.memory.folders import sync
 from ctxledger.tools.memory.index import index_of
 from ctxledger.tools.memory.ranking import rank
 from ctxledger.tools.memory.store import FILE_SCOPE, memory_at, select, tag_term
 from ctxledger.tools.memory.vectors import filler
-from ctxledger.tools.project import GLOBAL
 from ctxledger.tools.search.embedder import Embedder, embedder
 from ctxledger.tools.search.ranker import best
 

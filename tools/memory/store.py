@@ -11,9 +11,9 @@ from msgspec.structs import replace
 from xxhash import xxh3_64_intdigest
 
 from ctxledger.policies.errors import LedgerError
-from ctxledger.tools.database import Database
 from ctxledger.tools.memory.entry import Entry
 from ctxledger.tools.search.analyser import split_speaker, terms
+from ctxledger.tools.storage.database import Database
 
 FILE_SCOPE = "file:"  # a section of a project file; the rest of the scope is its folder
 BY = "@"  # marks the terms of a speaker's name

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from msgspec import Meta
 
 from ctxledger.policies.model import about
-from ctxledger.tools.caller import Caller
-from ctxledger.tools.definition import Arguments, Tool
-from ctxledger.tools.project import GLOBAL
-from ctxledger.tools.text import call, clip, plural
+from ctxledger.tools.core.caller import Caller
+from ctxledger.tools.core.project import GLOBAL
+from ctxledger.tools.core.tool import Arguments, Tool, always
+from ctxledger.tools.text.wording import call, clip, plural
 
 if TYPE_CHECKING:
     from ctxledger.tools.memory.entry import Entry
@@ -26,7 +26,7 @@ class WriteArguments(Arguments, frozen=True):
     at: Annotated[str, about("ISO date it happened")] = ""
 
 
-class SearchArguments(Arguments, frozen=True):
+class MemorySearchArguments(Arguments, frozen=True):
     query: Annotated[str, about("Question or keywords; empty for newest")]
     limit: Annotated[int, Meta(ge=1, le=100)] = 8
     tags: tuple[str, ...] = ()
@@ -39,7 +39,7 @@ class ForgetArguments(Arguments, frozen=True):
     id: Annotated[str, about("Id or key")]
 
 
-class ReadArguments(ForgetArguments, frozen=True):
+class MemoryReadArguments(ForgetArguments, frozen=True):
     char_offset: Annotated[int, Meta(ge=0)] = 0
 
 
@@ -64,7 +64,7 @@ def memory_write(arguments: WriteArguments, caller: Caller) -> str:
     return f"Saved {entry.id} in {_scope(entry)}{f', replacing {before.id}' if before else ''}."
 
 
-def memory_search(arguments: SearchArguments, caller: Caller) -> str:
+def memory_search(arguments: MemorySearchArguments, caller: Caller) -> str:
     from ctxledger.tools.memory.search import search
     from ctxledger.tools.search.excerpt import excerpt
 
@@ -99,7 +99,7 @@ def memory_search(arguments: SearchArguments, caller: Caller) -> str:
     return limits.largest(lambda count: render(50, count), len(labels))
 
 
-def memory_read(arguments: ReadArguments, caller: Caller) -> str:
+def memory_read(arguments: MemoryReadArguments, caller: Caller) -> str:
     from ctxledger.tools.memory.folders import sync
     from ctxledger.tools.memory.search import own_scopes
     from ctxledger.tools.memory.store import memory_at
@@ -154,14 +154,24 @@ MEMORY_WRITE = Tool(
     WriteArguments,
     memory_write,
     {"readOnlyHint": False, "destructiveHint": False, "openWorldHint": False},
+    needs_project=always,
 )
-MEMORY_SEARCH = Tool("memory_search", "Search saved memories and project docs.", SearchArguments, memory_search)
-MEMORY_READ = Tool("memory_read", "Read a whole memory and its history.", ReadArguments, memory_read)
+MEMORY_SEARCH = Tool(
+    "memory_search",
+    "Search saved memories and project docs.",
+    MemorySearchArguments,
+    memory_search,
+    needs_project=always,
+)
+MEMORY_READ = Tool(
+    "memory_read", "Read a whole memory and its history.", MemoryReadArguments, memory_read, needs_project=always
+)
 MEMORY_FORGET = Tool(
     "memory_forget",
     "Erase a memory and its history for good.",
     ForgetArguments,
     memory_forget,
     {"readOnlyHint": False, "destructiveHint": True, "openWorldHint": False},
+    needs_project=always,
 )
 MEMORY_TOOLS = (MEMORY_WRITE, MEMORY_SEARCH, MEMORY_READ, MEMORY_FORGET)

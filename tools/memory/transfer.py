@@ -9,11 +9,12 @@ from typing import Any
 import msgspec
 
 from ctxledger.policies.errors import LedgerError
-from ctxledger.tools.jsonlines import read_values
 from ctxledger.tools.memory.entry import MAX_NAME, Entry, iso
 from ctxledger.tools.memory.folders import sections
 from ctxledger.tools.memory.store import FILE_SCOPE
-from ctxledger.tools.text import clip, to_json
+from ctxledger.tools.text.jsonlines import read_values
+from ctxledger.tools.text.jsonvalues import to_json
+from ctxledger.tools.text.wording import clip
 
 FORMAT = 1
 

@@ -14,7 +14,8 @@ import numpy as np
 from ctxledger.policies.errors import warn
 from ctxledger.tools.search.analyser import CJK
 from ctxledger.tools.search.ranker import Array
-from ctxledger.tools.text import clip, sendable
+from ctxledger.tools.text.unicode import sendable
+from ctxledger.tools.text.wording import clip
 
 _WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
 _MOST_TOKENS = 256

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from ctxledger.tools.search.analyser import query_terms, spellings
-from ctxledger.tools.text import clip
+from ctxledger.tools.text.wording import clip
 
 
 def excerpt(text: str, query: str, width: int) -> str:

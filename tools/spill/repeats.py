@@ -7,9 +7,9 @@ from typing import Any
 
 from xxhash import xxh3_128
 
-from ctxledger.tools.jsonspan import Span, unescape, whole_escapes
 from ctxledger.tools.spill.spiller import Chunks
-from ctxledger.tools.text import decode
+from ctxledger.tools.text.jsonspan import Span, unescape, whole_escapes
+from ctxledger.tools.text.unicode import decode
 
 _PARSE_UP_TO = 256 * 1024
 

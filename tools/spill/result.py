@@ -5,11 +5,13 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
-from ctxledger.tools.jsonspan import Span
-from ctxledger.tools.limits import Limits
+from ctxledger.tools.core.limits import Limits
 from ctxledger.tools.spill.repeats import repeats
 from ctxledger.tools.spill.spiller import Chunks, Spiller
-from ctxledger.tools.text import clip, decode, encode, to_json
+from ctxledger.tools.text.jsonspan import Span
+from ctxledger.tools.text.jsonvalues import to_json
+from ctxledger.tools.text.unicode import decode, encode
+from ctxledger.tools.text.wording import clip
 
 _CROWD = 200  # more blocks than this, such as one for each row, are streamed as one payload
 _MOST_NOTICES = 6

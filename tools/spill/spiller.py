@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from ctxledger.policies.errors import LedgerError, warn
-from ctxledger.tools.caller import Caller
-from ctxledger.tools.ledger import Event, enter, likely_tokens
-from ctxledger.tools.limits import Limits
-from ctxledger.tools.spill.content import BLOCK, Spill, count_chars
-from ctxledger.tools.spill.notice import MAX_CHARS, notice
-from ctxledger.tools.spill.store import Origin
-from ctxledger.tools.text import decode, encode, sendable
+from ctxledger.tools.core.caller import Caller
+from ctxledger.tools.core.limits import Limits
+from ctxledger.tools.spill.notice.compose import MAX_CHARS, notice
+from ctxledger.tools.storage.blocks import BLOCK, Spill, count_chars
+from ctxledger.tools.storage.ledger import Event, enter, likely_tokens
+from ctxledger.tools.storage.spills import Origin
+from ctxledger.tools.text.unicode import decode, encode, sendable
 
 DERIVED = "/spill_query"  # a query's own large result saves nothing; it counts as a read-back
 _SAMPLE = 4000

@@ -8,14 +8,14 @@ from msgspec import Meta
 
 from ctxledger.policies.errors import LedgerError
 from ctxledger.policies.model import about
-from ctxledger.tools.caller import Caller
-from ctxledger.tools.definition import Arguments, Tool
-from ctxledger.tools.text import sendable
+from ctxledger.tools.core.caller import Caller
+from ctxledger.tools.core.tool import Arguments, Tool
+from ctxledger.tools.text.unicode import sendable
 
 Positive = Annotated[int, Meta(ge=1)]
 
 
-class ReadArguments(Arguments, frozen=True):
+class SpillReadArguments(Arguments, frozen=True):
     id: Annotated[str, about("spill://ID; omit to list recent spills")] = ""
     offset: Annotated[int | None, about("First line, from 1; negative counts from the end")] = None
     limit: Annotated[Positive | None, about("Lines or matches")] = None
@@ -26,8 +26,8 @@ class ReadArguments(Arguments, frozen=True):
     max_chars: Annotated[Positive | None, about("Reply size; default 8000 bytes")] = None
 
 
-def spill_read(arguments: ReadArguments, caller: Caller) -> str:
-    from ctxledger.tools.spill.pages import by_chars, by_lines, counted
+def spill_read(arguments: SpillReadArguments, caller: Caller) -> str:
+    from ctxledger.tools.spill.read.pages import by_chars, by_lines, counted
 
     limits = caller.reply_limits(arguments.max_chars)
     offset, char_offset = arguments.offset, arguments.char_offset
@@ -48,7 +48,7 @@ def spill_read(arguments: ReadArguments, caller: Caller) -> str:
 
             return ask(spill, caller, limits, search=arguments.search[:2000], limit=arguments.limit)
         if arguments.grep:
-            from ctxledger.tools.spill.grep import grep
+            from ctxledger.tools.spill.read.grep import grep
 
             start = spill.line_start(counted(offset or 1, spill.lines + 1, 1))
             start = spill.char_byte(counted(char_offset, spill.chars, 0)) if char_offset else start
@@ -91,8 +91,8 @@ def _entered(function: Callable[[Any, Caller], str]) -> Callable[[Any, Caller], 
     """Charge each reply to the tool whose spill it came from."""
 
     def run(arguments: Any, caller: Caller) -> str:
-        from ctxledger.tools.ledger import Event, enter, likely_tokens
-        from ctxledger.tools.spill.store import parse_id
+        from ctxledger.tools.storage.ledger import Event, enter, likely_tokens
+        from ctxledger.tools.storage.spills import parse_id
 
         def event() -> Event:
             origins = caller.store.origins(parse_id(arguments.id))
@@ -110,7 +110,7 @@ SPILL_READ = Tool(
     "spill_read",
     "Read a large result stored as spill://ID, by lines, characters, grep or search. "
     "To pass all of it to a tool without reading it, give {{spill://ID}} as a whole string argument.",
-    ReadArguments,
+    SpillReadArguments,
     _entered(spill_read),
 )
 SPILL_QUERY = Tool(

@@ -4,7 +4,7 @@ import re
 from math import ceil
 from string import ascii_lowercase, ascii_uppercase, digits, punctuation
 
-from ctxledger.tools.text import encode
+from ctxledger.tools.text.unicode import encode
 
 # Each byte becomes a class: consonant, vowel, Upper, digit, punctuation, space, newline, x for control, high.
 _CLASSES = bytearray(b"x" * 128 + b"h" * 128)

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from ctxledger.tools.caller import Caller
-from ctxledger.tools.limits import Limits
-from ctxledger.tools.spill.content import BLOCK, Spill
+from ctxledger.tools.core.caller import Caller
+from ctxledger.tools.core.limits import Limits
 from ctxledger.tools.spill.query import pool
 from ctxledger.tools.spill.spiller import DERIVED, Spiller
-from ctxledger.tools.text import clip
+from ctxledger.tools.storage.blocks import BLOCK, Spill
+from ctxledger.tools.text.wording import clip
 
 
 def ask(spill: Spill, caller: Caller, limits: Limits, **question: Any) -> str:

@@ -13,12 +13,12 @@ from typing import IO, Any, NamedTuple
 import duckdb
 
 from ctxledger.policies.errors import LedgerError
-from ctxledger.tools.spill.content import Spill
-from ctxledger.tools.spill.layout import Json, Table, layout, rows, unique
+from ctxledger.tools.spill.formats.column_types import decimal_mark
+from ctxledger.tools.spill.formats.detection import JsonLayout, Table, layout, rows, unique
+from ctxledger.tools.spill.notice.json import main_array
 from ctxledger.tools.spill.query.paths import json_layout, json_problem, load, plain_array, select
-from ctxledger.tools.spill.readings import decimal_mark
-from ctxledger.tools.spill.shapes.json import main_array
-from ctxledger.tools.text import decode, sendable
+from ctxledger.tools.storage.blocks import Spill
+from ctxledger.tools.text.unicode import decode, sendable
 
 _MOST_COLUMNS = 2000
 _TOTALS = ("total", "grand total", "合计", "总计")
@@ -44,7 +44,7 @@ class Loader:
 
     def load(self, path: str) -> Raw:
         form = json_layout(self._spill) if path else layout(self._spill, hasty=True)
-        if isinstance(form, Json):
+        if isinstance(form, JsonLayout):
             return self._json(form, path)
         return self._table(form) if form else self._lines()
 
@@ -128,7 +128,7 @@ class Loader:
         problem = f" {json_problem(self._spill)}" if re.match(rb'\s*(\{|\[\s*\{)\s*"', self._spill.read(0, 99)) else ""
         return Raw(names, notes=(f"t has a row (line, text) for each line.{problem}",))
 
-    def _json(self, form: Json, path: str) -> Raw:
+    def _json(self, form: JsonLayout, path: str) -> Raw:
         notes: tuple[str, ...] = ()
         array = plain_array(form, path) if path else None
         if not path and not form.sequence and (main := main_array(form.root)):

@@ -7,11 +7,11 @@ from collections import Counter
 import numpy as np
 
 from ctxledger.policies.errors import LedgerError
-from ctxledger.tools.limits import Limits
+from ctxledger.tools.core.limits import Limits
 from ctxledger.tools.search.analyser import query_terms, spellings, terms
 from ctxledger.tools.search.ranker import Array, Posting, best, bm25, rarity, saturation
-from ctxledger.tools.spill.content import BLOCK, Spill
-from ctxledger.tools.text import char_start, decode, encode, sendable
+from ctxledger.tools.storage.blocks import BLOCK, Spill
+from ctxledger.tools.text.unicode import char_start, decode, encode, sendable
 
 _SHORTEST, _LONGEST = 200, 500  # bytes in a passage
 _SHORTLIST = 200

@@ -6,12 +6,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from ctxledger.policies.errors import LedgerError
-from ctxledger.tools.jsonlines import read_values
-from ctxledger.tools.jsonspan import Span
-from ctxledger.tools.spill.content import Spill
-from ctxledger.tools.spill.layout import Json, Table, layout
-from ctxledger.tools.spill.shapes import some
-from ctxledger.tools.text import clip, decode, plural, to_json
+from ctxledger.tools.spill.formats.detection import JsonLayout, Table, layout
+from ctxledger.tools.spill.notice.shape import some
+from ctxledger.tools.storage.blocks import Spill
+from ctxledger.tools.text.jsonlines import read_values
+from ctxledger.tools.text.jsonspan import Span
+from ctxledger.tools.text.jsonvalues import to_json
+from ctxledger.tools.text.unicode import decode
+from ctxledger.tools.text.wording import clip, plural
 
 _NAME = re.compile(r"\.([A-Za-z_]\w*)")
 _MOST_DEPTH = 500
@@ -23,15 +25,15 @@ def run_path(spill: Spill, path: str, notes: list[str]) -> Iterator[str]:
     return iter(values) if len(values) == 1 and isinstance(values[0], str) else map(to_json, values)
 
 
-def json_layout(spill: Spill) -> Json:
+def json_layout(spill: Spill) -> JsonLayout:
     form = layout(spill)
-    if not isinstance(form, Json):
+    if not isinstance(form, JsonLayout):
         hint = f"Use sql on its columns: {some(form.names, 40)}." if isinstance(form, Table) else json_problem(spill)
         raise LedgerError(f"path needs JSON, and this spill is not. {hint}")
     return form
 
 
-def plain_array(form: Json, path: str) -> Span | None:
+def plain_array(form: JsonLayout, path: str) -> Span | None:
     """The array that a path of plain keys leads to, found without loading anything."""
     names = _rooted(path)[1:].removesuffix("[*]")
     if form.sequence or _NAME.sub("", names):
@@ -42,7 +44,7 @@ def plain_array(form: Json, path: str) -> Span | None:
     return span if span and span.kind == b"[" else None
 
 
-def select(form: Json, path: str, notes: list[str]) -> list[Any]:
+def select(form: JsonLayout, path: str, notes: list[str]) -> list[Any]:
     import jsonpath_rfc9535 as jsonpath
 
     class Parser(jsonpath.Parser):
@@ -72,7 +74,7 @@ def select(form: Json, path: str, notes: list[str]) -> list[Any]:
     return []
 
 
-def load(form: Json, notes: list[str]) -> Any:
+def load(form: JsonLayout, notes: list[str]) -> Any:
     text = decode(form.root.source.read(form.root.start, form.end - form.root.start))
     try:
         values = [value for _, value in read_values(text, "spill", spread=False)]

@@ -15,7 +15,7 @@ from typing import Any
 import psutil
 
 from ctxledger.policies.errors import LedgerError
-from ctxledger.tools.caller import Caller
+from ctxledger.tools.core.caller import Caller
 
 IDLE_SECONDS = 60
 MOST_RUNNING = 8

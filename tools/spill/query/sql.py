@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import duckdb
 
 from ctxledger.policies.errors import LedgerError
-from ctxledger.tools.spill.content import Spill
+from ctxledger.tools.spill.notice.table import typed
 from ctxledger.tools.spill.query.columns import create_table
 from ctxledger.tools.spill.query.loading import Loader
 from ctxledger.tools.spill.query.statement import names_used
-from ctxledger.tools.spill.shapes.table import typed
-from ctxledger.tools.text import clip
+from ctxledger.tools.storage.blocks import Spill
+from ctxledger.tools.text.wording import clip
 
 _LOAD_ALL_UP_TO = 200_000
 _NEEDS_QUOTES = re.compile(r'[,"\r\n]|^\s|\s$|^(?:NULL)?$')

@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from ctxledger.policies.errors import LedgerError
-from ctxledger.tools.limits import Limits
-from ctxledger.tools.spill.content import Spill
-from ctxledger.tools.text import encode, sendable
+from ctxledger.tools.core.limits import Limits
+from ctxledger.tools.storage.blocks import Spill
+from ctxledger.tools.text.unicode import encode, sendable
 
 MAX_RESULT = 1_000_000_000
 

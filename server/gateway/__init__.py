@@ -1,1 +1,0 @@
-"""`serve`: the MCP server, its transports and its upstreams."""

@@ -1,0 +1,1 @@
+"""The only code that imports the `mcp` SDK: adapters between its transports and ours."""

@@ -1,0 +1,1 @@
+"""JSON-RPC on a pipe: lines, messages and protocol revisions."""

@@ -1,0 +1,1 @@
+"""`wrap`: a relay in front of one upstream."""

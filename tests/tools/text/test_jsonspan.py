@@ -1,0 +1,49 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ctxledger.tools.text import jsonspan
+from ctxledger.tools.text.jsonspan import Source, serialise
+from ctxledger.tools.text.unicode import decode
+
+TEXT = st.text('a"\\\n[]{},:u中😀\ud800 ', max_size=90)
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | TEXT,
+    lambda inner: st.lists(inner, max_size=6) | st.dictionaries(TEXT, inner, max_size=4),
+    max_leaves=30,
+)
+
+
+def rebuild(span):
+    if span.kind == b"{":
+        return {key: rebuild(value) for key, value in span.members()}
+    if span.kind == b"[":
+        items = [rebuild(item) for item in span.items()]
+        assert span.length == len(items)
+        return items
+    return decode(b"".join(span.text())) if span.kind == b'"' else span.load()
+
+
+@given(st.lists(VALUES, max_size=8), st.booleans(), st.sampled_from([None, 1]), st.integers(24, 200), st.integers(0, 3))
+def test_the_streaming_reader_agrees_with_the_standard_parser(value, ascii, indent, chunk, depth):
+    data = json.dumps(value * 3, ensure_ascii=ascii, indent=indent).encode("utf-8", "backslashreplace")
+    with pytest.MonkeyPatch.context() as patch:
+        for name, size in (("CHUNK", chunk), ("_NEAR", 64), ("_WALK_DEPTH", depth), ("_WALK_MEMBERS", 2)):
+            patch.setattr(jsonspan, name, size)
+        span = Source.of(data + b' "]').value()
+        assert span.end == len(data)
+        assert rebuild(span) == json.loads(data)
+        assert b"".join(serialise(span)) == data
+
+
+def test_deep_nesting_is_measured_without_recursion():
+    data = b"[" * 100_000 + b"]" * 100_000
+    assert Source.of(data + b"]").value().end == len(data)
+
+
+@pytest.mark.parametrize("data", [b"", b'{"a":', b'["a', b'["a\\', b"[1,]", b'{"a" 1}', b"[" * 99, b'"\xe4'])
+def test_malformed_json_is_an_error(data):
+    with pytest.raises(ValueError):
+        rebuild(Source.of(data).value())

@@ -1,0 +1,65 @@
+"""Who is calling a tool, and under which policy."""
+
+import os
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec import Struct, field
+
+from ctxledger.policies.loader import active_policy
+from ctxledger.policies.model import Policy
+from ctxledger.policies.paths import data_dir
+from ctxledger.tools.core.limits import Limits
+from ctxledger.tools.core.project import Project, current_project
+
+if TYPE_CHECKING:
+    from ctxledger.tools.storage.blocks import Spill
+    from ctxledger.tools.storage.spills import Store
+
+
+PolicyChoice = str | os.PathLike[str] | None  # a file or a preset; None for the one in use
+HomeChoice = str | os.PathLike[str] | None  # a folder, as CTXLEDGER_HOME names one
+
+
+class Caller(Struct, frozen=True, kw_only=True):
+    policy: Policy = field(default_factory=active_policy)
+    host: str = "python"
+    project: Project = field(default_factory=current_project)
+    home: Path = field(default_factory=data_dir)
+    local: bool = True  # false over HTTP, where this machine's paths mean nothing and must not leak
+    cancelled: threading.Event = field(default_factory=threading.Event)
+
+    @property
+    def store(self) -> "Store":
+        from ctxledger.tools.storage.spills import store_at
+
+        return store_at(self.home / "spills")
+
+    @property
+    def has_shell(self) -> bool:
+        return self.local and self.policy.host(self.host).shell
+
+    def open(self, pointer: str) -> "Spill":
+        return self.store.open(pointer, self.policy.spill)
+
+    def limits(self, tool: str | None = None) -> Limits:
+        """The most that may reach the host from `server/tool`, or from one of our own tools."""
+        spill, host = self.policy.spill, self.policy.host(self.host)
+        limits = Limits(spill.max_chars, spill.max_tokens)
+        if tool is not None:
+            rule = spill.rule_for(tool)
+            if rule.spill == "never":
+                return Limits()
+            limits = Limits(rule.max_chars or limits.chars, rule.max_tokens or limits.tokens)
+        return limits.lower(host.max_chars, host.max_tokens, host.max_bytes)
+
+    def reply_limits(self, max_chars: int | None = None) -> Limits:
+        """A reply of ours is 8,000 bytes at most, unless the model asks for more."""
+        return self.limits().lower(bytes=8000) if max_chars is None else self.limits().lower(max(max_chars, 200))
+
+
+def python_caller(policy: PolicyChoice, home: HomeChoice) -> Caller:
+    """The caller for one call of the Python API. As with CTXLEDGER_HOME, a home's policy.yaml is its policy."""
+    folder = Path(home).expanduser().absolute() if home else None
+    return Caller(policy=active_policy(os.fspath(policy) if policy else None, folder), home=folder or data_dir())

@@ -1,0 +1,79 @@
+"""A tool, defined once for `serve`, `wrap`, the CLI and the reference."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import msgspec
+
+from ctxledger.policies.errors import LedgerError, nearest
+from ctxledger.policies.model import Policy
+from ctxledger.tools.core.caller import Caller
+
+_PLAINEST = ("string", "object", "number", "integer", "boolean", "array", None, "null")
+READ_ONLY = {"readOnlyHint": True, "openWorldHint": False}
+
+
+class Arguments(msgspec.Struct, frozen=True, kw_only=True):
+    pass
+
+
+def always(_arguments: Arguments, _policy: Policy) -> bool:
+    return True
+
+
+def never(_arguments: Arguments, _policy: Policy) -> bool:
+    return False
+
+
+class Tool(NamedTuple):
+    name: str
+    description: str
+    arguments: type[Arguments]
+    function: Callable[[Any, Caller], Any]
+    annotations: dict[str, bool] = READ_ONLY
+    # Whether a call reads `caller.project`. Finding it may take a question to the host, so it is done only then.
+    needs_project: Callable[[Any, Policy], bool] = never
+
+    def listing(self) -> dict[str, Any]:
+        schema = msgspec.json.schema(self.arguments)
+        schema = _lean(schema, schema["$defs"])
+        return {
+            "name": self.name,
+            "description": self.description,
+            "inputSchema": schema,
+            "annotations": self.annotations,
+        }
+
+    def parse(self, given: Any) -> Any:
+        given = {} if given is None else given
+        if not isinstance(given, dict):
+            raise LedgerError(f"{self.name}: the arguments must be an object.")
+        names = self.arguments.__struct_fields__
+        if unknown := [name for name in given if name not in names]:
+            raise LedgerError(f"{self.name} has no argument {unknown[0][:60]!r}. {nearest(unknown[0], names)}".strip())
+        try:
+            # Models send null for what they leave out, and numbers as strings.
+            present = {name: value for name, value in given.items() if value is not None}
+            return msgspec.convert(present, self.arguments, strict=False)
+        except (msgspec.ValidationError, UnicodeError) as error:
+            raise LedgerError(f"{self.name}: {str(error).replace('`$.', '`').replace(' | null', '')}.") from None
+
+    def __call__(self, given: Any, caller: Caller) -> Any:
+        return self.function(self.parse(given), caller)
+
+
+def _lean(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
+    """Keep only what a model needs: every other key is paid for on each turn."""
+    if "anyOf" in schema:
+        # Several hosts reject unions, so only the plainest form is advertised.
+        schema = min(schema["anyOf"], key=lambda each: _PLAINEST.index(each.get("type"))) | schema
+    if "$ref" in schema:
+        schema = definitions[schema["$ref"].split("/")[-1]] | schema
+    lean: dict[str, Any] = {key: schema[key] for key in ("type", "enum", "description") if key in schema}
+    if "enum" in lean or not lean:
+        lean = {"type": "string", **lean}
+    if "properties" in schema:
+        lean["properties"] = {name: _lean(each, definitions) for name, each in schema["properties"].items()}
+    if lean.get("type") == "array":
+        lean["items"] = _lean(schema.get("items", {}), definitions)
+    return lean | ({"required": schema["required"]} if schema.get("required") else {})

@@ -1,0 +1,1 @@
+"""What kind of content a spill holds."""

@@ -1,0 +1,1 @@
+"""Reading a spill back: pages and grep."""

@@ -1,0 +1,163 @@
+"""A spill's bytes, as checksummed blocks whose index makes any line or character one read away."""
+
+import struct
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import BinaryIO, NamedTuple, Self
+
+import stringzilla
+from xxhash import xxh3_64_intdigest, xxh3_128
+
+from ctxledger.policies.errors import LedgerError
+from ctxledger.tools.text.unicode import char_start, decode
+
+BLOCK = 256 * 1024
+_MARK = struct.Struct("<4Q")
+
+
+class Mark(NamedTuple):
+    """Totals before a block, and the checksum of the block that ends there."""
+
+    bytes: int = 0
+    chars: int = 0
+    newlines: int = 0
+    checksum: int = 0
+
+
+def count(data: bytes, needle: bytes, start: int = 0, end: int | None = None) -> int:
+    return int(stringzilla.count(data, needle, start, len(data) if end is None else end))
+
+
+def count_chars(data: bytes) -> int:
+    return len(data) if data.isascii() else len(decode(data))
+
+
+def write_blocks(chunks: Iterable[bytes], file: BinaryIO) -> tuple[str, bytes]:
+    """Write the chunks; give the content's digest and block index, which do not depend on the chunking."""
+    digest, mark, index = xxh3_128(), Mark(), bytearray()
+    for block in _blocks(chunks):
+        file.write(block)
+        digest.update(block)
+        totals = mark.bytes + len(block), mark.chars + count_chars(block), mark.newlines + count(block, b"\n")
+        mark = Mark(*totals, xxh3_64_intdigest(block))
+        index += _MARK.pack(*mark)
+    return digest.hexdigest(), bytes(index)
+
+
+def last_mark(index: bytes) -> Mark:
+    return Mark(*_MARK.unpack(index[-_MARK.size :])) if index else Mark()
+
+
+def _blocks(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Blocks end at a line's end unless the line is longer than a block."""
+    waiting: list[bytes] = []
+    size = 0
+    for chunk in chunks:
+        waiting.append(chunk)
+        size += len(chunk)
+        if size > BLOCK:
+            data, start = b"".join(waiting), 0
+            while size - start > BLOCK:
+                end = data.rfind(b"\n", start, start + BLOCK) + 1 or char_start(data, start + BLOCK)
+                yield data[start:end]
+                start = end
+            waiting, size = [data[start:]], size - start
+    if size:
+        yield b"".join(waiting)
+
+
+class Spill:
+    """An open spill. It stays readable if it is pruned meanwhile."""
+
+    def __init__(self, id: str, path: Path, index: bytes) -> None:
+        self.id = id
+        self.path = path
+        self.index = index
+        self.marks = [Mark(), *map(Mark._make, _MARK.iter_unpack(index))]
+        self.size, self.chars, self._newlines, _ = self.marks[-1]
+        self.block_count = len(self.marks) - 1
+        self._cached = -1, b""
+        self._file = path.open("rb", buffering=0)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._file.close()
+
+    @property
+    def lines(self) -> int:
+        return self._newlines + (self.size > 0 and self.read(self.size - 1, 1) != b"\n")
+
+    @property
+    def long_lines(self) -> bool:
+        """Whether reading by lines would be of no use."""
+        return self.chars > 2000 * self.lines
+
+    def block(self, number: int) -> bytes:
+        if self._cached[0] != number:
+            start, end = self.marks[number], self.marks[number + 1]
+            self._file.seek(start.bytes)
+            data = self._file.read(end.bytes - start.bytes)
+            if xxh3_64_intdigest(data) != end.checksum:
+                raise LedgerError(
+                    f"spill://{self.id} is damaged on disk. Run its tool again if that is safe to repeat."
+                )
+            self._cached = number, data
+        return self._cached[1]
+
+    def blocks(self, first: int = 0) -> Iterator[tuple[Mark, bytes]]:
+        return ((self.marks[number], self.block(number)) for number in range(first, self.block_count))
+
+    def chunks(self, start: int = 0, end: int | None = None) -> Iterator[bytes]:
+        end = self.size if end is None else min(end, self.size)
+        for number in range(self.block_at(start), self.block_count):
+            base = self.marks[number].bytes
+            if base >= end:
+                break
+            yield self.block(number)[max(start - base, 0) : end - base]
+
+    def read(self, start: int, size: int) -> bytes:
+        return b"".join(self.chunks(start, start + size))
+
+    def text(self, start: int, size: int) -> str:
+        """About `size` bytes from `start`, both moved back to whole characters."""
+        lead = min(start, 3)
+        data = self.read(start - lead, lead + size + 1)
+        return decode(data[char_start(data, lead) : char_start(data, lead + size)])
+
+    def block_at(self, byte: int) -> int:
+        return max(min(bisect_right(self.marks, byte, key=lambda mark: mark.bytes), self.block_count) - 1, 0)
+
+    def line_start(self, line: int) -> int:
+        """The byte at which a line starts; the first line is 1."""
+        if line <= 1 or line > self._newlines + 1:
+            return 0 if line <= 1 else self.size
+        number = bisect_left(self.marks, line - 1, key=lambda mark: mark.newlines) - 1
+        mark, data = self.marks[number], self.block(number)
+        wanted = line - 1 - mark.newlines
+        return mark.bytes + bisect_left(range(len(data)), wanted, key=lambda end: count(data, b"\n", 0, end))
+
+    def char_byte(self, char: int) -> int:
+        if char >= self.chars:
+            return self.size
+        number = bisect_right(self.marks, char, key=lambda mark: mark.chars) - 1
+        mark, data = self.marks[number], self.block(number)
+        if data.isascii():
+            return mark.bytes + char - mark.chars
+        rest, end = char - mark.chars, 0
+        while rest:  # a character takes at least one byte, so this never overshoots
+            step = char_start(data, end + rest)
+            if step <= end:
+                step = next(at for at in range(end + 1, end + 5) if char_start(data, at) >= at)
+            rest, end = max(rest - count_chars(data[end:step]), 0), step
+        return mark.bytes + end
+
+    def position(self, byte: int) -> tuple[int, int]:
+        """The line number and character offset of a byte."""
+        if not self.size:
+            return 1, 0
+        mark, data = self.marks[number := self.block_at(byte)], self.block(number)
+        before = data[: byte - mark.bytes]
+        return mark.newlines + count(before, b"\n") + 1, mark.chars + count_chars(before)

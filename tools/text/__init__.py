@@ -1,0 +1,1 @@
+"""Text and JSON, as they are stored, read and shown."""

@@ -1,0 +1,18 @@
+"""Pieces of the replies that a model reads."""
+
+from typing import Any
+
+from ctxledger.tools.text.jsonvalues import to_json
+
+
+def clip(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: max(width - 1, 0)] + "…"
+
+
+def call(tool: str, **arguments: Any) -> str:
+    """A tool call, ready for a model to copy."""
+    return f"{tool}({', '.join(f'{name}={to_json(value)}' for name, value in arguments.items() if value is not None)})"
+
+
+def plural(count: int, noun: str, suffix: str = "s") -> str:
+    return f"{count:,} {noun}{'' if count == 1 else suffix}"
