@@ -132,7 +132,7 @@ class Gateway(Server[Any]):
 
     def _when_idle(self, caller: Caller) -> None:
         def work() -> None:
-            from ctxledger.tools.memory.search import start_embedding
+            from ctxledger.tools.memory.recall import start_embedding
 
             prepare(caller)
             start_embedding(caller)

@@ -178,7 +178,7 @@ class _Assembly:
     def _recall(self) -> list[Snippet]:
         if not (query := self.arguments.memory_query):
             return []
-        from ctxledger.tools.memory.search import search
+        from ctxledger.tools.memory.recall import search
         from ctxledger.tools.search.excerpt import excerpt
 
         # Words only: whether a model has loaded yet must not change the request.

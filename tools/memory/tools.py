@@ -45,7 +45,7 @@ class MemoryReadArguments(ForgetArguments, frozen=True):
 
 def memory_write(arguments: WriteArguments, caller: Caller) -> str:
     from ctxledger.tools.memory.entry import Entry, iso
-    from ctxledger.tools.memory.search import start_embedding
+    from ctxledger.tools.memory.recall import start_embedding
     from ctxledger.tools.memory.store import memory_at
 
     entry, before = memory_at(caller.home).write(
@@ -65,7 +65,7 @@ def memory_write(arguments: WriteArguments, caller: Caller) -> str:
 
 
 def memory_search(arguments: MemorySearchArguments, caller: Caller) -> str:
-    from ctxledger.tools.memory.search import search
+    from ctxledger.tools.memory.recall import search
     from ctxledger.tools.search.excerpt import excerpt
 
     query, scope = arguments.query[:4000], arguments.scope or ""
@@ -101,7 +101,7 @@ def memory_search(arguments: MemorySearchArguments, caller: Caller) -> str:
 
 def memory_read(arguments: MemoryReadArguments, caller: Caller) -> str:
     from ctxledger.tools.memory.folders import sync
-    from ctxledger.tools.memory.search import own_scopes
+    from ctxledger.tools.memory.recall import own_scopes
     from ctxledger.tools.memory.store import memory_at
 
     memory = memory_at(caller.home)
@@ -127,7 +127,7 @@ def memory_read(arguments: MemoryReadArguments, caller: Caller) -> str:
 
 
 def memory_forget(arguments: ForgetArguments, caller: Caller) -> str:
-    from ctxledger.tools.memory.search import own_scopes
+    from ctxledger.tools.memory.recall import own_scopes
     from ctxledger.tools.memory.store import memory_at
 
     entry, *earlier = memory_at(caller.home).forget(arguments.id.strip(), own_scopes(caller))
