@@ -22,7 +22,7 @@ from ctxledger.server.setup import entries
 from ctxledger.server.setup.config import parse_config
 from ctxledger.server.setup.hosts import HOSTS
 from ctxledger.server.wire.lines import Line
-from ctxledger.server.wire.messages import envelopes, reply_id, salvage
+from ctxledger.server.wire.parsing import envelopes, reply_id, salvage
 from ctxledger.tools.assemble import assemble_context
 from ctxledger.tools.core.limits import Limits
 from ctxledger.tools.memory.transfer import read_entries

@@ -1,9 +1,11 @@
 import argparse
+import asyncio
 
 from ctxledger.policies.errors import LedgerError, nearest
-from ctxledger.policies.model import UpstreamConfig
+from ctxledger.policies.model import Policy, UpstreamConfig
 from ctxledger.server.cli import say, shell_caller
-from ctxledger.server.upstream.launch import expand_variables, expanded
+from ctxledger.server.sdk.oauth import log_in, log_out
+from ctxledger.server.upstream.launch import expand_values, expand_variables
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -12,17 +14,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    import anyio
-    from mcp.client.oauth import OAuthError
+    config = _remote_upstream(args.upstream, shell_caller(args).policy)
+    url, client = expand_variables(config.url), expand_values(config.oauth)
+    if args.logout:
+        asyncio.run(log_out(url, client))
+        say(f"Logged out of {args.upstream}.")
+    else:
+        asyncio.run(log_in(url, client))
+        say(f"Logged in to {args.upstream}.")
 
-    from ctxledger.server.sdk.oauth import user_auth
 
-    remote = {name: entry for name, entry in shell_caller(args).policy.upstreams.items() if entry.url}
-    if not (entry := UpstreamConfig(url=args.upstream) if "://" in args.upstream else remote.get(args.upstream)):
-        raise LedgerError(f"The policy has no remote upstream {args.upstream}. {nearest(args.upstream, remote)}")
-    try:
-        auth = user_auth(expand_variables(entry.url), expanded(entry.oauth), interactive=True)
-        anyio.run(auth.delete_tokens if args.logout else auth.authorize)
-    except OAuthError as error:
-        raise LedgerError(f"The login failed: {error}") from None
-    say(f"Logged {'out of' if args.logout else 'in to'} {args.upstream}.")
+def _remote_upstream(name: str, policy: Policy) -> UpstreamConfig:
+    if "://" in name:
+        return UpstreamConfig(url=name)
+    remote = {name: config for name, config in policy.upstreams.items() if config.url}
+    if name not in remote:
+        raise LedgerError(f"The policy has no remote upstream {name}. {nearest(name, remote)}")
+    return remote[name]

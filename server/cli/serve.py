@@ -1,5 +1,10 @@
 import argparse
 
+import anyio
+
+from ctxledger.policies.loader import LivePolicy
+from ctxledger.server.sdk.server import serve_stdio
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--transport", choices=["stdio", "http", "sse"], default="stdio", help="default: stdio")
@@ -8,16 +13,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    import anyio
-
-    from ctxledger.policies.loader import LivePolicy
-
     policy = LivePolicy(args.policy)
     if args.transport == "stdio":
-        from ctxledger.server.sdk.server import serve_stdio
-
         anyio.run(serve_stdio, policy)
     else:
-        from ctxledger.server.sdk.http import serve_http
+        from ctxledger.server.sdk.http import serve_http  # uvicorn would slow the start on stdio
 
         anyio.run(serve_http, policy, args.transport, args.host, args.port)

@@ -1,4 +1,5 @@
 import argparse
+import os
 
 from ctxledger.policies.errors import LedgerError
 from ctxledger.server.upstream.child import Child
@@ -13,24 +14,39 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    command = args.upstream[args.upstream[:1] == ["--"] :]
+    command = args.upstream
+    if command[:1] == ["--"]:
+        command = command[1:]
     if bool(command) == bool(args.url):
         raise LedgerError("Give one server: ctxledger wrap -- CMD... or ctxledger wrap --url URL")
-    child = Child(command) if command else _remote(args)  # first, so that it starts up while we import
+    child = Child(command) if command else _remote(args.url, args.header)
     try:
-        from ctxledger.policies.loader import LivePolicy
-        from ctxledger.server.wrap.lifecycle import wrap
-
-        wrap(child, command or ["remote", args.url], LivePolicy(args.policy), args.name, tools=not args.no_tools)
+        _relay(child, command or ["remote", args.url], args)
     finally:
         child.stop()
 
 
-def _remote(args: argparse.Namespace) -> Child:
+def _relay(child: Child, command: list[str], args: argparse.Namespace) -> None:
+    # Imported only now, so that the upstream starts up meanwhile.
+    from ctxledger.policies.loader import LivePolicy
+    from ctxledger.server.upstream.guard import Guard, identity
+    from ctxledger.server.wrap.lifecycle import Wrap
+    from ctxledger.server.wrap.relay import RelayOptions
+
+    program, _extension = os.path.splitext(os.path.basename(command[0]))
+    guard = Guard(args.name or program, identity(args.name or command))
+    options = RelayOptions(guard, is_named=bool(args.name), adds_tools=not args.no_tools)
+    Wrap(child, LivePolicy(args.policy), options).run()
+
+
+def _remote(url: str, header_lines: list[str]) -> Child:
     from ctxledger.policies.model import UpstreamConfig
     from ctxledger.server.upstream.launch import launch
 
-    if not args.url.startswith(("http://", "https://", "${")) or not all(":" in header for header in args.header):
+    if not url.startswith(("http://", "https://", "${")) or not all(":" in line for line in header_lines):
         raise LedgerError("--url starts with http:// or https://, and each --header is 'NAME: VALUE'.")
-    headers = {name.strip(): value.strip() for name, _, value in (header.partition(":") for header in args.header)}
-    return launch("URL", UpstreamConfig(url=args.url, headers=headers))
+    headers = {}
+    for line in header_lines:
+        name, _, value = line.partition(":")
+        headers[name.strip()] = value.strip()
+    return launch("URL", UpstreamConfig(url=url, headers=headers))

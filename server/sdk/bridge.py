@@ -1,7 +1,7 @@
 """A process that carries JSON-RPC between its stdio and a Streamable HTTP or SSE server, on the SDK's transports."""
 
-import json
 import logging
+import math
 import os
 import sys
 from collections.abc import Callable
@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 
 import anyio
 import httpx2
+import msgspec
 from mcp.client.oauth import AuthorizationRequiredError
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
@@ -22,134 +23,162 @@ from mcp_types import JSONRPCError, JSONRPCNotification, JSONRPCRequest, JSONRPC
 
 from ctxledger.server.sdk.oauth import user_auth
 from ctxledger.server.sdk.stdio import stdio_streams
-from ctxledger.server.upstream.launch import BRIDGE_VARIABLE
-from ctxledger.server.wire.messages import VERSION_KEY, error_reply
+from ctxledger.server.upstream.launch import BRIDGE_VARIABLE, BridgeSettings
+from ctxledger.server.wire import revisions
+from ctxledger.server.wire.messages import CANCELLED, RequestId, error_reply, id_of
 from ctxledger.tools.text.jsonvalues import Json, dig
 
 MAX_EVENT = 512 * 1024 * 1024
-_AGAIN = "ctxledger-reconnect"
+_CONNECT_SECONDS = 30
+_SSE_SILENCE_SECONDS = 86400
+_GREETING_AGAIN = "ctxledger-reconnect"  # the id of a greeting that the host did not send
+
+
+class HttpHeaders:
+    """HTTP repeats parts of a message in its headers. Which parts is learnt from the server's answers."""
+
+    def __init__(self) -> None:
+        self.session_revision = ""
+        self._argument_headers: dict[str, Any] = {}  # by tool
+
+    def learn(self, method: str, result: Json) -> None:
+        if method == revisions.HANDSHAKE.greeting:
+            self.session_revision = str(result.get("protocolVersion", ""))
+        elif method == "tools/list":
+            for tool in result.get("tools") or ():
+                schema = dig(tool, "inputSchema")
+                if isinstance(schema, dict) and not inbound.find_invalid_x_mcp_header(schema):
+                    self._argument_headers[str(tool.get("name"))] = inbound.x_mcp_header_map(schema)
+
+    def added_to(self, message: Any) -> SessionMessage:
+        params = getattr(message, "params", None) or {}
+        headers = {}
+        if revision := revisions.stated_revision(params):
+            headers = {inbound.MCP_PROTOCOL_VERSION_HEADER: revision, inbound.MCP_METHOD_HEADER: message.method}
+            name = params.get(inbound.NAME_BEARING_METHODS.get(message.method, ""))
+            if isinstance(name, str):
+                headers[inbound.MCP_NAME_HEADER] = inbound.encode_header_value(name)
+                arguments = params.get("arguments") or {}
+                headers |= inbound.mcp_param_headers(self._argument_headers.get(name, {}), arguments)
+        elif self.session_revision:
+            headers = {inbound.MCP_PROTOCOL_VERSION_HEADER: self.session_revision}
+        return SessionMessage(message, ClientMessageMetadata(headers=headers))
 
 
 class Bridge:
-    def __init__(self, settings: Json, to_host: Any) -> None:
-        self._settings, self._to_host = settings, to_host
-        self._pending: dict[Any, JSONRPCRequest] = {}
-        self._refused: JSONRPCRequest | None = None
-        self._retried: JSONRPCRequest | None = None
-        self._hello: JSONRPCRequest | None = None
-        self._version = ""
-        self._header_maps: dict[str, Any] = {}
-        self._outgoing, self._queue = anyio.create_memory_object_stream[Any](float("inf"))
-        self._wanted = anyio.Event()
+    def __init__(self, settings: BridgeSettings, to_host: Any) -> None:
+        self._settings = settings
+        self._to_host = to_host
+        self._headers = HttpHeaders()
+        self._pending: dict[RequestId, JSONRPCRequest] = {}
+        self._greeting: JSONRPCRequest | None = None
+        self._turned_away: JSONRPCRequest | None = None  # unread, so it is safe to send once more
+        self._sent_again: JSONRPCRequest | None = None
+        self._to_queue, self._queue = anyio.create_memory_object_stream[Any](math.inf)
+        self._has_work = anyio.Event()
 
     def send(self, message: Any) -> None:
-        self._outgoing.send_nowait(message)
-        self._wanted.set()
+        self._to_queue.send_nowait(message)
+        self._has_work.set()
 
     async def run(self) -> None:
         """Connect when there is something to send, and again after a connection ends."""
         while True:
-            await self._wanted.wait()
+            await self._has_work.wait()
             reason = "the connection closed"
             try:
                 await self._connection()
             except Exception as error:
                 reason = self._explain(error)
-                while self._queue.statistics().current_buffer_used:
+                while self._queued():
                     self._note(self._queue.receive_nowait())
-            if not self._queue.statistics().current_buffer_used:
-                self._wanted = anyio.Event()
+            if not self._queued():
+                self._has_work = anyio.Event()
             while self._pending:
-                await self._reply_error(self._pending.popitem()[0], reason)
-            if self._refused:
-                self._retried, self._refused = self._refused, None
-                self.send(self._retried)
+                id, _ = self._pending.popitem()
+                await self._reply_error(id, reason)
+            if self._turned_away:
+                self._sent_again, self._turned_away = self._turned_away, None
+                self.send(self._sent_again)
+
+    def _queued(self) -> int:
+        return self._queue.statistics().current_buffer_used
 
     async def _connection(self) -> None:
-        url, headers = self._settings["url"], self._settings["headers"]
-        own_key = any(name.lower() == "authorization" for name in headers)
-        auth = None if own_key else user_auth(url, self._settings["oauth"])
         async with AsyncExitStack() as stack:
-            if self._settings["type"] == "sse" or (not self._settings["type"] and urlsplit(url).path.endswith("/sse")):
-                factory = partial(_sse_http_client, stack.enter_context(anyio.CancelScope()).cancel)
-                transport = sse_client(url, headers, 30, 86400, factory, auth, max_sse_event_size=MAX_EVENT)
-            else:
-                client = httpx2.AsyncClient(headers=headers, auth=auth, timeout=httpx2.Timeout(30, read=None))
-                await stack.enter_async_context(client)
-                transport = streamable_http_client(
-                    url, http_client=client, max_sse_event_size=MAX_EVENT, keep_open_on_network_error=True
-                )
-            incoming, outgoing = await stack.enter_async_context(transport)
-            if self._hello and self._version:
-                await self._greet_again(self._hello, incoming, outgoing)
+            incoming, outgoing = await stack.enter_async_context(await self._transport(stack))
+            if self._greeting and self._headers.session_revision:
+                await self._greet_again(self._greeting, incoming, outgoing)
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(self._write, outgoing)
-                async for item in incoming:
-                    # A message that the SDK cannot parse may have been a reply.
-                    if bool(self._pending) if isinstance(item, Exception) else not await self._deliver(item):
-                        break
+                await self._read(incoming)
                 tasks.cancel_scope.cancel()
 
-    async def _greet_again(self, hello: JSONRPCRequest, incoming: Any, outgoing: Any) -> None:
-        await outgoing.send(SessionMessage(hello.model_copy(update={"id": _AGAIN})))
+    async def _transport(self, stack: AsyncExitStack) -> Any:
+        settings = self._settings
+        has_own_key = any(name.lower() == "authorization" for name in settings.headers)
+        auth = None if has_own_key else user_auth(settings.url, settings.oauth)
+        is_sse = settings.type == "sse" if settings.type else urlsplit(settings.url).path.endswith("/sse")
+        if is_sse:
+            factory = partial(_sse_http_client, stack.enter_context(anyio.CancelScope()).cancel)
+            timeouts = _CONNECT_SECONDS, _SSE_SILENCE_SECONDS
+            return sse_client(settings.url, settings.headers, *timeouts, factory, auth, max_sse_event_size=MAX_EVENT)
+        timeout = httpx2.Timeout(_CONNECT_SECONDS, read=None)
+        client = await stack.enter_async_context(
+            httpx2.AsyncClient(headers=settings.headers, auth=auth, timeout=timeout)
+        )
+        return streamable_http_client(
+            settings.url, http_client=client, max_sse_event_size=MAX_EVENT, keep_open_on_network_error=True
+        )
+
+    async def _greet_again(self, greeting: JSONRPCRequest, incoming: Any, outgoing: Any) -> None:
+        await outgoing.send(SessionMessage(greeting.model_copy(update={"id": _GREETING_AGAIN})))
         async for item in incoming:
-            if getattr(getattr(item, "message", None), "id", None) == _AGAIN:
+            if isinstance(item, SessionMessage) and getattr(item.message, "id", None) == _GREETING_AGAIN:
                 if isinstance(item.message, JSONRPCError):
                     raise getattr(item.metadata, "cause", None) or ConnectionError(item.message.error.message)
                 break
-        await outgoing.send(self._stamped(JSONRPCNotification(jsonrpc="2.0", method="notifications/initialized")))
+        initialized = JSONRPCNotification(jsonrpc="2.0", method="notifications/initialized")
+        await outgoing.send(self._headers.added_to(initialized))
 
     async def _write(self, outgoing: Any) -> None:
         async for message in self._queue:
             self._note(message)
-            await outgoing.send(self._stamped(message))
+            await outgoing.send(self._headers.added_to(message))
 
     def _note(self, message: Any) -> None:
         if isinstance(message, JSONRPCRequest):
             self._pending[message.id] = message
-            self._hello = message if message.method == "initialize" else self._hello
-        elif getattr(message, "method", "") == "notifications/cancelled":
-            self._pending.pop(dig(message.params, "requestId"), None)
+            if message.method == revisions.HANDSHAKE.greeting:
+                self._greeting = message
+        elif isinstance(message, JSONRPCNotification) and message.method == CANCELLED:
+            self._pending.pop(id_of(message.params, "requestId"), None)
 
-    def _stamped(self, message: Any) -> SessionMessage:
-        """HTTP repeats parts of a message in its headers."""
-        params = getattr(message, "params", None) or {}
-        modern = dig(params, "_meta", VERSION_KEY)
-        headers = {inbound.MCP_PROTOCOL_VERSION_HEADER: modern or self._version} if modern or self._version else {}
-        if modern:
-            headers[inbound.MCP_METHOD_HEADER] = message.method
-            if isinstance(name := params.get(inbound.NAME_BEARING_METHODS.get(message.method, "")), str):
-                headers[inbound.MCP_NAME_HEADER] = inbound.encode_header_value(name)
-                headers |= inbound.mcp_param_headers(self._header_maps.get(name, {}), params.get("arguments") or {})
-        return SessionMessage(message, ClientMessageMetadata(headers=headers))
+    async def _read(self, incoming: Any) -> None:
+        """Until the connection has to be made anew."""
+        async for item in incoming:
+            if not isinstance(item, Exception):
+                await self._deliver(item)
+            elif self._pending:  # the message that the SDK could not parse may have been a reply
+                return
+            if self._turned_away:
+                return
 
-    async def _deliver(self, item: SessionMessage) -> bool:
-        """False if the session has ended."""
+    async def _deliver(self, item: SessionMessage) -> None:
         message = item.message
         request = self._pending.pop(message.id, None) if isinstance(message, JSONRPCResponse | JSONRPCError) else None
-        if (
-            request
-            and getattr(item.metadata, "error_type", None) is SessionNotFoundError
-            and request is not self._retried
-        ):
-            self._refused = request  # the server turned it away unread, so it is safe to send once more
-            return False
-        if request and (cause := getattr(item.metadata, "cause", None)):
+        session_ended = getattr(item.metadata, "error_type", None) is SessionNotFoundError
+        cause = getattr(item.metadata, "cause", None)
+        if request and session_ended and request is not self._sent_again:
+            self._turned_away = request
+        elif request and cause:
             await self._reply_error(request.id, self._explain(cause))
-            return True
-        if request and isinstance(message, JSONRPCResponse):
-            self._learn(request.method, message.result)
-        await self._to_host.send(SessionMessage(message))
-        return True
+        else:
+            if request and isinstance(message, JSONRPCResponse):
+                self._headers.learn(request.method, message.result)
+            await self._to_host.send(SessionMessage(message))
 
-    def _learn(self, method: str, result: Json) -> None:
-        if method == "initialize":
-            self._version = str(result.get("protocolVersion", ""))
-        for tool in result.get("tools") or () if method == "tools/list" else ():
-            if isinstance(schema := dig(tool, "inputSchema"), dict) and not inbound.find_invalid_x_mcp_header(schema):
-                self._header_maps[str(tool.get("name"))] = inbound.x_mcp_header_map(schema)
-
-    async def _reply_error(self, id: Any, reason: str) -> None:
+    async def _reply_error(self, id: RequestId, reason: str) -> None:
         await self._to_host.send(SessionMessage(JSONRPCError.model_validate(error_reply(id, reason))))
 
     def _explain(self, error: BaseException) -> str:
@@ -157,11 +186,11 @@ class Bridge:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         if isinstance(error, AuthorizationRequiredError):
-            return f"It needs a login. The user should run: ctxledger login {self._settings['name']}"
-        status = (
-            f"HTTP {error.response.status_code}" if isinstance(error, httpx2.HTTPStatusError) else type(error).__name__
-        )
-        return f"The request to {urlsplit(self._settings['url']).hostname} failed ({status}); it is not sent again."
+            return f"It needs a login. The user should run: ctxledger login {self._settings.name}"
+        what = type(error).__name__
+        if isinstance(error, httpx2.HTTPStatusError):
+            what = f"HTTP {error.response.status_code}"
+        return f"The request to {urlsplit(self._settings.url).hostname} failed ({what}); it is not sent again."
 
 
 def _sse_http_client(
@@ -176,15 +205,16 @@ def _sse_http_client(
     return httpx2.AsyncClient(headers=headers, timeout=timeout, auth=auth, event_hooks={"response": [check]})
 
 
-async def main(settings: Json) -> None:
+async def main(settings: BridgeSettings) -> None:
     async with stdio_streams(sys.maxsize) as (incoming, outgoing), anyio.create_task_group() as tasks:
         bridge = Bridge(settings, outgoing)
         tasks.start_soon(bridge.run)
         async for item in incoming:
-            bridge.send(getattr(item, "message", None))
+            if isinstance(item, SessionMessage):
+                bridge.send(item.message)
         tasks.cancel_scope.cancel()
 
 
 if __name__ == "__main__":
     logging.disable(logging.CRITICAL)  # the SDK's tracebacks quote URLs; each failure reaches its caller anyway
-    anyio.run(main, json.loads(os.environ[BRIDGE_VARIABLE]))
+    anyio.run(main, msgspec.json.decode(os.environ[BRIDGE_VARIABLE], type=BridgeSettings))

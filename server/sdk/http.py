@@ -1,12 +1,8 @@
 """Streamable HTTP and SSE. Each token gets a server of its own, so that nothing is shared between tokens."""
 
 import asyncio
-import hmac
-import os
-import secrets
 import signal
 import socket
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import anyio
@@ -22,98 +18,90 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from ctxledger.policies.errors import LedgerError, warn
 from ctxledger.policies.loader import LivePolicy
 from ctxledger.policies.model import Policy
-from ctxledger.policies.paths import data_dir
 from ctxledger.server import VERSION
-from ctxledger.server.sdk.server import Gateway
-from ctxledger.server.upstream.launch import expand_variables
-from ctxledger.server.wrap.lifecycle import STOP_SIGNALS
-from ctxledger.tools.text.files import write_atomically
+from ctxledger.server.sdk.server import SdkServer
+from ctxledger.server.serve.access import Access, OwnerToken, bracketed, owner_token
 
-PATHS = {"http": "/mcp", "sse": "/sse"}
-_MESSAGES = "/messages/"
-_LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
+_ENDPOINTS = {"http": "/mcp", "sse": "/sse"}
+_SSE_MESSAGES = "/messages"
 _SHUTDOWN_SECONDS = 3
+_BACKLOG = 1024
 
 
 class _Tenant(NamedTuple):
-    server: Gateway
+    server: SdkServer
     app: ASGIApp
 
 
-class App:
-    def __init__(self, policy: LivePolicy, transport: str, host: str, token: str, tasks: TaskGroup) -> None:
-        self._live, self._transport, self._host, self._token, self._tasks = policy, transport, host, token, tasks
+class _App:
+    def __init__(self, policy: LivePolicy, transport: str, address: str, owner: OwnerToken, tasks: TaskGroup) -> None:
         self.tenants: dict[str, _Tenant] = {}
+        self._live = policy
+        self._transport = transport
+        self._address = address
+        self._owner = owner
+        self._tasks = tasks
         self._opening = asyncio.Lock()
-        self._policy: Policy | None = None
+        self._followed: Policy | None = None
         self._follow_policy()
 
     def _follow_policy(self) -> None:
-        if (policy := self._live.current()) is self._policy:
+        policy = self._live.current()
+        if policy is self._followed:
             return
-        self._policy = policy
-        names = [*_LOOPBACK, *([socket.gethostname()] if self._host in ("0.0.0.0", "::") else [_bracketed(self._host)])]
-        hosts = [form for name in (*names, *policy.http.allowed_hosts) for form in (name, f"{name}:*")]
-        origins = [*(f"http://{name}{port}" for name in _LOOPBACK for port in ("", ":*")), *policy.http.allowed_origins]
-        self._security = TransportSecurityMiddleware(
-            TransportSecuritySettings(allowed_hosts=hosts, allowed_origins=origins)
-        )
-        self._tokens = {"": self._token}
-        for name, entry in policy.http.tokens.items():
-            try:
-                if not (token := expand_variables(entry.token)) or token in self._tokens.values():
-                    raise LedgerError("It is empty, or the same as another.")
-                self._tokens[name] = token
-            except LedgerError as error:
-                warn(f"The token {name} is not in use. {error}")
+        self._followed = policy
+        self._access = Access(policy.http, self._address, self._owner)
+        settings = TransportSecuritySettings(allowed_hosts=self._access.hosts, allowed_origins=self._access.origins)
+        self._security = TransportSecurityMiddleware(settings)
         for tenant in self.tenants.values():  # a revoked token's upstreams stop now
             tenant.server.follow_policy()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self._follow_policy()
-        request, path = Request(scope), scope["path"].rstrip("/")
-        app: ASGIApp | None = await self._security.validate_request(request)
-        if not app and path == "/health":
-            app = JSONResponse({"status": "ok", "version": VERSION})
-        elif not app and (name := self._holder(request)) is None:
-            app = JSONResponse(
-                {"error": "Send the header Authorization: Bearer TOKEN."}, 401, {"WWW-Authenticate": "Bearer"}
-            )
-        elif not app and (path == PATHS[self._transport] or (self._transport == "sse" and f"{path}/" == _MESSAGES)):
-            app = (await self._tenant(name or "")).app
-        await (app or JSONResponse({"error": f"The endpoint is {PATHS[self._transport]}."}, 404))(scope, receive, send)
+        app = await self._app_for(Request(scope))
+        await app(scope, receive, send)
 
-    def _holder(self, request: Request) -> str | None:
-        scheme, _, given = request.headers.get("authorization", "").partition(" ")
-        same = [
-            name
-            for name, token in self._tokens.items()
-            if hmac.compare_digest(token.encode(), given.strip().encode("latin-1"))
-        ]
-        return same[0] if same and scheme.lower() == "bearer" else None
+    async def _app_for(self, request: Request) -> ASGIApp:
+        if refusal := await self._security.validate_request(request):
+            return refusal
+        path, endpoint = request.scope["path"].rstrip("/"), _ENDPOINTS[self._transport]
+        if path == "/health":
+            return JSONResponse({"status": "ok", "version": VERSION})
+        holder = self._access.holder(request.headers.get("authorization", ""))
+        if holder is None:
+            challenge = {"WWW-Authenticate": "Bearer"}
+            return JSONResponse({"error": "Send the header Authorization: Bearer TOKEN."}, 401, challenge)
+        if path == endpoint or (self._transport == "sse" and path == _SSE_MESSAGES):
+            return (await self._tenant(holder)).app
+        return JSONResponse({"error": f"The endpoint is {endpoint}."}, 404)
 
-    async def _tenant(self, name: str) -> _Tenant:
-        if name not in self.tenants:
+    async def _tenant(self, holder: str) -> _Tenant:
+        if holder not in self.tenants:
             async with self._opening:
-                if name not in self.tenants:
-                    server = Gateway(self._live, local=False, guest=name)
-                    app = _sse(server) if self._transport == "sse" else await self._tasks.start(_streamable, server)
-                    self.tenants[name] = _Tenant(server, app)
-        return self.tenants[name]
+                if holder not in self.tenants:
+                    self.tenants[holder] = await self._open(holder)
+        return self.tenants[holder]
+
+    async def _open(self, holder: str) -> _Tenant:
+        server = SdkServer(self._live, is_local=False, guest=holder)
+        max_request = self._live.current().http.max_request
+        if self._transport == "sse":
+            return _Tenant(server, _sse(server, max_request))
+        return _Tenant(server, await self._tasks.start(_streamable, server, max_request))
 
 
-async def _streamable(server: Gateway, *, task_status: TaskStatus[ASGIApp]) -> None:
-    manager = StreamableHTTPSessionManager(server, max_request_body_size=server.catalog.policy.http.max_request)
+async def _streamable(server: SdkServer, max_request: int, *, task_status: TaskStatus[ASGIApp]) -> None:
+    manager = StreamableHTTPSessionManager(server, max_request_body_size=max_request)
     async with manager.run():
         task_status.started(manager.handle_request)
         await anyio.sleep_forever()
 
 
-def _sse(server: Gateway) -> ASGIApp:
-    transport = SseServerTransport(_MESSAGES, max_request_body_size=server.catalog.policy.http.max_request)
+def _sse(server: SdkServer, max_request: int) -> ASGIApp:
+    transport = SseServerTransport(f"{_SSE_MESSAGES}/", max_request_body_size=max_request)
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["path"].rstrip("/") != PATHS["sse"]:
+        if scope["path"].rstrip("/") == _SSE_MESSAGES:
             await transport.handle_post_message(scope, receive, send)
         elif scope["method"] != "GET":
             await JSONResponse({"error": "This is the SSE transport: open it with GET."}, 405)(scope, receive, send)
@@ -126,25 +114,7 @@ def _sse(server: Gateway) -> ASGIApp:
 
 
 class _Uvicorn(uvicorn.Server):
-    async def shutdown(self, sockets: Any = None) -> None:
-        for tenant in self.config.app.tenants.values():  # type: ignore[union-attr]
-            tenant.server.end_streams()
-        await super().shutdown(sockets)
-
-
-async def serve_http(policy: LivePolicy, transport: str, host: str, port: int) -> None:
-    try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=1024
-        )
-    except (OSError, OverflowError) as error:
-        raise LedgerError(f"Cannot listen on {host}:{port}: {error}. Choose another --host or --port.") from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    token, where = _owner_token()
-    for signum in STOP_SIGNALS[:2]:
-        signal.signal(signum, lambda *_: None)  # uvicorn raises it again once it has stopped
-    async with anyio.create_task_group() as tasks:
-        app = App(policy, transport, host, token, tasks)
+    def __init__(self, app: _App) -> None:
         config = uvicorn.Config(
             app,
             interface="asgi3",
@@ -153,24 +123,34 @@ async def serve_http(policy: LivePolicy, transport: str, host: str, port: int) -
             log_level="critical",
             timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
         )
-        warn(
-            f"serving http://{_bracketed(host)}:{listener.getsockname()[1]}{PATHS[transport]}; the token is in {where}"
-        )
-        await _Uvicorn(config).serve([listener])
-        await asyncio.gather(*(tenant.server.close() for tenant in app.tenants.values()))
+        super().__init__(config)
+        self._app = app
+
+    async def shutdown(self, sockets: Any = None) -> None:
+        for tenant in self._app.tenants.values():
+            tenant.server.end_streams()
+        await super().shutdown(sockets)
+
+
+async def serve_http(policy: LivePolicy, transport: str, address: str, port: int) -> None:
+    listener = _listen(address, port)
+    owner = owner_token()
+    for signum in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(signum, lambda *_: None)  # uvicorn raises it again once it has stopped
+    async with anyio.create_task_group() as tasks:
+        app = _App(policy, transport, address, owner, tasks)
+        url = f"http://{bracketed(address)}:{listener.getsockname()[1]}{_ENDPOINTS[transport]}"
+        warn(f"serving {url}; the token is in {owner.place}")
+        await _Uvicorn(app).serve([listener])
+        await asyncio.gather(*(tenant.server.gateway.close() for tenant in app.tenants.values()))
         tasks.cancel_scope.cancel()
 
 
-def _owner_token() -> tuple[str, str]:
-    if token := os.environ.get("CTXLEDGER_TOKEN", "").strip():
-        return token, "CTXLEDGER_TOKEN"
-    file = data_dir() / "token"
-    with suppress(FileNotFoundError):
-        token = file.read_text("utf-8").strip()
-    if not token:
-        write_atomically(file, (token := secrets.token_urlsafe(32)).encode())
-    return token, str(file)
-
-
-def _bracketed(host: str) -> str:
-    return f"[{host}]" if ":" in host else host
+def _listen(address: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in address else socket.AF_INET
+    try:
+        listener = socket.create_server((address, port), family=family, backlog=_BACKLOG)
+    except (OSError, OverflowError) as error:
+        raise LedgerError(f"Cannot listen on {address}:{port}: {error}. Choose another --host or --port.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -1,150 +1,115 @@
-"""The MCP server for one user: the one on stdio, or the holder of one token."""
+"""The SDK's server, answering with a `Gateway`."""
 
-import asyncio
 import json
-from pathlib import Path
+from contextlib import ExitStack, suppress
+from functools import partial
 from typing import Any
 
 from mcp import MCPError
+from mcp.server import subscriptions
 from mcp.server.context import CallNext, ServerRequestContext
 from mcp.server.lowlevel import Server
-from mcp_types import INTERNAL_ERROR, ServerCapabilities
+from mcp_types import ServerCapabilities, SubscriptionsListenRequestParams
 from mcp_types.methods import validate_client_request
 
 from ctxledger.policies.errors import LedgerError
 from ctxledger.policies.loader import LivePolicy
-from ctxledger.policies.model import Policy
-from ctxledger.policies.paths import data_dir
 from ctxledger.server import VERSION
-from ctxledger.server.sdk.session import Request
+from ctxledger.server.sdk.session import SdkRequest, is_greeted
+from ctxledger.server.sdk.specification import SdkSpecification
 from ctxledger.server.sdk.stdio import stdio_streams
-from ctxledger.server.serve.audience import Audience
-from ctxledger.server.serve.calls import Calls
-from ctxledger.server.serve.catalog import Catalog
-from ctxledger.server.serve.offerings import Offerings, Route
-from ctxledger.server.serve.roots import ROOTS
-from ctxledger.server.serve.toolset import instructions
-from ctxledger.server.upstream.guard import IDLE_AFTER, prepare
-from ctxledger.server.wire.lines import start
-from ctxledger.server.wire.messages import SERVER_KEY
-from ctxledger.tools.core.caller import Caller
-from ctxledger.tools.core.project import Project, current_project
-from ctxledger.tools.text.jsonvalues import Json, to_json
+from ctxledger.server.serve.gateway import Gateway
+from ctxledger.server.serve.request import Handler, HostRequest
+from ctxledger.server.wire import revisions
+from ctxledger.server.wire.messages import INTERNAL_ERROR, RESOURCE_UPDATED, RpcError
+from ctxledger.tools.text.jsonvalues import Json, dig, to_json
 from ctxledger.tools.text.unicode import sendable
 
-_MODERN_ONLY = ("resultType", "ttlMs", "cacheScope")
+_LIST_CHANGES: dict[str, subscriptions.ServerEvent] = {
+    "notifications/tools/list_changed": subscriptions.ToolsListChanged(),
+    "notifications/prompts/list_changed": subscriptions.PromptsListChanged(),
+    "notifications/resources/list_changed": subscriptions.ResourcesListChanged(),
+}
 
 
-class Gateway(Server[Any]):
+class SdkServer(Server[Any]):
     """Requests are answered in middleware, as raw dicts, so that fields the SDK does not know survive."""
 
-    def __init__(self, policy: LivePolicy, *, local: bool, guest: str = "") -> None:
-        """`guest` names a token from the policy, which has its own store."""
-        self._live, self._local, self._guest = policy, local, guest
-        self.home: Path = data_dir() / "tokens" / guest if guest else data_dir()
-        self._project = current_project() if local else Project()
-        self.hosts = Audience(local=local, owner=not guest)
-        self.catalog = Catalog(self.home, self.hosts)
-        self._calls, self._offerings = Calls(self.catalog, self._caller), Offerings(self.catalog, self.hosts)
-        self._routes: dict[str, Route] = {
-            "tools/list": self._calls.list,
-            "tools/call": self._calls.call,
-            **self._offerings.routes,
-        }
-        self._policy: Policy | None = None
-        self._idle: asyncio.TimerHandle | None = None
-        super().__init__("ctxledger", version=VERSION, get_tool_input_schema=self._calls.input_schema)
+    def __init__(self, policy: LivePolicy, *, is_local: bool, guest: str = "") -> None:
+        self._bus = subscriptions.InMemorySubscriptionBus()
+        self._listeners = subscriptions.ListenHandler(self._bus)
+        self.gateway = Gateway(policy, SdkSpecification(), self._publish, is_local=is_local, guest=guest)
+        super().__init__("ctxledger", version=VERSION, get_tool_input_schema=self.gateway.calls.input_schema)
         self.middleware = [self._handle]
         self.follow_policy()
 
     def follow_policy(self) -> None:
-        if (policy := self._live.current()) is not self._policy:
-            self._policy, self._idle = policy, None
-            token = policy.http.tokens.get(self._guest)
-            self.catalog.follow(policy, ["*"] if not self._guest else token.upstreams if token else [])
-            entries = {name: upstream.entry for name, upstream in self.catalog.upstreams.items()}
-            self.instructions = instructions(entries, hidden=self.catalog.hidden, skills=bool(policy.catalog.skills))
+        self.gateway.follow_policy()
+        self.instructions = self.gateway.instructions
 
     def get_capabilities(self, *_: Any, **__: Any) -> ServerCapabilities:
-        offered: Json = {"tools": {"listChanged": True}}
-        if self.catalog.upstreams:
-            offered |= {"prompts": {"listChanged": True}, "resources": {"listChanged": True, "subscribe": True}}
-            offered |= {"completions": {}, "logging": {}}
-        return ServerCapabilities.model_validate(offered)
+        return ServerCapabilities.model_validate(self.gateway.capabilities())
 
     def end_streams(self) -> None:
-        self._offerings.listener.close()
-
-    async def close(self) -> None:
-        await self.catalog.close()
-        self.hosts.close()
-
-    def _caller(self, request: Request) -> Caller:
-        return Caller(
-            policy=self.catalog.policy, host=request.host, project=self._project, home=self.home, local=self._local
-        )
+        self._listeners.close()
 
     async def _handle(self, ctx: ServerRequestContext[Any, Any], call_next: CallNext) -> Any:
         self.follow_policy()
-        request = Request(ctx)
-        if not request.connection.initialize_accepted:
+        if not is_greeted(ctx):
             return await call_next(ctx)
-        self.hosts.saw(request)
-        if self._idle is None:
-            self._idle = asyncio.get_running_loop().call_later(IDLE_AFTER, self._when_idle, self._caller(request))
-        if ctx.method == "notifications/roots/list_changed":
-            self._roots_changed(request)
-        if ctx.request_id is None or not (route := self._route(request)):
+        request = SdkRequest(ctx, self.gateway.audience.leave)
+        self.gateway.saw(request)
+        handler = self._handler_for(ctx)
+        if not handler:
             return await call_next(ctx)
         try:
-            return self._for_era(request, await route(request))
+            result = await handler(request)
+        except RpcError as error:
+            raise MCPError(error.code, error.message, error.data) from None
         except LedgerError as error:
-            raise MCPError(code=INTERNAL_ERROR, message=str(error)) from None
+            raise MCPError(INTERNAL_ERROR, str(error)) from None
+        if not self.gateway.audience.is_local:
+            result = _valid_unicode(result)
+        return revisions.served_result(request.era, request.method, result)
 
-    def _route(self, request: Request) -> Route | None:
-        if request.method not in self._routes or not (
-            self.catalog.upstreams or request.method.startswith(("tools/", "subscriptions/"))
-        ):
+    def _handler_for(self, context: ServerRequestContext[Any, Any]) -> Handler | None:
+        handler = self.gateway.handler_for(context.method)
+        if context.method == revisions.LISTEN:
+            handler = partial(self._listen, context)
+        if not handler or context.request_id is None:
             return None
         try:
-            validate_client_request(request.method, request.context.protocol_version, request.context.params)
-        except KeyError:  # not a method of this era
+            validate_client_request(context.method, context.protocol_version, context.params)
+        except KeyError:  # not a method of this revision
             return None
-        return self._routes[request.method]
+        return handler
 
-    def _for_era(self, request: Request, result: Json) -> Json:
-        if not self._local and sendable(text := to_json(result)) != text:  # the SDK's HTTP writer would drop it
-            result = json.loads(text.encode("utf-8", "replace"))
-        if not request.modern:
-            return {key: value for key, value in result.items() if key not in _MODERN_ONLY}
-        result.setdefault("resultType", "complete")
-        if result["resultType"] == "complete" and request.method.endswith(("/list", "/read")):
-            result = {"ttlMs": 0} | result | {"cacheScope": "private"}
-        meta = result["_meta"] if isinstance(result.get("_meta"), dict) else {}
-        return result | {"_meta": meta | {SERVER_KEY: {"name": self.name, "version": self.version}}}
+    async def _listen(self, context: ServerRequestContext[Any, Any], request: HostRequest) -> Json:
+        params = SubscriptionsListenRequestParams.model_validate(request.params, by_name=False)
+        with ExitStack() as watching:
+            for uri in params.notifications.resource_subscriptions or ():
+                with suppress(RpcError, LedgerError):
+                    watching.callback(await self.gateway.resources.watch(request, uri))
+            result = await self._listeners(context, params)
+        return result.model_dump(by_alias=True, exclude_none=True)
 
-    def _roots_changed(self, request: Request) -> None:
-        request.connection.state.pop(ROOTS, None)
-        for upstream in self.catalog.upstreams.values():
-            for link in upstream.live:
-                if not link.modern and "roots" in self.hosts.capabilities():
-                    link.send({"method": request.method})
+    async def _publish(self, method: str, params: Any) -> None:
+        if method == RESOURCE_UPDATED:
+            await self._bus.publish(subscriptions.ResourceUpdated(uri=str(dig(params, "uri"))))
+        elif method in _LIST_CHANGES:
+            await self._bus.publish(_LIST_CHANGES[method])
 
-    def _when_idle(self, caller: Caller) -> None:
-        def work() -> None:
-            from ctxledger.tools.memory.recall import start_embedding
 
-            prepare(caller)
-            start_embedding(caller)
-
-        self._calls.idle()
-        start(work)
+def _valid_unicode(result: Json) -> Json:
+    """The SDK's HTTP writer would drop a result with a lone surrogate."""
+    text = to_json(result)
+    return result if sendable(text) == text else dict(json.loads(text.encode("utf-8", "replace")))
 
 
 async def serve_stdio(policy: LivePolicy) -> None:
-    server = Gateway(policy, local=True)
+    server = SdkServer(policy, is_local=True)
     try:
         async with stdio_streams(policy.current().http.max_request) as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
     finally:
-        await server.close()
+        await server.gateway.close()

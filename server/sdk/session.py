@@ -1,56 +1,72 @@
-"""A host's request. This file alone reaches past the SDK's public context; pyproject.toml pins its minor version."""
+"""A host's request, read from the SDK's context.
 
-from collections.abc import Mapping
-from typing import Any, get_args
+This file alone touches the SDK's private attributes; pyproject.toml pins its minor version.
+"""
 
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from mcp import MCPError
 from mcp.server.connection import Connection
 from mcp.server.context import ServerRequestContext
-from mcp_types import LOG_LEVEL_META_KEY, LoggingLevel
-from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
-from ctxledger.tools.text.jsonvalues import Json, dig
+from ctxledger.server.serve.request import Ask, Session
+from ctxledger.server.wire import revisions
+from ctxledger.server.wire.messages import RpcError
+from ctxledger.tools.text.jsonvalues import Json
 
-LEVELS = get_args(LoggingLevel)
+_SESSION = "ctxledger/session"
 
 
-class Request:
-    def __init__(self, context: ServerRequestContext[Any]) -> None:
-        self.context = context
+def is_greeted(context: ServerRequestContext[Any]) -> bool:
+    return context.session._connection.initialize_accepted
+
+
+class SdkRequest:
+    def __init__(self, context: ServerRequestContext[Any], on_leaving: Callable[[Session], None]) -> None:
+        self._context = context
+        self._connection = context.session._connection
+        self._channel = context.session._request_outbound
+        client = self._connection.client_params
         self.method = context.method
         self.params: Json = dict(context.params or {})
-        self.modern = context.protocol_version in MODERN_PROTOCOL_VERSIONS
-        self.connection: Connection = context.session._connection
-        client = self.connection.client_params
+        self.era = revisions.era_of_revision(context.protocol_version)
         self.host = client.client_info.name if client else "unknown"
+        self.session = _session_of(self._connection, on_leaving) if self.era.has_sessions else None
 
     @property
-    def session(self) -> object:
-        """Equal for the requests of one host. The stateless era has no sessions, so its address must do."""
-        return (
-            (self.host, getattr(getattr(self.context.request, "client", None), "host", ""))
-            if self.modern
-            else self.connection
-        )
+    def sender(self) -> object:
+        """Without a session, a host's name and address must do."""
+        address = getattr(getattr(self._context.request, "client", None), "host", "")
+        return self.session or (self.host, address)
 
     @property
     def capabilities(self) -> Json:
-        capabilities = self.connection.client_capabilities
+        capabilities = self._connection.client_capabilities
         return capabilities.model_dump(by_alias=True, exclude_none=True) if capabilities else {}
 
     @property
     def log_level(self) -> str | None:
-        return dig(self.params, "_meta", LOG_LEVEL_META_KEY) if self.modern else log_level(self.connection)
+        return self.session.least_log_level if self.session else revisions.stated_log_level(self.params)
 
-    async def ask(self, method: str, params: Mapping[str, Any] | None) -> Json:
-        return await self.context.session._request_outbound.send_raw_request(method, params)
+    async def ask(self, method: str, params: Any) -> Json:
+        return await _ask(self._channel.send_raw_request, method, params)
 
-    async def notify(self, method: str, params: Mapping[str, Any] | None) -> None:
-        await self.context.session._request_outbound.notify(method, params)
-
-
-def log_level(connection: Connection) -> str:
-    return str(connection.state.get("level", "debug"))
+    async def notify(self, method: str, params: Any) -> None:
+        await self._channel.notify(method, params)
 
 
-def wants_log(level: str | None, params: Any) -> bool:
-    return level in LEVELS and dig(params, "level") in LEVELS[LEVELS.index(level) :]
+def _session_of(connection: Connection, on_leaving: Callable[[Session], None]) -> Session:
+    session: Session | None = connection.state.get(_SESSION)
+    if session is None:
+        session = connection.state[_SESSION] = Session(partial(_ask, connection.send_raw_request), connection.notify)
+        connection.exit_stack.callback(on_leaving, session)
+    return session
+
+
+async def _ask(send: Ask, method: str, params: Any) -> Json:
+    try:
+        return await send(method, params)
+    except MCPError as error:
+        raise RpcError(error.code, error.message, error.data) from None

@@ -1,103 +1,132 @@
-"""`serve`'s stdio transport. The SDK's own makes three thread hops a call and fails on a lone surrogate."""
+"""A stdio transport for the SDK. Its own makes three thread hops a call and fails on a lone surrogate."""
 
 import asyncio
 import json
+import math
 import os
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from typing import Any
+from typing import IO, Any
 
 import anyio
 from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
 from mcp.shared.message import SessionMessage
-from mcp_types import INVALID_REQUEST, PARSE_ERROR, JSONRPCRequest, jsonrpc_message_adapter
+from mcp_types import JSONRPCMessage, JSONRPCNotification, JSONRPCRequest, jsonrpc_message_adapter
 
-from ctxledger.server.wire.lines import Line, Outbox, start
-from ctxledger.server.wire.messages import as_line, error_reply, guess_id, id_of
+from ctxledger.server.wire.lines import EDGE, IN_MEMORY, Line
+from ctxledger.server.wire.messages import (
+    CANCELLED,
+    INVALID_REQUEST,
+    PARSE_ERROR,
+    RequestId,
+    as_line,
+    error_reply,
+    id_of,
+)
+from ctxledger.server.wire.outbox import Outbox
+from ctxledger.server.wire.parsing import guess_id
+from ctxledger.server.wire.threads import in_background
 
-_MOST_BACKLOG = 10_000
-_DRAIN_SECONDS = 5
 Streams = tuple[MemoryObjectReceiveStream[SessionMessage | Exception], MemoryObjectSendStream[SessionMessage]]
+
+_MOST_BACKLOG = 10_000  # past this the host has stopped reading, and notifications are dropped
+_DRAIN_SECONDS = 5  # for the requests that are open when the input ends
+_POLL_SECONDS = 0.01
 
 
 @asynccontextmanager
-async def stdio_streams(most: int) -> AsyncIterator[Streams]:
-    loop = asyncio.get_running_loop()
-    outbox = Outbox(os.fdopen(os.dup(1), "wb"))
-    os.dup2(2, 1)  # a library's stray print must not reach the host
-    received, incoming = anyio.create_memory_object_stream[SessionMessage | Exception](float("inf"))
-    outgoing, to_send = anyio.create_memory_object_stream[SessionMessage](float("inf"))
-    unanswered: set[Any] = set()
-    ended = anyio.Event()
-
-    def accept(message: Any) -> None:
-        if isinstance(message, JSONRPCRequest):
-            unanswered.add(message.id)
-        elif getattr(message, "method", "") == "notifications/cancelled":
-            unanswered.discard(id_of({"id": (message.params or {}).get("requestId")}))
-        with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
-            received.send_nowait(SessionMessage(message))
-
-    def read() -> None:
-        stream = os.fdopen(sys.stdin.fileno(), "rb", 1 << 17, closefd=False)
-        with suppress(OSError, RuntimeError):
-            while data := stream.readline(most):
-                if isinstance(message := _parse(data, stream, most), dict):
-                    outbox.send(as_line(message))
-                elif message:
-                    loop.call_soon_threadsafe(accept, message)
-        with suppress(RuntimeError):
-            loop.call_soon_threadsafe(ended.set)
-
-    async def write() -> None:
-        async for item in to_send:
-            # Shallow, so that a result's own dicts are not copied.
-            message = {name: value for name, value in item.message if name in item.message.model_fields_set}
-            if "id" not in message and outbox.backlog > _MOST_BACKLOG:  # the host has stopped reading
-                continue
-            outbox.send((json.dumps(message, separators=(",", ":"), default=_dump).encode(), b"\n"))
-            if "method" not in message:
-                unanswered.discard(message.get("id"))
-
-    async def drain() -> None:
-        await ended.wait()
-        with received, anyio.move_on_after(_DRAIN_SECONDS):
-            while unanswered:
-                await anyio.sleep(0.01)
-
-    start(read)
+async def stdio_streams(max_request: int) -> AsyncIterator[Streams]:
+    transport = _Transport(max_request)
+    in_background(transport.read)
     try:
         async with anyio.create_task_group() as tasks:
-            tasks.start_soon(write)
-            tasks.start_soon(drain)
-            with outgoing:
-                yield incoming, outgoing
-            ended.set()
-            unanswered.clear()
+            tasks.start_soon(transport.write)
+            tasks.start_soon(transport.close_when_drained)
+            with transport.outgoing:
+                yield transport.incoming, transport.outgoing
+            transport.give_up()
     finally:
-        outbox.close()
-        outbox.thread.join(1)
+        transport.close()
 
 
-def _parse(data: bytes, stream: Any, most: int) -> Any:
-    """A message, the error to send in its place, or None for a blank line."""
-    if len(data) == most and not data.endswith(b"\n"):
-        line = Line(data[:1024])
-        while data:
-            line.tail = (line.tail + data[-512:])[-512:]
-            data = b"" if data.endswith(b"\n") else stream.readline(1 << 20)
-        return error_reply(guess_id(line), f"A request may be at most {most:,} bytes.", INVALID_REQUEST)
-    if data.isspace():
-        return None
-    try:
-        value = json.loads(data)
-    except (ValueError, RecursionError) as error:
-        return error_reply(guess_id(Line(data)), f"The request cannot be parsed: {error}.", PARSE_ERROR)
-    try:
-        return jsonrpc_message_adapter.validate_python(value, by_name=False)
-    except ValueError:
-        return error_reply(id_of(value), "Not a JSON-RPC 2.0 message.", INVALID_REQUEST)
+class _Transport:
+    def __init__(self, max_request: int) -> None:
+        self._max_request = max_request
+        self._loop = asyncio.get_running_loop()
+        self._outbox = Outbox(os.fdopen(os.dup(1), "wb"))
+        os.dup2(2, 1)  # a library's stray print must not reach the host
+        self._received, self.incoming = anyio.create_memory_object_stream[SessionMessage | Exception](math.inf)
+        self.outgoing, self._to_send = anyio.create_memory_object_stream[SessionMessage](math.inf)
+        self._unanswered: set[RequestId] = set()
+        self._input_ended = anyio.Event()
+
+    def read(self) -> None:
+        """Runs in its own thread. A RuntimeError means that the loop has closed."""
+        stream = os.fdopen(sys.stdin.fileno(), "rb", IN_MEMORY, closefd=False)
+        with suppress(OSError, RuntimeError):
+            while data := stream.readline(self._max_request):
+                if len(data) == self._max_request and not data.endswith(b"\n"):
+                    self._refuse_rest(data, stream)
+                elif not data.isspace() and (message := self._parse(data)):
+                    self._loop.call_soon_threadsafe(self._accept, message)
+        with suppress(RuntimeError):
+            self._loop.call_soon_threadsafe(self._input_ended.set)
+
+    def _refuse_rest(self, start: bytes, stream: IO[bytes]) -> None:
+        tail = piece = start[-EDGE:]
+        while piece and not piece.endswith(b"\n"):
+            piece = stream.readline(IN_MEMORY)
+            tail = (tail + piece[-EDGE:])[-EDGE:]
+        id = guess_id(Line(start[:EDGE] + tail))
+        self._refuse(id, f"A request may be at most {self._max_request:,} bytes.", INVALID_REQUEST)
+
+    def _parse(self, data: bytes) -> JSONRPCMessage | None:
+        try:
+            value = json.loads(data)
+        except (ValueError, RecursionError) as error:
+            self._refuse(guess_id(Line(data)), f"The request cannot be parsed: {error}.", PARSE_ERROR)
+            return None
+        try:
+            return jsonrpc_message_adapter.validate_python(value, by_name=False)
+        except ValueError:
+            self._refuse(id_of(value), "Not a JSON-RPC 2.0 message.", INVALID_REQUEST)
+            return None
+
+    def _refuse(self, id: RequestId, text: str, code: int) -> None:
+        self._outbox.stream(as_line(error_reply(id, text, code)))
+
+    def _accept(self, message: JSONRPCMessage) -> None:
+        if isinstance(message, JSONRPCRequest):
+            self._unanswered.add(message.id)
+        elif isinstance(message, JSONRPCNotification) and message.method == CANCELLED:
+            self._unanswered.discard(id_of(message.params, "requestId"))
+        with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
+            self._received.send_nowait(SessionMessage(message))
+
+    async def write(self) -> None:
+        async for item in self._to_send:
+            # Shallow, so that a result's own dicts are not copied.
+            message = {name: value for name, value in item.message if name in item.message.model_fields_set}
+            if "id" not in message and self._outbox.backlog > _MOST_BACKLOG:
+                continue
+            self._outbox.send(json.dumps(message, separators=(",", ":"), default=_dump).encode() + b"\n")
+            if "method" not in message:
+                self._unanswered.discard(message.get("id"))
+
+    async def close_when_drained(self) -> None:
+        await self._input_ended.wait()
+        with self._received, anyio.move_on_after(_DRAIN_SECONDS):
+            while self._unanswered:
+                await anyio.sleep(_POLL_SECONDS)
+
+    def give_up(self) -> None:
+        self._input_ended.set()
+        self._unanswered.clear()
+
+    def close(self) -> None:
+        self._outbox.close()
+        self._outbox.thread.join(1)
 
 
 def _dump(model: Any) -> Any:

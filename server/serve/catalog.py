@@ -1,77 +1,79 @@
 """One token's upstreams, and which of their tools it may see."""
 
 import asyncio
+import math
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import NamedTuple
 
-from ctxledger.policies.model import Policy, matches
+from ctxledger.policies.loader import as_values
+from ctxledger.policies.model import Policy, UpstreamConfig, matches
 from ctxledger.server.serve.audience import Audience
+from ctxledger.server.serve.offers import NamedOffers, Offer
+from ctxledger.server.serve.specification import Specification
 from ctxledger.server.serve.toolset import TOOLS
-from ctxledger.server.serve.upstream import Upstream
-from ctxledger.server.upstream.guard import identity, without_output_schema
-from ctxledger.tools.catalog.listing import exposed_name
+from ctxledger.server.serve.upstream import Surroundings, Upstream
+from ctxledger.server.upstream.guard import identity
 from ctxledger.tools.text.files import write_atomically
 from ctxledger.tools.text.jsonvalues import Json, dig, to_json
 from ctxledger.tools.tokens.estimate import estimate_tokens
 
-FRESH_SECONDS = 3600
-MOST_TOOLS = 100  # hosts refuse longer lists
+LIST_WAIT_SECONDS = 3  # hosts list prompts and resources at start-up, so those lists wait only briefly
+_FRESH_SECONDS = 3600  # a saved listing that hosts see is fetched again after this
+_MOST_TOOLS = 100  # hosts refuse longer lists
 _KEEP_RUNNING = 8  # with more upstreams than this, one that was started only for its listing is stopped again
-_AT_ONCE = 8
-
-
-class Offer(NamedTuple):
-    upstream: Upstream
-    item: Json
-
-    @property
-    def name(self) -> str:
-        return f"{self.upstream.name}/{self.item['name']}"
+_STARTS_AT_ONCE = 8
+_SLOW_START_SECONDS = 3  # an upstream that takes longer lets the next one start
+_CLOSING_SECONDS = 1
 
 
 class Catalog:
-    def __init__(self, home: Path, hosts: Audience) -> None:
-        self._home, self._hosts = home, hosts
-        self.upstreams: dict[str, Upstream] = {}
-        self.version = 0
-        self.hidden = False
+    def __init__(self, home: Path, audience: Audience, specification: Specification) -> None:
         self.policy = Policy()
-        self._setting = ""
-        self._named: dict[str, dict[str, Offer]] = {}
-        self._refreshing: dict[Upstream, asyncio.Task[None]] = {}
-        self._slots = asyncio.Semaphore(_AT_ONCE)
-        self._deadline: float | None = None
+        self.upstreams: dict[str, Upstream] = {}
+        self.hides_tools = False  # upstreams' tools are found by tool_search, and are not in the list
+        self._home = home
+        self._audience = audience
+        self._surroundings = Surroundings(home, audience, specification, lambda: self.policy, self._changed)
+        self._setting = ""  # a hash of the upstreams and of the policy's `catalog`
+        self._named: dict[str, NamedOffers] = {}
+        self._visits: dict[Upstream, asyncio.Task[None]] = {}
+        self._start_slots = asyncio.Semaphore(_STARTS_AT_ONCE)
+        self._waits_until: float | None = None
 
     def follow(self, policy: Policy, allowed: Iterable[str]) -> None:
-        """Take up a policy, keeping the upstreams whose entries it leaves alone."""
+        """Take up a policy. `allowed` has globs over the upstreams that this token may use."""
+        self.policy = policy
         wanted = {
-            name: entry
-            for name, entry in policy.upstreams.items()
-            if not entry.disabled and any(fnmatchcase(name, glob) for glob in allowed)
+            name: config
+            for name, config in policy.upstreams.items()
+            if not config.disabled and any(fnmatchcase(name, glob) for glob in allowed)
         }
-        old, self.policy = self.upstreams, policy
-        self.upstreams = {
-            name: old.pop(name)
-            if name in old and old[name].entry == entry
-            else Upstream(name, entry, self._home, self._hosts, policy.spill.max_message, self._changed)
-            for name, entry in wanted.items()
-        }
-        for upstream in old.values():
-            self._hosts.background(upstream.close())
-        setting, first = identity(repr(wanted), repr(policy.catalog)), not self._setting
-        if setting != self._setting:
-            self._setting, self._deadline, self._named = setting, None, {}
-            self.version += 1
-            self.hidden = bool(wanted) and self._choose() == "search"
-            for kind in () if first else ("tools", "prompts", "resources"):
-                self._hosts.announce(f"notifications/{kind}/list_changed")
+        self._replace_upstreams(wanted)
+        setting = identity(as_values(wanted), as_values(policy.catalog))
+        if setting == self._setting:
+            return
+        if self._setting:
+            for kind in ("tools", "prompts", "resources"):
+                self._audience.announce(f"notifications/{kind}/list_changed")
+        self._setting = setting
+        self._waits_until = None
+        self._named = {}
+        self.hides_tools = bool(wanted) and self._exposure() == "search"
 
-    def _choose(self) -> str:
-        """A choice that flipped as catalogs grew would break the cache, so it is saved."""
+    def _replace_upstreams(self, wanted: dict[str, UpstreamConfig]) -> None:
+        """Those whose config is unchanged keep running."""
+        old, self.upstreams = self.upstreams, {}
+        for name, config in wanted.items():
+            is_unchanged = name in old and old[name].config == config
+            self.upstreams[name] = old.pop(name) if is_unchanged else Upstream(name, config, self._surroundings)
+        for upstream in old.values():
+            self._audience.background(upstream.close())
+
+    def _exposure(self) -> str:
+        """`all` or `search`. A choice that flipped as catalogs grew would break the cache, so it is saved."""
         if self.policy.catalog.expose != "auto":
             return self.policy.catalog.expose
         saved = self._home / "catalog" / f"{self._setting}.choice"
@@ -79,112 +81,96 @@ class Catalog:
             return saved.read_text("ascii")
         if any(upstream.listing is None for upstream in self.upstreams.values()):
             return "search"
-        tools = [entry.item for entry in self.named("tools").values()]
-        small = (
-            len(tools) + len(TOOLS) <= MOST_TOOLS and estimate_tokens(to_json(tools)) <= self.policy.catalog.list_up_to
-        )
+        tools = [offer.item for offer in self.offers("tools")]
+        are_few = len(tools) + len(TOOLS) <= _MOST_TOOLS
+        choice = "all" if are_few and estimate_tokens(to_json(tools)) <= self.policy.catalog.list_up_to else "search"
         with suppress(OSError):
-            write_atomically(saved, b"all" if small else b"search")
-        return "all" if small else "search"
+            write_atomically(saved, choice.encode())
+        return choice
+
+    @property
+    def _lists_any_tool(self) -> bool:
+        return not self.hides_tools or bool(self.policy.catalog.always)
 
     def _changed(self, kind: str) -> None:
-        self._named = {}
-        self.version += kind == "tools"
-        if kind != "tools" or not self.hidden or self.policy.catalog.always:
-            self._hosts.announce(f"notifications/{kind}/list_changed")
+        self._named.pop(kind, None)
+        if kind != "tools" or self._lists_any_tool:
+            self._audience.announce(f"notifications/{kind}/list_changed")
 
-    def entries(self, field: str) -> Iterator[Offer]:
+    def offers(self, field: str) -> Iterator[Offer]:
         for upstream in self.upstreams.values():
             for item in getattr(upstream.listing, field, ()):
-                if field != "tools" or not self.denies(f"{upstream.name}/{item['name']}"):
-                    yield Offer(upstream, item)
+                offer = Offer(upstream, item)
+                if field != "tools" or not self.denies(offer.path):
+                    yield offer
 
     def denies(self, tool: str) -> bool:
         return any(matches(tool, pattern) for pattern in self.policy.catalog.deny)
 
-    def named(self, field: str) -> dict[str, Offer]:
-        """Tools or prompts, by the names that hosts see."""
+    def named(self, field: str) -> NamedOffers:
+        """`tools` or `prompts`."""
         if field not in self._named:
-            named, own = {}, {tool.name for tool in TOOLS}
-            for entry in self.entries(field):
-                name = exposed_name(entry.upstream.name, entry.item["name"], entry.upstream.entry.prefix)
-                taken = name in named or name in own
-                named[exposed_name(f"{entry.upstream.name}_", entry.item["name"], None) if taken else name] = entry
-            self._named[field] = named
+            self._named[field] = NamedOffers(self.offers(field))
         return self._named[field]
 
-    def find(self, field: str, name: str) -> Offer | None:
-        """By the name that hosts see, by `server/name`, or by its own name if only one upstream has it."""
-        if entry := self.named(field).get(name):
-            return entry
-        if (key := f"{field} by path") not in self._named:
-            self._named[key] = {entry.name: entry for entry in self.entries(field)}
-        if entry := self._named[key].get(name):
-            return entry
-        found = [entry for entry in self.named(field).values() if entry.item["name"] == name]
-        return found[0] if len(found) == 1 else None
-
     def listed_tools(self) -> list[Json]:
-        always = self.policy.catalog.always
-        if self.hidden and not always:
+        if not self._lists_any_tool:
             return []
         return [
-            (
-                entry.item
-                if self.policy.spill.rule_for(entry.name).spill == "never"
-                else without_output_schema(entry.item)
-            )
-            | {"name": name}
-            for name, entry in sorted(self.named("tools").items())
-            if not self.hidden or any(matches(entry.name, pattern) for pattern in always)
-            if dig(entry.item, "execution", "taskSupport") != "required"
+            offer.upstream.guard.listed(offer.item, self.policy) | {"name": name}
+            for name, offer in sorted(self.named("tools").by_name.items())
+            if self._is_listed(offer)
         ]
+
+    def _is_listed(self, tool: Offer) -> bool:
+        if dig(tool.item, "execution", "taskSupport") == "required":
+            return False
+        return not self.hides_tools or any(matches(tool.path, pattern) for pattern in self.policy.catalog.always)
+
+    def missing(self) -> str:
+        absent = [
+            f"{name} ({upstream.problem or 'still starting'})"
+            for name, upstream in self.upstreams.items()
+            if not upstream.listing
+        ]
+        return f"Not available: {'; '.join(absent)}." if absent else ""
+
+    # Fetching listings
+
+    def refresh_when_idle(self) -> None:
+        self.refresh(_FRESH_SECONDS if self._lists_any_tool else math.inf)
 
     def refresh(self, max_age: float) -> None:
         """In the background, and once: fetch the listings that are missing or older than this."""
         for upstream in self.upstreams.values():
-            task = self._refreshing.get(upstream)
-            if (
-                (task is None or (task.done() and upstream.listing is None))
-                and not upstream.live
-                and _age(upstream.file) >= max_age
-            ):
-                self._refreshing[upstream] = self._hosts.background(self._visit(upstream))
+            visit = self._visits.get(upstream)
+            is_untried = visit is None or (visit.done() and upstream.listing is None)
+            if is_untried and not upstream.live and upstream.lister.age() >= max_age:
+                self._visits[upstream] = self._audience.background(self._visit(upstream))
 
     async def _visit(self, upstream: Upstream) -> None:
-        async with self._slots:
-            task = upstream.connecting(self._hosts.modern)
-            await asyncio.wait([task], timeout=3)  # a slow one gives up its slot
-        await asyncio.wait([task])
+        async with self._start_slots:
+            starting = upstream.connecting(self._audience.era)
+            await asyncio.wait([starting], timeout=_SLOW_START_SECONDS)
+        await asyncio.wait([starting])
         if len(self.upstreams) > _KEEP_RUNNING and not upstream.used:
             await upstream.close()
 
-    async def settle(self, most: float | None = None) -> None:
+    async def settle(self, most_seconds: float = math.inf) -> None:
         """Wait for the upstreams that have no listing, but only in the first seconds after one is wanted."""
-        self.refresh(float("inf"))
-        self._deadline = self._deadline or time.monotonic() + self.policy.catalog.wait
-        await self.finish(min(self._deadline - time.monotonic(), most or float("inf")))
+        self.refresh(math.inf)
+        if self._waits_until is None:
+            self._waits_until = time.monotonic() + self.policy.catalog.wait
+        await self._wait_for_first_listings(min(self._waits_until - time.monotonic(), most_seconds))
 
-    async def finish(self, seconds: float) -> None:
+    async def _wait_for_first_listings(self, seconds: float) -> None:
         waiting = [
-            task for upstream, task in self._refreshing.items() if not task.done() and not upstream.file.exists()
+            visit for upstream, visit in self._visits.items() if not visit.done() and not upstream.lister.file.exists()
         ]
         if waiting and seconds > 0:
             await asyncio.wait(waiting, timeout=seconds)
 
-    def missing(self) -> str:
-        absent = [
-            f"{name} ({each.problem or 'still starting'})" for name, each in self.upstreams.items() if not each.listing
-        ]
-        return f"Not available: {'; '.join(absent)}." if absent else ""
-
     async def close(self) -> None:
-        await self.finish(1)  # a host that only lists and leaves would otherwise never get a catalog
+        # A host that only lists and leaves would otherwise never get a catalog.
+        await self._wait_for_first_listings(_CLOSING_SECONDS)
         await asyncio.gather(*(upstream.close() for upstream in self.upstreams.values()))
-
-
-def _age(file: Path) -> float:
-    try:
-        return max(time.time() - file.stat().st_mtime, 0)
-    except OSError:
-        return float("inf")

@@ -2,154 +2,170 @@
 
 import asyncio
 import secrets
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
+from functools import partial
 from typing import Any, NamedTuple
 
-from mcp import MCPError
-from mcp_types import INVALID_PARAMS
-
 from ctxledger.policies.errors import LedgerError
-from ctxledger.server.sdk.session import Request, wants_log
-from ctxledger.server.serve.upstream import Upstream, answer
-from ctxledger.server.upstream.link import Exchange, Guard, Link, outcome
-from ctxledger.server.wire.messages import SERVER_KEY, error_reply, id_of
+from ctxledger.server.serve.request import HostRequest, wants_log
+from ctxledger.server.serve.upstream import Upstream
+from ctxledger.server.upstream.link import Exchange, Link, OnBehalf, outcome
+from ctxledger.server.upstream.reader import Editor
+from ctxledger.server.wire import revisions
+from ctxledger.server.wire.messages import (
+    INVALID_PARAMS,
+    LOG_MESSAGE,
+    METHOD_NOT_FOUND,
+    PROGRESS,
+    RpcError,
+    error_reply,
+    id_of,
+    result_reply,
+)
 from ctxledger.tools.text.jsonvalues import Json, dig
 
-_NEEDS = {"sampling/createMessage": "sampling", "elicitation/create": "elicitation", "roots/list": "roots"}
+Expand = Callable[[Json, ExitStack], Awaitable[Json]]  # gives the params with their pointers expanded
+
+_CAPABILITY_FOR = {"sampling/createMessage": "sampling", "elicitation/create": "elicitation", "roots/list": "roots"}
 _MOST_ROUNDS = 20
+_POLL_SECONDS = 0.25  # before calling again an upstream that wants no input, only more time
 _PARKED_SECONDS = 900
-_STATE = "ctxledger-"
-_KEY = "ctxledger/input"
-Prepare = Callable[[Json, ExitStack], Any]  # awaited before each send; gives the params with pointers expanded
+_OUR_STATE = "ctxledger-"
+_OUR_QUESTION = "ctxledger/input"
 
 
 class _Parked(NamedTuple):
-    """A handshake-era upstream's call, which waits while a stateless host fetches the input that it asked for."""
+    """A call whose upstream sent a question, and which waits while a host that asks by returning gets the answer."""
 
     upstream: Upstream
     link: Link
     exchange: Exchange
-    asked: Json
+    question: Json
     expiry: asyncio.TimerHandle
 
 
 _parked: dict[str, _Parked] = {}
 
 
-class Forwarder:
-    def __init__(self, upstream: Upstream, link: Link, request: Request, guard: Guard | None = None) -> None:
-        self._upstream, self._link, self._request, self._guard = upstream, link, request, guard
-        self._asking: dict[Any, asyncio.Task[Any]] = {}
+async def forward(
+    upstream: Upstream,
+    request: HostRequest,
+    params: Json,
+    *,
+    editor: Callable[[int], Editor | None] | None = None,
+    expand: Expand | None = None,
+) -> Json:
+    """The upstream's result for the host's request, sent with these params."""
+    link = await upstream.link(request.era)
+    if not link.era.asks_by_returning and revisions.state_in(params).startswith(_OUR_STATE):
+        return await _resume(upstream, request, params)
+    trip = _Trip(upstream, link, request)
+    behalf = OnBehalf(request.sender, partial(upstream.audience.capabilities, request), request.log_level, editor)
+    for _ in range(_MOST_ROUNDS):
+        with ExitStack() as open_spills:
+            ready = await expand(params, open_spills) if expand else params
+            exchange = link.begin(request.method, ready, behalf, open_spills.pop_all())
+        result = await trip.follow(exchange)
+        questions = revisions.questions_in(result)
+        if questions is None or request.era.asks_by_returning:
+            return result
+        params = revisions.with_answers(params, result, await trip.answers_to(questions))
+    raise LedgerError(f"{upstream.name} asked for input {_MOST_ROUNDS} times without finishing.")
 
-    async def send(self, params: Json, prepare: Prepare | None = None) -> Json:
-        request = self._request
-        if not self._link.modern and str(params.get("requestState", "")).startswith(_STATE):
-            return await self._resume(params)
-        for _ in range(_MOST_ROUNDS):
-            with ExitStack() as spills:
-                ready = await prepare(params, spills) if prepare else params
-                exchange = self._link.begin(
-                    request.method,
-                    ready,
-                    guard=self._guard,
-                    session=request.session,
-                    capabilities=self._upstream.hosts.capabilities(request) if self._link.modern else None,
-                    level=request.log_level,
-                    resources=spills.pop_all(),
-                )
-            result = await self._follow(exchange)
-            if result.get("resultType") != "input_required" or request.modern:
-                return result
-            # A stateless upstream asks by returning; a handshake-era host is asked by a request.
-            wanted = result.get("inputRequests") or {}
-            given = {key: await self._ask(dig(each, "method"), dig(each, "params")) for key, each in wanted.items()}
-            await asyncio.sleep(0 if wanted else 0.25)
-            params = {key: value for key, value in params.items() if key != "requestState"} | {"inputResponses": given}
-            params |= {"requestState": result["requestState"]} if "requestState" in result else {}
-        raise LedgerError(f"{self._upstream.name} asked for input {_MOST_ROUNDS} times without finishing.")
 
-    def _refusal(self, method: Any) -> str:
-        allowed = _NEEDS.get(method) in self._upstream.hosts.capabilities(self._request)
-        return "" if allowed else f"The host does not support {method}."
+async def _resume(upstream: Upstream, request: HostRequest, params: Json) -> Json:
+    state = revisions.state_in(params)
+    parked = _parked.get(state)
+    if not parked or parked.upstream is not upstream:
+        raise RpcError(INVALID_PARAMS, "requestState has expired. The call may have partly run.")
+    del _parked[state]
+    parked.expiry.cancel()
+    trip = _Trip(upstream, parked.link, request)
+    answer = revisions.answer_in(params, _OUR_QUESTION)
+    if not isinstance(answer, dict):
+        return trip.park(parked.exchange, parked.question)
+    parked.link.send(result_reply(parked.question["id"], answer))
+    return await trip.follow(parked.exchange)
 
-    async def _ask(self, method: Any, params: Any) -> Json:
-        if refusal := self._refusal(method):
-            raise MCPError(code=-32601, message=refusal)
-        return await self._request.ask(method, params)
 
-    async def _follow(self, exchange: Exchange) -> Json:
-        timeout, exchange.parked = self._upstream.entry.timeout, False
+class _Trip:
+    """What passes between a host and an upstream while one request is open."""
+
+    def __init__(self, upstream: Upstream, link: Link, request: HostRequest) -> None:
+        self._upstream = upstream
+        self._link = link
+        self._request = request
+
+    async def follow(self, exchange: Exchange) -> Json:
+        """The exchange's result, or a result that asks the host for input."""
+        exchange.parked = False
         try:
             while True:
-                try:
-                    async with asyncio.timeout(timeout):
-                        event = await exchange.events.get()
-                except TimeoutError:
-                    if self._upstream.awaits_user or any(
-                        not task.done() for task in self._asking.values()
-                    ):  # the wait is the user's
-                        continue
-                    raise LedgerError(
-                        f"{self._upstream.name} was silent for {timeout.human()}. Cancelled; the call may have run."
-                    ) from None
+                event = await self._next_event(exchange)
                 if (result := outcome(event)) is not None:
-                    return _own(result)
+                    return revisions.without_server_info(result)
                 assert isinstance(event, dict)
+                method, params = event["method"], event.get("params")
                 if id_of(event) is None:
-                    await self._pass_on(event["method"], event.get("params"))
-                elif not self._request.modern:
-                    asking = answer(self._link, event["id"], self._ask(event["method"], event.get("params")))
-                    self._asking[event["id"]] = self._upstream.hosts.background(asking)
-                elif refusal := self._refusal(event["method"]):
-                    self._link.send(error_reply(event["id"], refusal, -32601))
-                else:
-                    exchange.parked = True
-                    return self._park(exchange, event)
+                    await self._notify(method, params)
+                elif refusal := self._refusal(method):
+                    self._link.send(error_reply(event["id"], refusal, METHOD_NOT_FOUND))
+                elif self._request.era.asks_by_returning:
+                    return self.park(exchange, event)
+                else:  # it stays open if this call ends, since it may belong to a parallel one
+                    self._upstream.questions.ask(self._link, event["id"], self._request.ask(method, params))
         finally:
-            # A question to the host is left open: it may belong to a parallel call.
             if not exchange.parked:
                 self._link.abandon(exchange)
 
-    async def _pass_on(self, method: str, params: Any) -> None:
-        request = self._request
-        if method == "notifications/cancelled":
-            if task := self._asking.pop(id_of({"id": dig(params, "requestId")}), None):
-                task.cancel()
-        elif method == "notifications/progress":
-            if (token := dig(request.params, "_meta", "progressToken")) is not None:
-                await request.notify(method, params | {"progressToken": token})
-        elif method != "notifications/message" or wants_log(request.log_level, params):
-            await request.notify(method, params)
+    async def answers_to(self, questions: Json) -> Json:
+        """Put to the host, as requests, what an upstream asked by returning."""
+        if not questions:
+            await asyncio.sleep(_POLL_SECONDS)
+        answers = {}
+        for key, question in questions.items():
+            method = dig(question, "method")
+            if refusal := self._refusal(method):
+                raise RpcError(METHOD_NOT_FOUND, refusal)
+            answers[key] = await self._request.ask(method, dig(question, "params"))
+        return answers
 
-    def _park(self, exchange: Exchange, asked: Json) -> Json:
-        state, link = _STATE + secrets.token_urlsafe(18), self._link
+    def park(self, exchange: Exchange, question: Json) -> Json:
+        state = _OUR_STATE + secrets.token_urlsafe(18)
 
         def expire() -> None:
             del _parked[state]
-            link.send(error_reply(asked["id"], "The host gave no answer."))
-            link.abandon(exchange)
+            self._link.send(error_reply(question["id"], "The host gave no answer."))
+            self._link.abandon(exchange)
 
+        exchange.parked = True
         expiry = asyncio.get_running_loop().call_later(_PARKED_SECONDS, expire)
-        _parked[state] = _Parked(self._upstream, link, exchange, asked, expiry)
-        wanted = {"method": asked["method"], "params": asked.get("params") or {}}
-        return {"resultType": "input_required", "inputRequests": {_KEY: wanted}, "requestState": state}
+        _parked[state] = _Parked(self._upstream, self._link, exchange, question, expiry)
+        asked = {"method": question["method"], "params": question.get("params") or {}}
+        return revisions.input_required({_OUR_QUESTION: asked}, state)
 
-    async def _resume(self, params: Json) -> Json:
-        parked = _parked.get(params["requestState"])
-        if not parked or parked.upstream is not self._upstream:
-            raise MCPError(code=INVALID_PARAMS, message="requestState has expired. The call may have partly run.")
-        del _parked[params["requestState"]]
-        parked.expiry.cancel()
-        self._link = parked.link
-        if not isinstance(given := dig(params, "inputResponses", _KEY), dict):
-            return self._park(parked.exchange, parked.asked)
-        self._link.send({"id": parked.asked["id"], "result": given})
-        return await self._follow(parked.exchange)
+    async def _next_event(self, exchange: Exchange) -> Json | LedgerError:
+        upstream = self._upstream
+        while True:
+            try:
+                async with asyncio.timeout(upstream.config.timeout):
+                    return await exchange.events.get()
+            except TimeoutError:
+                if not upstream.questions:  # otherwise the wait is the user's
+                    silence = upstream.config.timeout.human()
+                    return LedgerError(f"{upstream.name} was silent for {silence}. Cancelled; the call may have run.")
 
+    def _refusal(self, method: Any) -> str:
+        if _CAPABILITY_FOR.get(method) in self._upstream.audience.capabilities(self._request):
+            return ""
+        return f"The host does not support {method}."
 
-def _own(result: Json) -> Json:
-    """Without the upstream's name for itself, since the host is talking to us."""
-    if isinstance(meta := result.get("_meta"), dict) and meta.pop(SERVER_KEY, None) and not meta:
-        del result["_meta"]
-    return result
+    async def _notify(self, method: str, params: Any) -> None:
+        request = self._request
+        if method == PROGRESS:
+            token = dig(request.params, "_meta", "progressToken")
+            if token is not None:
+                await request.notify(method, params | {"progressToken": token})
+        elif method != LOG_MESSAGE or wants_log(request.log_level, params):
+            await request.notify(method, params)

@@ -1,53 +1,67 @@
 """The project that a host is working in."""
 
+import asyncio
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import SplitResult, unquote, urlsplit
 from urllib.request import url2pathname
 
-import anyio
-from mcp import MCPError
-
 from ctxledger.policies.errors import LedgerError
-from ctxledger.server.sdk.session import Request
+from ctxledger.server.serve.request import HostRequest
+from ctxledger.server.wire import revisions
+from ctxledger.server.wire.messages import RpcError
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.core.project import Project, project_of
 from ctxledger.tools.text.jsonvalues import Json, dig
 
-ROOTS = "ctxledger/roots"
-_PATIENCE = 5
-ASK_FOR_ROOTS: Json = {"resultType": "input_required", "inputRequests": {ROOTS: {"method": "roots/list"}}}
+_QUESTION = "ctxledger/roots"
+_PATIENCE_SECONDS = 5
 
 
 class RootsNeededError(Exception):
-    """In the stateless era the host gives its roots by repeating the call."""
+    """The host has no session. Answer with `ask_for_roots()`, and it repeats the call with them."""
 
 
-async def project_for(request: Request, caller: Caller) -> Project:
-    roots = dig(await _roots(request), "roots") if "roots" in request.capabilities else None
-    for root in roots if isinstance(roots, list) else ():
-        if (uri := urlsplit(str(dig(root, "uri")))).scheme == "file":
-            share = f"//{uri.netloc}" if uri.netloc not in ("", "localhost") else ""
-            if caller.local:
-                return project_of(Path(url2pathname(share + uri.path.replace("%3A", ":"))))
-            # A remote host's path is only a name; it must not open this machine's folders.
-            return Project(path) if (path := unquote(share + uri.path).rstrip("/")) else Project()
+def ask_for_roots() -> Json:
+    return revisions.input_required({_QUESTION: {"method": "roots/list"}})
+
+
+async def project_for(request: HostRequest, caller: Caller) -> Project:
+    """That of the host's first folder, or else the caller's own."""
+    if "roots" not in request.capabilities:
+        return caller.project
+    roots = dig(await _list_roots(request), "roots")
+    if isinstance(roots, list):
+        for root in roots:
+            uri = urlsplit(str(dig(root, "uri")))
+            if uri.scheme == "file":
+                return _project_at(uri, is_local=caller.local)
     return caller.project
 
 
-async def _roots(request: Request) -> Any:
-    if request.modern:
-        if (answer := dig(request.params, "inputResponses", ROOTS)) is None:
+def _project_at(uri: SplitResult, *, is_local: bool) -> Project:
+    path = uri.path if uri.netloc in ("", "localhost") else f"//{uri.netloc}{uri.path}"
+    if is_local:
+        return project_of(Path(url2pathname(path.replace("%3A", ":"))))  # VS Code escapes a drive's colon
+    # A remote host's path is only a name; it must not open this machine's folders.
+    name = unquote(path).rstrip("/")
+    return Project(name) if name else Project()
+
+
+async def _list_roots(request: HostRequest) -> Any:
+    session = request.session
+    if session is None:
+        answer = revisions.answer_in(request.params, _QUESTION)
+        if answer is None:
             raise RootsNeededError
         return answer
-    state = request.connection.state
-    if ROOTS not in state:
+    if session.roots is None:
         try:
-            with anyio.fail_after(_PATIENCE):
-                state[ROOTS] = await request.ask("roots/list", None)
-        except MCPError:
-            state[ROOTS] = {}
+            async with asyncio.timeout(_PATIENCE_SECONDS):
+                session.roots = await request.ask("roots/list", None)
+        except RpcError:
+            session.roots = {}
         except TimeoutError:
             # Guessing could put one project's memory where every project sees it.
             raise LedgerError("The host did not say which project is open (roots/list). Try again.") from None
-    return state[ROOTS]
+    return session.roots

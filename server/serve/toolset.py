@@ -18,27 +18,38 @@ INSTRUCTIONS = (
     "what should last. A large tool result arrives as a notice with a spill://ID. The notice is only a sample; "
     "use spill_query (tables, JSON) or spill_read (text) on the ID instead of running the tool again."
 )
-_HOST_LIMIT = Limits(bytes=2000)
+_HOST_LIMIT = Limits(bytes=2000)  # hosts cut longer instructions
+_LONGEST_DESCRIPTION = 200
 
 
-def own_tools(*, hidden: bool, skills: bool) -> list[Tool]:
-    """`hidden` says that there are upstream tools which the list does not show."""
-    catalog = [TOOL_SEARCH] * (hidden or skills) + [TOOL_CALL, TOOL_CALL_READONLY] * hidden + [SKILL_READ] * skills
-    return [*SPILL_TOOLS, *MEMORY_TOOLS, CURRENT_TIME, ASSEMBLE_CONTEXT, *catalog]
+def own_tools(*, hides_tools: bool, has_skills: bool) -> list[Tool]:
+    """`hides_tools` says that there are upstream tools which the list does not show."""
+    tools = [*SPILL_TOOLS, *MEMORY_TOOLS, CURRENT_TIME, ASSEMBLE_CONTEXT]
+    if hides_tools or has_skills:
+        tools.append(TOOL_SEARCH)
+    if hides_tools:
+        tools += [TOOL_CALL, TOOL_CALL_READONLY]
+    if has_skills:
+        tools.append(SKILL_READ)
+    return tools
 
 
-TOOLS = own_tools(hidden=True, skills=True)
+TOOLS = own_tools(hides_tools=True, has_skills=True)
 
 
-def instructions(upstreams: Mapping[str, UpstreamConfig], *, hidden: bool, skills: bool) -> str:
+def instructions(upstreams: Mapping[str, UpstreamConfig], *, hides_tools: bool, has_skills: bool) -> str:
     def render(width: int) -> str:
-        names = (
-            f"{name} ({clip(each.description, width)})" if each.description and width else name
-            for name, each in upstreams.items()
-        )
-        lead = "More tools load on demand: use tool_search for" if hidden else "It also has the tools of"
-        more = [f"{lead} these servers: {', '.join(names)}."] * bool(upstreams)
-        return " ".join([INSTRUCTIONS, *["tool_search finds skills, which say how to do a task."] * skills, *more])
+        sentences = [INSTRUCTIONS]
+        if has_skills:
+            sentences.append("tool_search finds skills, which say how to do a task.")
+        if upstreams:
+            lead = "More tools load on demand: use tool_search for" if hides_tools else "It also has the tools of"
+            names = ", ".join(_described(name, config, width) for name, config in upstreams.items())
+            sentences.append(f"{lead} these servers: {names}.")
+        return " ".join(sentences)
 
-    text = _HOST_LIMIT.largest(render, 200)
-    return _HOST_LIMIT.clip(text)
+    return _HOST_LIMIT.clip(_HOST_LIMIT.largest(render, _LONGEST_DESCRIPTION))
+
+
+def _described(name: str, config: UpstreamConfig, width: int) -> str:
+    return f"{name} ({clip(config.description, width)})" if config.description and width else name

@@ -10,15 +10,13 @@ from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from mcp import MCPError
-
 from ctxledger.policies.errors import LedgerError
 from ctxledger.policies.model import Policy
 from ctxledger.server.setup.entries import Server, why_not_wrapped
 from ctxledger.server.upstream.child import Child
 from ctxledger.server.upstream.launch import expand_variables, launch
 from ctxledger.server.upstream.link import Link
-from ctxledger.server.wire.messages import error_reply
+from ctxledger.server.wire.messages import RpcError
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.memory.store import memory_at
 from ctxledger.tools.text.jsonvalues import Json, dig, to_json
@@ -96,27 +94,23 @@ class Doctor:
         return [round(probe.seconds * 1000), len(probe.tools), count_tokens(to_json(probe.tools))]
 
     async def _probe(self, name: str, start: Callable[[IO[bytes]], Child]) -> Probe:
-        def refuse(link: Link, message: Json) -> None:
-            if "id" in message:
-                link.send(error_reply(message["id"], "Method not found", -32601))
-
         async with self._slots:
             with tempfile.TemporaryFile() as errors:
                 began, link = time.perf_counter(), None
                 try:
-                    link = Link(name, start(errors), Policy().spill.max_message, refuse)
+                    link = Link(name, start(errors), lambda: Policy().spill.max_message)
                     async with asyncio.timeout(self._patience):
-                        await link.greet({}, modern_first=False)
+                        await link.greet({})
                         tools = await link.list_all("tools/list", "tools")
                     return Probe(time.perf_counter() - began, tuple(tools))
-                except (LedgerError, MCPError, TimeoutError) as error:
+                except (LedgerError, RpcError, TimeoutError) as error:
                     errors.seek(max(errors.tell() - 2000, 0))
                     said = errors.read().decode(errors="replace").strip().rpartition("\n")[2]
                     reason = str(error).partition(" The call")[0] or f"no answer in {self._patience:g} s."
                     return Probe(failure=reason + f" It said: {clip(without_keys(said), 200)}" * bool(said))
                 finally:
                     if link:
-                        await asyncio.to_thread(link.close)
+                        await link.close()
 
     def storage(self, caller: Caller) -> Iterator[str]:
         fix = "Free some space, correct the folder's owner and permissions, or set CTXLEDGER_HOME to another folder."

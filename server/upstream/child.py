@@ -9,8 +9,13 @@ from contextlib import suppress
 from typing import IO
 
 from ctxledger.policies.errors import LedgerError
+from ctxledger.server.wire.outbox import Outbox
 
-PIPE_BYTES = 1 << 20
+STOP_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGINT", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
+GRACE_SECONDS = 1  # for a process to exit by itself, first at the end of its input and again at a signal
+_PIPE_BYTES = 1 << 20
+_BUFFER_BYTES = 1 << 17
+_KILLED_BY_SIGNAL = 128  # a shell adds the signal's number to this
 # Holds a pipe from us, so that it acts even when we are killed with no chance to clean up.
 _WATCHDOG = "read line; kill -s TERM -- -$0 && sleep 1 && kill -s KILL -- -$0"
 
@@ -29,7 +34,7 @@ class Child:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=stderr,
-                bufsize=1 << 17,
+                bufsize=_BUFFER_BYTES,
                 env=env,
                 cwd=cwd,
                 start_new_session=True,
@@ -37,33 +42,43 @@ class Child:
         except OSError as error:
             raise LedgerError(f"Cannot start {command[0]}: {error.strerror}. Check the command and PATH.") from None
         assert self.process.stdin and self.process.stdout
-        self.stdin, self.stdout = self.process.stdin, self.process.stdout
+        self.stdout = self.process.stdout
         self._kill_tree = _tie(self.process.pid)
-        for pipe in (self.stdin, self.stdout):
-            enlarge_pipe(pipe.fileno())
+        for pipe in (self.process.stdin, self.stdout):
+            _enlarge_pipe(pipe.fileno())
+        self.outbox = Outbox(self.process.stdin)
 
-    def exited(self, within: float) -> bool:
-        with suppress(subprocess.TimeoutExpired):
-            self.process.wait(within)
+    @property
+    def exited(self) -> bool:
         return self.process.returncode is not None
+
+    def close(self) -> int:
+        """End its input, give it a moment to exit by itself, then `stop` it."""
+        self.outbox.close()
+        self._wait(GRACE_SECONDS)
+        return self.stop()
 
     def stop(self, signum: int = signal.SIGTERM) -> int:
         """End the process and its descendants. Gives its exit status as a shell would."""
-        if sys.platform != "win32" and self.process.returncode is None:
+        if sys.platform != "win32" and not self.exited:
             _signal_group(self.process.pid, signum)
-            self.exited(1)
+            self._wait(GRACE_SECONDS)
         kill, self._kill_tree = self._kill_tree, lambda: None  # once: the id may be reused later
         kill()
         status = self.process.wait()
-        return status if status >= 0 else 128 - status
+        return status if status >= 0 else _KILLED_BY_SIGNAL - status
+
+    def _wait(self, seconds: float) -> None:
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(seconds)
 
 
-def enlarge_pipe(descriptor: int) -> None:
+def _enlarge_pipe(descriptor: int) -> None:
     if sys.platform == "linux":
         import fcntl
 
         with suppress(OSError):
-            fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
+            fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
 
 
 if sys.platform == "win32":

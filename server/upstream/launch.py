@@ -1,12 +1,12 @@
 """Start an upstream from its entry. A remote one is reached through a bridge process, so all look like stdio."""
 
-import json
 import os
 import re
 import sys
 from collections.abc import Mapping
-from pathlib import Path
 from typing import IO
+
+import msgspec
 
 from ctxledger.policies.errors import LedgerError
 from ctxledger.policies.model import UpstreamConfig
@@ -20,34 +20,48 @@ _INHERITED = re.compile(
     r"|TE?MP|USER(NAME|PROFILE)|PROCESSOR_ARCHITECTURE|WINDIR",
     re.I,
 )
+_VARIABLE = re.compile(r"\$\{(?:env:)?(?P<name>\w+)(?::-(?P<default>[^}]*))?\}")
+
+
+class BridgeSettings(msgspec.Struct, frozen=True):
+    """What a bridge process needs to reach a remote upstream."""
+
+    name: str
+    url: str
+    type: str | None
+    headers: dict[str, str]
+    oauth: dict[str, str]
+
+
+def launch(name: str, config: UpstreamConfig, stderr: IO[bytes] | None = None) -> Child:
+    if config.url:
+        return _bridge(name, config, stderr)
+    inherited = {key: value for key, value in os.environ.items() if _INHERITED.fullmatch(key)}
+    command = [os.path.expanduser(expand_variables(word)) for word in (config.command, *config.args)]
+    folder = os.path.expanduser(expand_variables(config.cwd)) or None
+    return Child(command, inherited | expand_values(config.env), folder, stderr)
+
+
+def _bridge(name: str, config: UpstreamConfig, stderr: IO[bytes] | None) -> Child:
+    url = expand_variables(config.url)
+    settings = BridgeSettings(name, url, config.type, expand_values(config.headers), expand_values(config.oauth))
+    environment = os.environ | {BRIDGE_VARIABLE: msgspec.json.encode(settings).decode()}
+    return Child([sys.executable, "-P", "-m", "ctxledger.server.sdk.bridge"], environment, stderr=stderr)
 
 
 def expand_variables(text: str) -> str:
     """`${VAR}` and `${VAR:-default}`, at the time of use, so that no secret is shown or stored with the policy."""
-
-    def value(match: re.Match[str]) -> str:
-        if not (found := os.environ.get(match[1]) or match[2]) and match[2] is None and match[1] not in os.environ:
-            raise LedgerError(f"The environment variable {match[1]} is not set.")
-        return found or ""
-
-    return re.sub(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}", value, text)
+    return _VARIABLE.sub(_value_of, text)
 
 
-def launch(name: str, entry: UpstreamConfig, stderr: IO[bytes] | None = None) -> Child:
-    if entry.url:
-        settings = {
-            "name": name,
-            "url": expand_variables(entry.url),
-            "type": entry.type,
-            "headers": expanded(entry.headers),
-            "oauth": expanded(entry.oauth),
-        }
-        command = [sys.executable, "-P", "-m", "ctxledger.server.sdk.bridge"]
-        return Child(command, os.environ | {BRIDGE_VARIABLE: json.dumps(settings)}, stderr=stderr)
-    env = {key: value for key, value in os.environ.items() if _INHERITED.fullmatch(key)} | expanded(entry.env)
-    command = [os.path.expanduser(expand_variables(part)) for part in (entry.command, *entry.args)]
-    return Child(command, env, str(Path(expand_variables(entry.cwd)).expanduser()) if entry.cwd else None, stderr)
-
-
-def expanded(values: Mapping[str, str]) -> dict[str, str]:
+def expand_values(values: Mapping[str, str]) -> dict[str, str]:
     return {key: expand_variables(value) for key, value in values.items()}
+
+
+def _value_of(variable: re.Match[str]) -> str:
+    value = os.environ.get(variable["name"])
+    if variable["default"] is not None:
+        return value or variable["default"]
+    if value is None:
+        raise LedgerError(f"The environment variable {variable['name']} is not set.")
+    return value

@@ -1,136 +1,136 @@
-"""One connection to an upstream process, in either protocol era."""
+"""An MCP client of one upstream process, in either protocol era."""
 
 import asyncio
-import json
 from collections.abc import Callable
-from contextlib import AbstractContextManager, closing, nullcontext, suppress
-from functools import partial
+from contextlib import AbstractContextManager, nullcontext, suppress
 from itertools import count
-from threading import Thread
 from typing import Any, NamedTuple
 
-from mcp import MCPError
-from mcp_types import CLIENT_CAPABILITIES_META_KEY, LOG_LEVEL_META_KEY, METHOD_NOT_FOUND
-from mcp_types.version import LATEST_HANDSHAKE_VERSION, LATEST_MODERN_VERSION
-
-from ctxledger.policies.errors import LedgerError, warn
-from ctxledger.server import VERSION
+from ctxledger.policies.errors import LedgerError
 from ctxledger.server.upstream.child import Child
-from ctxledger.server.wire.lines import Line, Outbox, read_lines, start, then_close
+from ctxledger.server.upstream.reader import Editor, Reader, Received
+from ctxledger.server.wire import revisions
 from ctxledger.server.wire.messages import (
-    CLIENT_KEY,
-    MAX_NESTING,
-    VERSION_KEY,
+    CANCELLED,
+    METHOD_NOT_FOUND,
+    PROGRESS,
+    RequestId,
+    RpcError,
     as_line,
-    check_nesting,
-    envelopes,
+    error_reply,
     id_of,
-    looks_like_reply,
-    reply_id,
-    salvage,
 )
-from ctxledger.tools.text.jsonspan import serialise
+from ctxledger.server.wire.outbox import then_close
+from ctxledger.server.wire.revisions import HANDSHAKE, STATELESS, Era
 from ctxledger.tools.text.jsonvalues import Json, dig
 from ctxledger.tools.text.unicode import sendable
 
-_INFO = {"name": "ctxledger", "version": VERSION}
-_PROBE_SECONDS = 5
+_PROBE_SECONDS = 5  # a handshake-era upstream may ignore a stateless greeting
 _MOST_PAGES = 200
 _MOST_WAITING_EVENTS = 10_000
 
 
-class Guard(NamedTuple):
-    """What to do to a reply of over `size` bytes, before it is parsed."""
+class OnBehalf(NamedTuple):
+    """The host for which a request is sent. With the defaults, the request is ctxledger's own."""
 
-    size: int
-    apply: Callable[[Json], Json]
+    host: object = None  # equal for the requests of one host
+    capabilities: Callable[[], Json] = dict
+    log_level: str | None = None
+    editor: Callable[[int], Editor | None] | None = None  # by the reply's size
+
+
+_OURSELVES = OnBehalf()
 
 
 class Exchange:
     """A request in flight. `events` gets the upstream's messages about it, then its reply or a LedgerError."""
 
-    def __init__(self, id: int, guard: Guard | None, session: object) -> None:
-        self.id, self.guard, self.session = id, guard, session
+    def __init__(self, id: int, behalf: OnBehalf) -> None:
+        self.id = id
+        self.behalf = behalf
         self.parked = False  # its host has been asked for input, and may never come back
         self.events: asyncio.Queue[Json | LedgerError] = asyncio.Queue()
 
 
-class Link:
-    def __init__(self, name: str, child: Child, max_message: int, on_message: Callable[["Link", Json], None]) -> None:
-        """`on_message` gets the requests and notifications that belong to no single exchange."""
-        self.name, self._child, self._on_message = name, child, on_message
-        self.modern = False
-        self.capabilities: Json = {}
-        self.closed = False
-        self._ids = count(1)
-        self._pending: dict[Any, Exchange] = {}
-        self._loop = asyncio.get_running_loop()
-        self._outbox = Outbox(child.stdin)
-        self._workers: list[Thread] = []
-        self._reader = start(lambda: self._read(max_message))
-        start(self._watch)
+def _refuse_requests(link: "Link", message: Json, _exchange: Exchange | None) -> None:
+    if "id" in message:
+        link.send(error_reply(message["id"], "Method not found", METHOD_NOT_FOUND))
 
-    async def greet(self, capabilities: Json, *, modern_first: bool) -> None:
-        """The host's own era is tried first, since it needs no translation."""
+
+class Link:
+    streams = False
+
+    def __init__(
+        self,
+        name: str,
+        child: Child,
+        max_message: Callable[[], int],
+        on_message: Callable[["Link", Json, Exchange | None], None] = _refuse_requests,
+    ) -> None:
+        """`on_message` gets the upstream's own requests and notifications, and the call that they seem to belong to."""
+        self.name = name
+        self.era = HANDSHAKE
+        self.capabilities: Json = {}
+        self._child = child
+        self._max_message = max_message
+        self._on_message = on_message
+        self._ids = count(1)
+        self._loop = asyncio.get_running_loop()
+        self._reader: Reader[Exchange] = Reader(child, self)
+        self._reader.start()
+
+    @property
+    def closed(self) -> bool:
+        return self._reader.closed
+
+    async def greet(self, capabilities: Json, preferred: Era = HANDSHAKE) -> None:
+        """Find the upstream's era, trying `preferred` first."""
         try:
-            await (self._discover(_PROBE_SECONDS) if modern_first else self._initialize(capabilities))
-        except (MCPError, TimeoutError) as first:
+            await self._greet_in(preferred, capabilities)
+        except (RpcError, TimeoutError) as first:
             try:
-                await (self._initialize(capabilities) if modern_first else self._discover(_PROBE_SECONDS))
-            except (MCPError, TimeoutError):
+                await self._greet_in(revisions.other_era(preferred), capabilities)
+            except (RpcError, TimeoutError):
                 if not isinstance(first, TimeoutError):
                     raise first from None
-                await self._discover(None)  # it was only slow, and our first request chose the era
+                # It was only slow, and our first request chose the era.
+                await self._greet_in(preferred, capabilities, patient=True)
 
-    async def _initialize(self, capabilities: Json) -> None:
-        self.modern = False
-        params = {"protocolVersion": LATEST_HANDSHAKE_VERSION, "capabilities": capabilities, "clientInfo": _INFO}
-        self.capabilities = dict((await self.request("initialize", params)).get("capabilities") or {})
-        self.send({"method": "notifications/initialized"})
+    async def _greet_in(self, era: Era, capabilities: Json, *, patient: bool = False) -> None:
+        self.era = era
+        async with asyncio.timeout(_PROBE_SECONDS if era is STATELESS and not patient else None):
+            result = await self.request(era.greeting, revisions.greeting_params(era, capabilities))
+        self.capabilities = revisions.greeted_capabilities(era, result)
+        if era.has_sessions:
+            self.send({"method": "notifications/initialized"})
 
-    async def _discover(self, seconds: float | None) -> None:
-        self.modern = True
-        result = await asyncio.wait_for(self.request("server/discover", {}), seconds)
-        if LATEST_MODERN_VERSION not in (result.get("supportedVersions") or ()):
-            raise MCPError(code=-32022, message="it speaks no protocol version that ctxledger does")
-        self.capabilities = dict(result.get("capabilities") or {})
-
-    def send(self, message: Json, resources: AbstractContextManager[object] | None = None) -> None:
-        self._outbox.send(then_close(as_line({"jsonrpc": "2.0", **message}), resources or nullcontext()))
+    def send(self, message: Json, open_spills: AbstractContextManager[object] | None = None) -> None:
+        line = as_line({"jsonrpc": "2.0", **message})
+        self._child.outbox.stream(then_close(line, open_spills or nullcontext()))
 
     def begin(
         self,
         method: str,
         params: Json,
-        *,
-        guard: Guard | None = None,
-        session: object = None,
-        capabilities: Json | None = None,
-        level: str | None = None,
-        resources: AbstractContextManager[object] | None = None,
+        behalf: OnBehalf = _OURSELVES,
+        open_spills: AbstractContextManager[object] | None = None,
     ) -> Exchange:
-        exchange = Exchange(next(self._ids), guard, session)
-        meta = {key: value for key, value in (params.get("_meta") or {}).items() if key not in _ENVELOPE}
+        exchange = Exchange(next(self._ids), behalf)
+        capabilities = {} if self.era.has_sessions else behalf.capabilities()
+        meta = revisions.request_meta(self.era, params.get("_meta") or {}, capabilities, behalf.log_level)
         if "progressToken" in meta:
             meta["progressToken"] = exchange.id  # hosts' own tokens could collide
-        if self.modern:
-            meta |= {
-                VERSION_KEY: LATEST_MODERN_VERSION,
-                CLIENT_KEY: _INFO,
-                CLIENT_CAPABILITIES_META_KEY: capabilities or {},
-            }
-            meta |= {LOG_LEVEL_META_KEY: level} if level else {}
-        if self.closed:
-            exchange.events.put_nowait(LedgerError(f"{self.name} has stopped; the call was not sent. Try again."))
-        else:
-            self._pending[exchange.id] = exchange
-        params = {key: value for key, value in params.items() if key != "_meta"} | ({"_meta": meta} if meta else {})
-        self.send({"id": exchange.id, "method": method, "params": params}, resources)
+        params = {key: value for key, value in params.items() if key != "_meta"}
+        if meta:
+            params["_meta"] = meta
+        self._reader.expect(exchange.id, exchange)
+        self.send({"id": exchange.id, "method": method, "params": params}, open_spills)
         return exchange
 
     def abandon(self, exchange: Exchange) -> None:
-        if self._pending.pop(exchange.id, None):
-            self.send({"method": "notifications/cancelled", "params": {"requestId": exchange.id}})
+        """Cancel a request, unless it has been answered."""
+        if self._reader.forget(exchange.id):
+            self.send({"method": CANCELLED, "params": {"requestId": exchange.id}})
 
     async def request(self, method: str, params: Json) -> Json:
         exchange = self.begin(method, params)
@@ -139,122 +139,81 @@ class Link:
                 pass
             return result
         finally:
-            if method in ("initialize", "server/discover"):  # these cannot be cancelled
-                self._pending.pop(exchange.id, None)
+            if method in revisions.GREETINGS:  # these cannot be cancelled
+                self._reader.forget(exchange.id)
             self.abandon(exchange)
 
     async def list_all(self, method: str, field: str) -> list[Any]:
         """The items on every page of a list."""
         items: list[Any] = []
-        cursors: list[Any] = [None]
-        while len(cursors) <= _MOST_PAGES:
+        cursors: list[Any] = []
+        params: Json = {}
+        while len(cursors) < _MOST_PAGES:
             try:
-                page = await self.request(method, {"cursor": cursors[-1]} if cursors[-1] else {})
-            except MCPError as error:
-                if error.code != METHOD_NOT_FOUND:
-                    raise
-                break
-            items += page[field] if isinstance(page.get(field), list) else ()
-            if (cursor := page.get("nextCursor") or None) in cursors:
+                page = await self.request(method, params)
+            except RpcError as error:
+                if error.code == METHOD_NOT_FOUND:
+                    break
+                raise
+            if isinstance(page.get(field), list):
+                items += page[field]
+            cursor = page.get("nextCursor")
+            if not cursor or cursor in cursors:
                 break
             cursors.append(cursor)
+            params = {"cursor": cursor}
         return items
 
-    def sole_caller(self) -> Exchange | None:
-        """The newest call in flight, if all are one host's. An upstream's request does not say which call it serves."""
-        calls = [exchange for exchange in self._pending.values() if exchange.session is not None]
-        calls = [exchange for exchange in calls if not exchange.parked] or calls
-        return calls[-1] if calls and all(each.session == calls[-1].session for each in calls) else None
+    async def close(self) -> None:
+        await asyncio.to_thread(self._child.close)
 
-    def close(self) -> None:
-        """Blocks for up to two seconds."""
-        self._outbox.close()
-        self._child.exited(0.5)
-        self._child.stop()
+    # What the reader calls, from its threads
+
+    def max_message(self) -> int:
+        return self._max_message()
+
+    def editor(self, request: Exchange | None, size: int) -> Editor | None:
+        if request is None:
+            return _only_id  # nobody waits for it, so it is not loaded
+        return request.behalf.editor(size) if request.behalf.editor else None
+
+    def deliver(self, received: Received[Exchange]) -> None:
+        for message, exchange in zip(received.messages, received.requests, strict=True):
+            if exchange:
+                self._soon(exchange.events.put_nowait, message)
+            elif "method" in message:
+                self._route(message)
+
+    def fail(self, id: RequestId, request: Exchange, reason: str) -> None:
+        self._soon(request.events.put_nowait, LedgerError(reason))
+
+    def ended(self, status: int) -> None:
+        """Each call in flight has failed, and `closed` tells the next one."""
+
+    def _route(self, message: Json) -> None:
+        """Which calls were in flight is noted now, since their replies may be read before the loop gets to this."""
+        if message["method"] != PROGRESS:
+            self._soon(self._on_message, self, message, self._sole_caller())
+            return
+        exchange = self._reader.pending.get(id_of(message.get("params"), "progressToken"))
+        if exchange and exchange.events.qsize() < _MOST_WAITING_EVENTS:
+            self._soon(exchange.events.put_nowait, message)
+
+    def _sole_caller(self) -> Exchange | None:
+        """The newest call in flight, if all are one host's. An upstream's request does not say which call it serves."""
+        calls = [exchange for exchange in self._reader.pending.copy().values() if exchange.behalf.host is not None]
+        calls = [exchange for exchange in calls if not exchange.parked] or calls
+        if calls and all(exchange.behalf.host == calls[-1].behalf.host for exchange in calls):
+            return calls[-1]
+        return None
 
     def _soon(self, function: Callable[..., None], *arguments: Any) -> None:
         with suppress(RuntimeError):  # the server is shutting down
             self._loop.call_soon_threadsafe(function, *arguments)
 
-    def _watch(self) -> None:
-        self._child.process.wait()
-        status = self._child.stop()
-        self._reader.join(1)  # a detached grandchild may hold its stdout open
-        for worker in self._workers:
-            worker.join()
-        self._outbox.close()
-        self._soon(self._ended, status)
 
-    def _read(self, max_message: int) -> None:
-        with self._child.stdout as stream:
-            for line in read_lines(
-                stream, lambda: max_message, lambda line: self._unreadable(line, f"it {line.refused}")
-            ):
-                if line.size > 4096 and looks_like_reply(line):
-                    self._workers = [
-                        *(each for each in self._workers if each.is_alive()),
-                        start(partial(self._parse, line)),
-                    ]
-                elif line.head.strip():
-                    self._parse(line)
-        self.close()
-
-    def _parse(self, line: Line) -> None:
-        with closing(line):
-            try:
-                for message in self._messages(line):
-                    self._soon(self._route, message)
-            except Exception as error:
-                if rest := salvage(line):
-                    self._parse(rest)
-                self._unreadable(line, str(error))
-
-    def _messages(self, line: Line) -> list[Json]:
-        with suppress(ValueError, RecursionError):
-            if line.data and line.data.count(b"[") + line.data.count(b"{") <= MAX_NESTING:
-                message = json.loads(line.data.decode())
-                if isinstance(message, dict) and not self._guard_for(message, line):
-                    return [message]
-        messages = []
-        for message in envelopes(line):
-            guard = self._guard_for(message, line)
-            check_nesting(guarded := guard.apply(message) if guard else message)
-            messages.append(json.loads(b"".join(serialise(guarded))))
-        return messages
-
-    def _guard_for(self, message: Json, line: Line) -> Guard | None:
-        exchange = None if "method" in message else self._pending.get(id_of(message))
-        if exchange is None and "method" not in message and line.data is None:
-            return Guard(0, lambda _: {})  # nobody waits for it, so it is not loaded
-        return exchange.guard if exchange and exchange.guard and line.size > exchange.guard.size else None
-
-    def _unreadable(self, line: Line, why: str) -> None:
-        warn(f"{self.name} wrote a line that cannot be read ({why}): {line.head[:200]!r}")
-        self._soon(self._finish, reply_id(line), LedgerError(f"The reply from {self.name} cannot be read: {why}."))
-
-    def _route(self, message: Json) -> None:
-        method = message.get("method")
-        if method is None:
-            self._finish(id_of(message) if {"jsonrpc", "result", "error"} & message.keys() else None, message)
-        elif method == "notifications/progress":
-            exchange = self._pending.get(id_of({"id": dig(message, "params", "progressToken")}))
-            if exchange and exchange.events.qsize() < _MOST_WAITING_EVENTS:
-                exchange.events.put_nowait(message)
-        else:
-            self._on_message(self, message)
-
-    def _finish(self, id: Any, event: Json | LedgerError) -> None:
-        if exchange := self._pending.pop(id, None):
-            exchange.events.put_nowait(event)
-
-    def _ended(self, status: int) -> None:
-        self.closed = True
-        for id in list(self._pending):
-            reason = f"{self.name} exited with status {status}. The call may have run; it is not sent again."
-            self._finish(id, LedgerError(reason))
-
-
-_ENVELOPE = (VERSION_KEY, CLIENT_KEY, CLIENT_CAPABILITIES_META_KEY, LOG_LEVEL_META_KEY)
+def _only_id(reply: Json) -> Json:
+    return {"id": reply.get("id")}
 
 
 def outcome(event: Json | LedgerError) -> Json | None:
@@ -265,7 +224,7 @@ def outcome(event: Json | LedgerError) -> Json | None:
         return None
     if isinstance(result := event.get("result"), dict):
         return result
-    code, text = dig(event, "error", "code"), dig(event, "error", "message")
+    code = dig(event, "error", "code")
     if not isinstance(code, int):
         raise LedgerError("The upstream's reply has neither a result nor an error.")
-    raise MCPError(code=code, message=sendable(str(text)), data=dig(event, "error", "data"))
+    raise RpcError(code, sendable(str(dig(event, "error", "message"))), dig(event, "error", "data"))

@@ -1,4 +1,4 @@
-"""`wrap`'s life cycle: a relay between this process's stdio and an upstream's."""
+"""`wrap`'s life cycle: it relays until the host leaves, the upstream exits or a signal comes."""
 
 import os
 import queue
@@ -8,92 +8,78 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from pathlib import Path
 from typing import NoReturn
 
 from ctxledger.policies.loader import LivePolicy
-from ctxledger.server.upstream.child import Child
-from ctxledger.server.upstream.guard import IDLE_AFTER, identity
-from ctxledger.server.wire.lines import Outbox, read_lines, start
-from ctxledger.server.wrap.relay import Relay
+from ctxledger.server.upstream.child import GRACE_SECONDS, STOP_SIGNALS, Child
+from ctxledger.server.upstream.guard import IDLE_AFTER, warm_up
+from ctxledger.server.wire.threads import in_background
+from ctxledger.server.wrap.relay import Relay, RelayOptions
 
-GRACE = 1.0  # seconds for the upstream to exit by itself after the host's EOF
-GRACE_WITH_CALLS = 5.0
-STOP_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGINT", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
-_HOST_GONE, _UPSTREAM_GONE = -1, -2
+_CALLS_SECONDS = 4  # for the upstream to answer what is in flight when the host leaves
+_DELIVERY_SECONDS = 6  # for its last replies to be guarded and written
+_POLL_SECONDS = 0.005
+_SWITCH_SECONDS = 0.001  # between threads, so that small calls get through while one works on a huge result
 
 
-def wrap(child: Child, command: list[str], policy: LivePolicy, name: str | None, *, tools: bool) -> NoReturn:
-    sys.setswitchinterval(0.001)  # small calls get through while a thread works on a huge result
-    events: queue.SimpleQueue[int] = queue.SimpleQueue()
-    for signum in STOP_SIGNALS:
-        signal.signal(signum, lambda signum, _frame: events.put(signum))
-    outbox = Outbox(child.stdin)
-    relay = Relay(
-        policy,
-        _host_writer(lambda: events.put(_HOST_GONE)),
-        outbox.send,
-        name=name or Path(command[0]).stem,
-        named=bool(name),
-        upstream=identity(name or command),
-        tools=tools,
-    )
+class Wrap:
+    def __init__(self, child: Child, policy: LivePolicy, options: RelayOptions) -> None:
+        self._child = child
+        self._relay = Relay(child, policy, options, self._write_to_host, self._upstream_ended)
+        self._wake: queue.SimpleQueue[None] = queue.SimpleQueue()  # unlike an Event, safe in a signal handler
+        self._writing = threading.Lock()
+        self._signal: int | None = None
+        self._delivered = False  # the upstream has exited, and the host has all its replies
 
-    def read_host() -> None:
-        with suppress(OSError):
-            for data in sys.stdin.buffer:
-                relay.from_host(data)
-        events.put(_HOST_GONE)
+    def run(self) -> NoReturn:
+        sys.setswitchinterval(_SWITCH_SECONDS)
+        for signum in STOP_SIGNALS:
+            signal.signal(signum, self._signalled)
+        self._relay.reader.start()
+        in_background(self._read_host)
+        in_background(lambda: warm_up(self._relay.caller()), after=IDLE_AFTER)
+        self._wake.get()
+        status = self._shut_down()
+        if ledger := sys.modules.get("ctxledger.tools.storage.ledger"):
+            ledger.flush()
+        os._exit(status)  # threads that are blocked on stdin or on a stalled host cannot be joined
 
-    def read_upstream() -> None:
-        try:
-            for line in read_lines(child.stdout, relay.max_message, relay.refuse):
-                relay.from_upstream(line)
-        finally:
-            events.put(_UPSTREAM_GONE)
+    def _shut_down(self) -> int:
+        """Gives the upstream's exit status, or 0 if it had to be stopped only because the host left."""
+        child, relay = self._child, self._relay
+        self._wait(lambda: not relay.own_calls.busy, _CALLS_SECONDS)  # one may still have a request to send
+        child.outbox.close()
+        self._wait(lambda: child.exited or not relay.reader.pending, _CALLS_SECONDS)
+        self._wait(lambda: child.exited, GRACE_SECONDS)
+        lingered = not child.exited and not self._signal
+        status = child.stop(self._signal or signal.SIGTERM)
+        self._wait(lambda: self._delivered, _DELIVERY_SECONDS)
+        self._wait(lambda: self._delivered, GRACE_SECONDS, despite_signal=True)
+        return 0 if lingered else status
 
-    def watch_exit() -> None:  # apart from its stdout, which a grandchild may hold open
-        child.process.wait()
-        events.put(_UPSTREAM_GONE)
-
-    def until(done: Callable[[], bool], seconds: float) -> None:
+    def _wait(self, done: Callable[[], bool], seconds: float, *, despite_signal: bool = False) -> None:
         deadline = time.monotonic() + seconds
-        while not done() and time.monotonic() < deadline and not signals:
-            with suppress(queue.Empty):
-                if (event := events.get(timeout=0.005)) > 0:
-                    signals.append(event)
+        while not done() and time.monotonic() < deadline and (despite_signal or not self._signal):
+            time.sleep(_POLL_SECONDS)
 
-    start(read_host)
-    reader = start(read_upstream)
-    start(watch_exit)
-    start(relay.prepare, after=IDLE_AFTER)
-    first = events.get()
-    signals = [first] if first > 0 else []
-    outbox.close()
-    if first == _HOST_GONE:
-        until(lambda: not relay.waiting or child.process.returncode is not None, GRACE_WITH_CALLS - GRACE)
-    until(lambda: child.process.returncode is not None, GRACE)
-    forced = child.process.returncode is None
-    status = child.stop(*signals[:1])
-    until(lambda: not reader.is_alive(), GRACE)
-    until(lambda: not relay.working, GRACE_WITH_CALLS if first == _HOST_GONE else 60)
-    reason = f"The upstream exited with status {status} before it answered; the call may or may not have run."
-    start(lambda: relay.fail_pending(reason)).join(GRACE)
-    if ledger := sys.modules.get("ctxledger.tools.ledger"):
-        ledger.flush()
-    # Threads blocked on stdin or on a stalled host cannot be joined.
-    os._exit(0 if forced and first == _HOST_GONE and not signals else status)
+    def _read_host(self) -> None:
+        with suppress(OSError):
+            for line in sys.stdin.buffer:
+                self._relay.from_host(line)
+        self._wake.put(None)
 
-
-def _host_writer(on_closed: Callable[[], None]) -> Callable[[Iterable[bytes]], None]:
-    lock, stream = threading.Lock(), sys.stdout.buffer
-
-    def write(chunks: Iterable[bytes]) -> None:
+    def _write_to_host(self, chunks: Iterable[bytes]) -> None:
         try:
-            with lock:
-                stream.writelines(chunks)
-                stream.flush()
-        except OSError:
-            on_closed()
+            with self._writing:
+                sys.stdout.buffer.writelines(chunks)
+                sys.stdout.buffer.flush()
+        except OSError:  # the host is gone
+            self._wake.put(None)
 
-    return write
+    def _upstream_ended(self) -> None:
+        self._delivered = True
+        self._wake.put(None)
+
+    def _signalled(self, signum: int, _frame: object) -> None:
+        self._signal = self._signal or signum
+        self._wake.put(None)

@@ -1,13 +1,19 @@
-"""The catalog's tools. All but `skill_read` need live upstreams, so the server supplies their functions."""
+"""The catalog's tools. What they need is imported when they are called, to keep `serve`'s start short."""
 
-from typing import Annotated, Any, NoReturn
+import asyncio
+from pathlib import Path
+from typing import Annotated, Any
 
 from msgspec import Meta, field
 
-from ctxledger.policies.errors import LedgerError
-from ctxledger.policies.model import about
+from ctxledger.policies.errors import LedgerError, nearest
+from ctxledger.policies.model import Policy, about
+from ctxledger.tools.catalog.skills import find_skills, read_skill
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.core.tool import Arguments, Tool
+from ctxledger.tools.core.upstreams import ArgumentsRefusedError, UpstreamResult, UpstreamTool
+from ctxledger.tools.spill.pointers import has_pointers
+from ctxledger.tools.text.wording import clip
 
 
 class ToolSearchArguments(Arguments, frozen=True):
@@ -25,33 +31,88 @@ class SkillArguments(Arguments, frozen=True):
     file: Annotated[str, about("A path inside the skill")] = ""
 
 
+async def tool_search(arguments: ToolSearchArguments, caller: Caller) -> str:
+    tools = await caller.upstreams.unlisted_tools()
+    missing = caller.upstreams.missing()
+
+    def search() -> str:
+        from ctxledger.tools.catalog.search import search_catalog
+
+        return search_catalog(tools, arguments.query, arguments.limit, missing, caller)
+
+    return await asyncio.to_thread(search)
+
+
+async def tool_call(arguments: CallArguments, caller: Caller) -> UpstreamResult:
+    return await _call(await _find(arguments.name, caller), arguments, caller)
+
+
+async def tool_call_readonly(arguments: CallArguments, caller: Caller) -> UpstreamResult:
+    from ctxledger.tools.catalog.show import is_read_only
+
+    tool = await _find(arguments.name, caller)
+    if not is_read_only(tool.definition):
+        raise LedgerError(f"{tool.name} is not marked read-only, so it was not called. Use tool_call.")
+    return await _call(tool, arguments, caller)
+
+
+async def _find(name: str, caller: Caller) -> UpstreamTool:
+    if tool := await caller.upstreams.find(name):
+        return tool
+    hint = nearest(name, caller.upstreams.tool_names()) or "Use tool_search."
+    raise LedgerError(f"There is no tool {clip(name, 80)!r}. {hint} {caller.upstreams.missing()}".strip())
+
+
+async def _call(tool: UpstreamTool, given: CallArguments, caller: Caller) -> UpstreamResult:
+    from ctxledger.tools.catalog.show import check_arguments, show_schema
+
+    if not has_pointers(given.arguments):
+        check_arguments(tool.name, tool.definition, given.arguments)
+    try:
+        return await caller.upstreams.call(tool.name, given.arguments)
+    except ArgumentsRefusedError as error:
+        raise LedgerError(f"{tool.name}: {error} Schema: {show_schema(tool.definition)}") from None
+
+
 def skill_read(arguments: SkillArguments, caller: Caller) -> str:
-    from ctxledger.tools.catalog.skills import find_skills, read_skill
     from ctxledger.tools.spill.spiller import Spiller
 
     skills = find_skills(caller.policy.catalog.skills, caller.project.folder)
     return Spiller(caller, "ctxledger/skill_read").guard(read_skill(skills, arguments.name, arguments.file))
 
 
-def _served(_arguments: Arguments, _caller: Caller) -> NoReturn:
-    raise LedgerError("This tool runs only in `ctxledger serve`.")
+def _has_project_skills(_arguments: Arguments, policy: Policy) -> bool:
+    return any(not Path(folder).expanduser().is_absolute() for folder in policy.catalog.skills)
 
 
 TOOL_SEARCH = Tool(
-    "tool_search", "Find more tools and skills for a task. Gives their schemas.", ToolSearchArguments, _served
+    "tool_search",
+    "Find more tools and skills for a task. Gives their schemas.",
+    ToolSearchArguments,
+    tool_search,
+    needs_project=_has_project_skills,
+    needs_upstreams=True,
 )
 TOOL_CALL = Tool(
     "tool_call",
     "Call a tool found by tool_search.",
     CallArguments,
-    _served,
+    tool_call,
     {"readOnlyHint": False, "destructiveHint": True, "openWorldHint": True},
+    needs_upstreams=True,
 )
 TOOL_CALL_READONLY = Tool(
     "tool_call_readonly",
     "Call a tool that tool_search marks read-only. Prefer this to tool_call.",
     CallArguments,
-    _served,
+    tool_call_readonly,
     {"readOnlyHint": True, "openWorldHint": True},
+    needs_upstreams=True,
 )
-SKILL_READ = Tool("skill_read", "Read a skill's instructions, or one of its files.", SkillArguments, skill_read)
+SKILL_READ = Tool(
+    "skill_read",
+    "Read a skill's instructions, or one of its files.",
+    SkillArguments,
+    skill_read,
+    needs_project=_has_project_skills,
+)

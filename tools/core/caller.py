@@ -12,6 +12,7 @@ from ctxledger.policies.model import Policy
 from ctxledger.policies.paths import data_dir
 from ctxledger.tools.core.limits import Limits
 from ctxledger.tools.core.project import Project, current_project
+from ctxledger.tools.core.upstreams import Upstreams
 
 if TYPE_CHECKING:
     from ctxledger.tools.storage.blocks import Spill
@@ -28,6 +29,7 @@ class Caller(Struct, frozen=True, kw_only=True):
     project: Project = field(default_factory=current_project)
     home: Path = field(default_factory=data_dir)
     local: bool = True  # false over HTTP, where this machine's paths mean nothing and must not leak
+    upstreams: Upstreams = field(default_factory=Upstreams)
     cancelled: threading.Event = field(default_factory=threading.Event)
 
     @property

@@ -33,6 +33,8 @@ class Tool(NamedTuple):
     annotations: dict[str, bool] = READ_ONLY
     # Whether a call reads `caller.project`. Finding it may take a question to the host, so it is done only then.
     needs_project: Callable[[Any, Policy], bool] = never
+    # Whether it uses `caller.upstreams`. Its function is then a coroutine; any other runs in a thread.
+    needs_upstreams: bool = False
 
     def listing(self) -> dict[str, Any]:
         schema = msgspec.json.schema(self.arguments)
@@ -76,4 +78,6 @@ def _lean(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]
         lean["properties"] = {name: _lean(each, definitions) for name, each in schema["properties"].items()}
     if lean.get("type") == "array":
         lean["items"] = _lean(schema.get("items", {}), definitions)
-    return lean | ({"required": schema["required"]} if schema.get("required") else {})
+    if schema.get("required"):
+        lean["required"] = schema["required"]
+    return lean

@@ -63,7 +63,7 @@ def test_other_messages_pass_byte_for_byte(launch):
 def test_environment_stderr_and_exit_status_pass(launch):
     host = launch(*WRAP, env=os.environ | {"SOME_KEY": "value"})
     assert host.text("do", env="SOME_KEY", stderr=1) == "value"
-    assert "status 7" in host.reply_to(host.begin_call("do", exit=7))["error"]["message"]
+    assert "status 7" in host.error("do", exit=7)
     assert "noise" in host.stderr() and host.close() == 7
 
 

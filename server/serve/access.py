@@ -1,0 +1,71 @@
+"""Who may use `serve` over HTTP: bearer tokens, and the Host and Origin headers that are accepted."""
+
+import hmac
+import os
+import secrets
+import socket
+from contextlib import suppress
+from typing import NamedTuple
+
+from ctxledger.policies.errors import LedgerError, warn
+from ctxledger.policies.model import HttpPolicy
+from ctxledger.policies.paths import data_dir
+from ctxledger.server.upstream.launch import expand_variables
+from ctxledger.tools.text.files import write_atomically
+
+OWNER = ""  # the holder of the owner's token; every other has its name from the policy
+_LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
+_EVERY_ADDRESS = ("0.0.0.0", "::")
+
+
+class OwnerToken(NamedTuple):
+    value: str
+    place: str  # where the user finds it
+
+
+def owner_token() -> OwnerToken:
+    if value := os.environ.get("CTXLEDGER_TOKEN", "").strip():
+        return OwnerToken(value, "CTXLEDGER_TOKEN")
+    file = data_dir() / "token"
+    with suppress(FileNotFoundError):
+        value = file.read_text("utf-8").strip()
+    if not value:
+        value = secrets.token_urlsafe(32)
+        write_atomically(file, value.encode())
+    return OwnerToken(value, str(file))
+
+
+class Access:
+    """The rules of one version of the policy."""
+
+    def __init__(self, policy: HttpPolicy, bound_address: str, owner: OwnerToken) -> None:
+        bound_name = socket.gethostname() if bound_address in _EVERY_ADDRESS else bracketed(bound_address)
+        self.hosts = _on_any_port([*_LOOPBACK, bound_name, *policy.allowed_hosts])
+        self.origins = _on_any_port([f"http://{name}" for name in _LOOPBACK]) + policy.allowed_origins
+        self._tokens = {OWNER: owner.value}
+        for name, token in policy.tokens.items():
+            try:
+                self._add(name, expand_variables(token.token))
+            except LedgerError as error:
+                warn(f"The token {name} is not in use. {error}")
+
+    def _add(self, name: str, token: str) -> None:
+        if not token or token in self._tokens.values():
+            raise LedgerError("It is empty, or the same as another.")
+        self._tokens[name] = token
+
+    def holder(self, authorization: str) -> str | None:
+        """Whose token an Authorization header has, if anyone's."""
+        scheme, _, given = authorization.partition(" ")
+        sent = given.strip().encode("latin-1")  # back to the bytes that were sent
+        holders = [name for name, token in self._tokens.items() if hmac.compare_digest(token.encode(), sent)]
+        return holders[0] if holders and scheme.lower() == "bearer" else None
+
+
+def bracketed(address: str) -> str:
+    """An address as it stands in a URL."""
+    return f"[{address}]" if ":" in address else address
+
+
+def _on_any_port(names: list[str]) -> list[str]:
+    return [*names, *(f"{name}:*" for name in names)]

@@ -1,0 +1,48 @@
+"""The tools, prompts and resources of several upstreams, and the names under which hosts see them."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import NamedTuple
+
+from ctxledger.server.serve.toolset import TOOLS
+from ctxledger.server.serve.upstream import Upstream
+from ctxledger.tools.catalog.listing import exposed_name
+from ctxledger.tools.core.upstreams import ToolSnapshot, UpstreamTool
+from ctxledger.tools.text.jsonvalues import Json
+
+
+class Offer(NamedTuple):
+    """One item in one upstream's list."""
+
+    upstream: Upstream
+    item: Json
+
+    @property
+    def path(self) -> str:
+        return f"{self.upstream.name}/{self.item['name']}"
+
+
+class NamedOffers:
+    """All tools, or all prompts, at one moment."""
+
+    def __init__(self, offers: Iterable[Offer]) -> None:
+        self.by_name: dict[str, Offer] = {}
+        self.by_path: dict[str, Offer] = {}
+        our_names = {tool.name for tool in TOOLS}
+        for offer in offers:
+            upstream, own_name = offer.upstream, offer.item["name"]
+            name = exposed_name(upstream.name, own_name, upstream.config.prefix)
+            if name in self.by_name or name in our_names:
+                name = exposed_name(f"{upstream.name}_", own_name, None)  # the underscore calls for a hash
+            self.by_name[name] = self.by_path[offer.path] = offer
+
+    def find(self, name: str) -> Offer | None:
+        """By the name that hosts see, by `server/name`, or by its own name if only one upstream has it."""
+        if offer := self.by_name.get(name) or self.by_path.get(name):
+            return offer
+        namesakes = [offer for offer in self.by_name.values() if offer.item["name"] == name]
+        return namesakes[0] if len(namesakes) == 1 else None
+
+    @cached_property
+    def snapshot(self) -> ToolSnapshot:
+        return ToolSnapshot([UpstreamTool(offer.path, offer.item) for offer in self.by_name.values()])

@@ -1,0 +1,45 @@
+"""Requests that an upstream sends to a host, such as for sampling, elicitation or roots."""
+
+import asyncio
+from collections.abc import Awaitable
+from typing import Any
+
+from ctxledger.server.serve.audience import Audience
+from ctxledger.server.upstream.link import Link
+from ctxledger.server.wire.messages import RequestId, RpcError, error_reply, result_reply
+from ctxledger.tools.text.jsonvalues import Json
+
+
+class OpenQuestions:
+    """Questions that a host has been sent and has not answered."""
+
+    def __init__(self, audience: Audience) -> None:
+        self._audience = audience
+        self._tasks: dict[tuple[Link, RequestId], asyncio.Task[None]] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._tasks)
+
+    def ask(self, link: Link, id: RequestId, answer: Awaitable[Json]) -> None:
+        """Pass the host's answer, or its refusal, to the upstream when it comes."""
+        task = self._tasks[link, id] = self._audience.background(_pass_back(link, id, answer))
+        task.add_done_callback(lambda _: self._tasks.pop((link, id), None))
+
+    def ask_outside_a_call(self, link: Link, id: RequestId, method: str, params: Any) -> None:
+        sessions = self._audience.sessions
+        is_allowed = self._audience.is_owner or method != "roots/list"
+        if len(sessions) == 1 and is_allowed:
+            self.ask(link, id, sessions[0].ask(method, params))
+        else:
+            link.send(error_reply(id, "ctxledger cannot tell which host this request is for."))
+
+    def cancel(self, link: Link, id: RequestId) -> None:
+        if task := self._tasks.get((link, id)):
+            task.cancel()
+
+
+async def _pass_back(link: Link, id: RequestId, answer: Awaitable[Json]) -> None:
+    try:
+        link.send(result_reply(id, await answer))
+    except RpcError as error:
+        link.send(error_reply(id, error.message, error.code))
