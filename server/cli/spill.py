@@ -1,10 +1,9 @@
 import argparse
 import sys
-from functools import partial
 
 from ctxledger.server.cli import say, shell_caller
 from ctxledger.tools.spill.spiller import Spiller
-from ctxledger.tools.storage.blocks import BLOCK
+from ctxledger.tools.storage.files import read_chunks
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -15,4 +14,4 @@ def run(args: argparse.Namespace) -> None:
     caller = shell_caller(args)
     spiller = Spiller(caller, "cli/spill", limits=caller.limits())
     with sys.stdin.buffer if args.file == "-" else open(args.file, "rb") as file:
-        say(spiller.notice(iter(partial(file.read, BLOCK), b""), spiller.limits))
+        say(spiller.notice(read_chunks(file), spiller.limits))

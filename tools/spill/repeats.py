@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import islice
 from typing import Any
 
 from xxhash import xxh3_128
@@ -11,25 +11,34 @@ from ctxledger.tools.spill.spiller import Chunks
 from ctxledger.tools.text.jsonspan import Span, unescape, whole_escapes
 from ctxledger.tools.text.unicode import decode
 
-_PARSE_UP_TO = 256 * 1024
+_PARSE_UP_TO = 256 * 1024  # bytes; larger values are compared as streams, to bound memory
+_LEAST_PIECE = 4096  # bytes; enough that a piece is never only part of an escape
+_JSON_SPACE = b" \t\r\n"
 
 
-def repeats(structured: Span, texts: Sequence[Chunks], content: Span | None) -> bool:
+def repeats_text(structured: Span, texts: Sequence[Chunks], content: Span | None) -> bool:
     """SDKs send the text's JSON value, or wrap the text, its value or the blocks in a one-key object."""
     if not texts or content is None:
         return False
-    members = list(islice(structured.members(), 2)) if structured.kind == b"{" else []
-    wrapped = [members[0][1]] if len(members) == 1 else []
-    for value in (*wrapped, structured):
-        if value.kind == b'"':
-            if len(texts) == 1 and _digest(value.text()) == _digest(texts[0]()):
-                return True
-        elif value.size + content.size <= _PARSE_UP_TO:
-            if _equal_when_parsed(value, texts, content):
-                return True
-        elif _equal_when_streamed(value, texts, content):
-            return True
-    return False
+    wrapped = _only_member(structured)
+    if wrapped is not None and _equal(wrapped, texts, content):
+        return True
+    return _equal(structured, texts, content)
+
+
+def _only_member(value: Span) -> Span | None:
+    if value.kind != b"{":
+        return None
+    first_two = [member for _, member in islice(value.members(), 2)]
+    return first_two[0] if len(first_two) == 1 else None
+
+
+def _equal(value: Span, texts: Sequence[Chunks], content: Span) -> bool:
+    if value.kind == b'"':
+        return len(texts) == 1 and _digest(value.text()) == _digest(texts[0]())
+    if value.size + content.size <= _PARSE_UP_TO:
+        return _equal_when_parsed(value, texts, content)
+    return _equal_when_streamed(value, texts, content)
 
 
 def _equal_when_parsed(value: Span, texts: Sequence[Chunks], content: Span) -> bool:
@@ -37,7 +46,9 @@ def _equal_when_parsed(value: Span, texts: Sequence[Chunks], content: Span) -> b
     strings = [decode(b"".join(text())) for text in texts]
     values = [_parsed(string) for string in strings]
     try:
-        candidates = [content.load(), strings, values, *(values if len(values) == 1 else ())]
+        candidates = [content.load(), strings, values]
+        if len(values) == 1:
+            candidates.append(values[0])
         wanted = value.load()
         # True == 1 in Python, so the words are compared as well.
         return any(wanted == each and _booleans(wanted) == _booleans(each) for each in candidates)
@@ -60,8 +71,7 @@ def _booleans(value: Any) -> tuple[int, int]:
 def _equal_when_streamed(value: Span, texts: Sequence[Chunks], content: Span) -> bool:
     candidates = [texts[0]()] if len(texts) == 1 else []
     if value.kind == b"[" and value.length == len(texts):
-        separated = chain.from_iterable(chain([b","] if index else [], text()) for index, text in enumerate(texts))
-        candidates += [chain([b"["], separated, [b"]"]), content.raw()]
+        candidates += [_as_array(texts), content.raw()]
     for candidate in candidates:
         try:
             if _same(_canonical(value.raw()), _canonical(candidate)):
@@ -69,6 +79,15 @@ def _equal_when_streamed(value: Span, texts: Sequence[Chunks], content: Span) ->
         except ValueError:
             continue
     return False
+
+
+def _as_array(texts: Sequence[Chunks]) -> Iterator[bytes]:
+    yield b"["
+    for number, text in enumerate(texts):
+        if number > 0:
+            yield b","
+        yield from text()
+    yield b"]"
 
 
 def _digest(chunks: Iterable[bytes]) -> bytes:
@@ -80,28 +99,42 @@ def _digest(chunks: Iterable[bytes]) -> bytes:
 
 def _same(left: Iterator[bytes], right: Iterator[bytes]) -> bool:
     """Compare two streams that are chunked differently, stopping at the first difference."""
+    left, right = filter(None, left), filter(None, right)  # so that b"" means the end
     ours = theirs = b""
-    left, right = filter(None, left), filter(None, right)
     while True:
-        ours, theirs = ours or next(left, b""), theirs or next(right, b"")
-        shared = min(len(ours), len(theirs))
-        if not shared or ours[:shared] != theirs[:shared]:
+        ours = ours or next(left, b"")
+        theirs = theirs or next(right, b"")
+        if not ours or not theirs:
             return ours == theirs
+        shared = min(len(ours), len(theirs))
+        if ours[:shared] != theirs[:shared]:
+            return False
         ours, theirs = ours[shared:], theirs[shared:]
 
 
 def _canonical(chunks: Iterable[bytes]) -> Iterator[bytes]:
     """JSON text without the space between tokens, and with one spelling of each character in strings."""
-    quoted, rest = False, b""
-    for chunk in chain(chunks, [None]):
-        rest += chunk or b""
-        if chunk is not None and len(rest) < 4096:
-            continue
-        cut = len(rest) if chunk is None else whole_escapes(rest)
-        ready, rest = rest[:cut], rest[cut:]
+    in_string = False
+    for piece in _cut_between_escapes(chunks):
         # An escaped quote or backslash must stay unlike the quote that ends a string.
-        parts = ready.replace(b"\\\\", b"\\u005c\\u005c").replace(b'\\"', b"\\u005c\\u0022").split(b'"')
-        if outside := parts[quoted::2]:
-            parts[quoted::2] = b'"'.join(outside).translate(None, b" \t\r\n").split(b'"')
-        quoted ^= len(parts) % 2 == 0
-        yield unescape(b'\\"'.join(parts))
+        masked = piece.replace(b"\\\\", b"\\u005c\\u005c").replace(b'\\"', b"\\u005c\\u0022")
+        stretches = masked.split(b'"')  # inside and outside strings, by turns
+        first_outside = 1 if in_string else 0
+        if outside := stretches[first_outside::2]:
+            # Joined, so that one call strips them all.
+            stretches[first_outside::2] = b'"'.join(outside).translate(None, _JSON_SPACE).split(b'"')
+        quotes = len(stretches) - 1
+        if quotes % 2 == 1:
+            in_string = not in_string
+        yield unescape(b'\\"'.join(stretches))
+
+
+def _cut_between_escapes(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    rest = b""
+    for chunk in chunks:
+        rest += chunk
+        if len(rest) >= _LEAST_PIECE:
+            cut = whole_escapes(rest)
+            yield rest[:cut]
+            rest = rest[cut:]
+    yield rest

@@ -5,14 +5,16 @@ from collections.abc import Callable, Iterable, Iterator
 from ctxledger.policies.errors import LedgerError, warn
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.core.limits import Limits
+from ctxledger.tools.spill.accounting import enter_spill
 from ctxledger.tools.spill.notice.compose import MAX_CHARS, notice
 from ctxledger.tools.storage.blocks import BLOCK, Spill, count_chars
-from ctxledger.tools.storage.ledger import Event, enter, likely_tokens
 from ctxledger.tools.storage.spills import Origin
 from ctxledger.tools.text.unicode import decode, encode, sendable
 
 DERIVED = "/spill_query"  # a query's own large result saves nothing; it counts as a read-back
-_SAMPLE = 4000
+_HEAD_TENTHS = 6  # of a text that had to be cut; the rest is its tail
+_MOST_CHARS_IN_A_TOKEN = 8  # in practice
+_MOST_KEPT_CHARS = 1_000_000  # of a text that had to be cut, where the policy sets no limit
 Chunks = Callable[[], Iterable[bytes]]  # a function, so that content can be read again after a failed write
 
 
@@ -21,7 +23,7 @@ def chunks_of(text: str) -> Chunks:
 
 
 class Spiller:
-    """Spills the parts of one result of `server/tool`."""
+    """Spills the parts of one result of `server/tool`. None of them is pruned to make room for another."""
 
     def __init__(self, caller: Caller, tool: str, upstream: str = "", limits: Limits | None = None) -> None:
         self.caller = caller
@@ -30,14 +32,17 @@ class Spiller:
         self._made: list[str] = []
 
     def guard(self, text: str) -> str:
+        """The text if it fits, else its notice."""
         return text if self.limits.fit(text) else self.spill(chunks_of(text))
 
     def put(self, chunks: Iterable[bytes]) -> Spill:
+        """Store content, and give it open."""
         spill = self.caller.store.put(chunks, self._origin, self.caller.policy.spill, self._made)
         self._made.append(spill.id)
         return spill
 
     def describe(self, spill: Spill, limits: Limits, *, show_path: bool = True) -> str:
+        """The notice of a spill that is already stored."""
         policy = self.caller.policy.spill
         sample = policy.rule_for(self._origin.tool).sample_chars or policy.sample_chars
         return notice(spill, limits, sample, show_path=show_path and self.caller.has_shell)
@@ -45,16 +50,13 @@ class Spiller:
     def notice(self, chunks: Iterable[bytes], limits: Limits) -> str:
         """Store content and give its notice. Raises if it cannot be stored."""
         with self.put(chunks) as spill:
-            text, tool = self.describe(spill, limits), self._origin.tool
-            sample = "".join(spill.text(spill.size * part // 3, _SAMPLE) for part in range(3))
-        if not tool.endswith(DERIVED):
-            enter(
-                self.caller,
-                lambda: Event("spill", tool, likely_tokens(sample, spill.size), likely_tokens(text), spill.chars),
-            )
+            text = self.describe(spill, limits)
+            if not self._origin.tool.endswith(DERIVED):
+                enter_spill(self.caller, self._origin.tool, spill, text)
         return text
 
     def spill(self, chunks: Chunks, limits: Limits | None = None, notice_share: float = 1) -> str:
+        """As `notice`, but content that cannot be stored is cut. `notice_share` is of a notice's usual length."""
         limits = limits or self.limits
         try:
             return self.notice(chunks(), limits.lower(int(MAX_CHARS * notice_share)))
@@ -64,7 +66,7 @@ class Spiller:
 
 
 def _head_and_tail(chunks: Iterator[bytes], limits: Limits) -> str:
-    keep = min(*limits._replace(tokens=8 * limits.tokens), 1_000_000)
+    keep = min(limits.chars, limits.bytes, _MOST_CHARS_IN_A_TOKEN * limits.tokens, _MOST_KEPT_CHARS)
     head, tail, total = "", "", 0
     for chunk in chunks:
         total += count_chars(chunk)
@@ -73,7 +75,9 @@ def _head_and_tail(chunks: Iterator[bytes], limits: Limits) -> str:
         tail = (tail + decode(chunk))[-keep:]
 
     def render(size: int) -> str:
-        first, last = head[: size * 6 // 10], tail[len(tail) - size * 4 // 10 :]
+        head_size = size * _HEAD_TENTHS // 10
+        tail_size = size * (10 - _HEAD_TENTHS) // 10
+        first, last = head[:head_size], tail[len(tail) - tail_size :]
         cut = total - len(first) - len(last)
         return sendable(f"{first}\n[{cut:,} of {total:,} chars cut here: the spill store cannot be written]\n{last}")
 

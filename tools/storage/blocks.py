@@ -13,7 +13,9 @@ from ctxledger.policies.errors import LedgerError
 from ctxledger.tools.text.unicode import char_start, decode
 
 BLOCK = 256 * 1024
-_MARK = struct.Struct("<4Q")
+_MARK = struct.Struct("<4Q")  # an index is one packed Mark for the end of each block
+_LONG_LINE = 2000  # characters, on average
+_MOST_CONTINUATION_BYTES = 3  # in a UTF-8 character
 
 
 class Mark(NamedTuple):
@@ -25,7 +27,18 @@ class Mark(NamedTuple):
     checksum: int = 0
 
 
+class WrittenBlocks(NamedTuple):
+    digest: str
+    block_index: bytes
+
+
+class SpillPosition(NamedTuple):
+    line: int  # from 1
+    char: int  # from 0, counted from the start of the spill
+
+
 def count(data: bytes, needle: bytes, start: int = 0, end: int | None = None) -> int:
+    """As `bytes.count`, but several times faster."""
     return int(stringzilla.count(data, needle, start, len(data) if end is None else end))
 
 
@@ -33,16 +46,20 @@ def count_chars(data: bytes) -> int:
     return len(data) if data.isascii() else len(decode(data))
 
 
-def write_blocks(chunks: Iterable[bytes], file: BinaryIO) -> tuple[str, bytes]:
+def write_blocks(chunks: Iterable[bytes], file: BinaryIO) -> WrittenBlocks:
     """Write the chunks; give the content's digest and block index, which do not depend on the chunking."""
     digest, mark, index = xxh3_128(), Mark(), bytearray()
     for block in _blocks(chunks):
         file.write(block)
         digest.update(block)
-        totals = mark.bytes + len(block), mark.chars + count_chars(block), mark.newlines + count(block, b"\n")
-        mark = Mark(*totals, xxh3_64_intdigest(block))
+        mark = Mark(
+            bytes=mark.bytes + len(block),
+            chars=mark.chars + count_chars(block),
+            newlines=mark.newlines + count(block, b"\n"),
+            checksum=xxh3_64_intdigest(block),
+        )
         index += _MARK.pack(*mark)
-    return digest.hexdigest(), bytes(index)
+    return WrittenBlocks(digest.hexdigest(), bytes(index))
 
 
 def last_mark(index: bytes) -> Mark:
@@ -59,7 +76,8 @@ def _blocks(chunks: Iterable[bytes]) -> Iterator[bytes]:
         if size > BLOCK:
             data, start = b"".join(waiting), 0
             while size - start > BLOCK:
-                end = data.rfind(b"\n", start, start + BLOCK) + 1 or char_start(data, start + BLOCK)
+                newline = data.rfind(b"\n", start, start + BLOCK)
+                end = newline + 1 if newline >= 0 else char_start(data, start + BLOCK)
                 yield data[start:end]
                 start = end
             waiting, size = [data[start:]], size - start
@@ -75,9 +93,12 @@ class Spill:
         self.path = path
         self.index = index
         self.marks = [Mark(), *map(Mark._make, _MARK.iter_unpack(index))]
-        self.size, self.chars, self._newlines, _ = self.marks[-1]
+        self.size = self.marks[-1].bytes
+        self.chars = self.marks[-1].chars
+        self._newlines = self.marks[-1].newlines
         self.block_count = len(self.marks) - 1
-        self._cached = -1, b""
+        self._cached_number: int | None = None
+        self._cached_block = b""
         self._file = path.open("rb", buffering=0)
 
     def __enter__(self) -> Self:
@@ -88,15 +109,17 @@ class Spill:
 
     @property
     def lines(self) -> int:
-        return self._newlines + (self.size > 0 and self.read(self.size - 1, 1) != b"\n")
+        if self.size > 0 and self.read(self.size - 1, 1) != b"\n":
+            return self._newlines + 1  # the last line has no line end
+        return self._newlines
 
     @property
     def long_lines(self) -> bool:
         """Whether reading by lines would be of no use."""
-        return self.chars > 2000 * self.lines
+        return self.chars > _LONG_LINE * self.lines
 
     def block(self, number: int) -> bytes:
-        if self._cached[0] != number:
+        if self._cached_number != number:
             start, end = self.marks[number], self.marks[number + 1]
             self._file.seek(start.bytes)
             data = self._file.read(end.bytes - start.bytes)
@@ -104,8 +127,8 @@ class Spill:
                 raise LedgerError(
                     f"spill://{self.id} is damaged on disk. Run its tool again if that is safe to repeat."
                 )
-            self._cached = number, data
-        return self._cached[1]
+            self._cached_number, self._cached_block = number, data
+        return self._cached_block
 
     def blocks(self, first: int = 0) -> Iterator[tuple[Mark, bytes]]:
         return ((self.marks[number], self.block(number)) for number in range(first, self.block_count))
@@ -123,41 +146,54 @@ class Spill:
 
     def text(self, start: int, size: int) -> str:
         """About `size` bytes from `start`, both moved back to whole characters."""
-        lead = min(start, 3)
+        lead = min(start, _MOST_CONTINUATION_BYTES)
         data = self.read(start - lead, lead + size + 1)
         return decode(data[char_start(data, lead) : char_start(data, lead + size)])
 
     def block_at(self, byte: int) -> int:
-        return max(min(bisect_right(self.marks, byte, key=lambda mark: mark.bytes), self.block_count) - 1, 0)
+        """The number of the block that holds a byte; the last block, for a byte past the end."""
+        number = bisect_right(self.marks, byte, key=lambda mark: mark.bytes) - 1
+        return max(min(number, self.block_count - 1), 0)
 
     def line_start(self, line: int) -> int:
         """The byte at which a line starts; the first line is 1."""
-        if line <= 1 or line > self._newlines + 1:
-            return 0 if line <= 1 else self.size
+        if line <= 1:
+            return 0
+        if line > self._newlines + 1:
+            return self.size
         number = bisect_left(self.marks, line - 1, key=lambda mark: mark.newlines) - 1
         mark, data = self.marks[number], self.block(number)
         wanted = line - 1 - mark.newlines
         return mark.bytes + bisect_left(range(len(data)), wanted, key=lambda end: count(data, b"\n", 0, end))
 
     def char_byte(self, char: int) -> int:
+        """The byte at which a character starts; the first character is 0."""
         if char >= self.chars:
             return self.size
         number = bisect_right(self.marks, char, key=lambda mark: mark.chars) - 1
         mark, data = self.marks[number], self.block(number)
         if data.isascii():
             return mark.bytes + char - mark.chars
-        rest, end = char - mark.chars, 0
-        while rest:  # a character takes at least one byte, so this never overshoots
-            step = char_start(data, end + rest)
-            if step <= end:
-                step = next(at for at in range(end + 1, end + 5) if char_start(data, at) >= at)
-            rest, end = max(rest - count_chars(data[end:step]), 0), step
-        return mark.bytes + end
+        return mark.bytes + _bytes_in_chars(data, char - mark.chars)
 
-    def position(self, byte: int) -> tuple[int, int]:
-        """The line number and character offset of a byte."""
+    def position(self, byte: int) -> SpillPosition:
         if not self.size:
-            return 1, 0
-        mark, data = self.marks[number := self.block_at(byte)], self.block(number)
-        before = data[: byte - mark.bytes]
-        return mark.newlines + count(before, b"\n") + 1, mark.chars + count_chars(before)
+            return SpillPosition(line=1, char=0)
+        number = self.block_at(byte)
+        mark = self.marks[number]
+        before = self.block(number)[: byte - mark.bytes]
+        return SpillPosition(line=mark.newlines + count(before, b"\n") + 1, char=mark.chars + count_chars(before))
+
+
+def _bytes_in_chars(data: bytes, chars: int) -> int:
+    """How many bytes the first `chars` characters take."""
+    end = 0
+    while chars > 0:
+        step = char_start(data, end + chars)  # a character takes at least one byte, so this never overshoots
+        if step <= end:  # that was still inside the next character, so take just that one
+            step = end + 1
+            while char_start(data, step) < step:
+                step += 1
+        chars -= count_chars(data[end:step])
+        end = step
+    return end

@@ -11,11 +11,12 @@ from pathlib import Path
 from ctxledger.policies.errors import LedgerError
 from ctxledger.policies.paths import private_dir
 
-BUSY_SECONDS = 20
+BUSY_SECONDS = 20  # how long to wait for another process's lock
+_RETRY_SECONDS = 0.005
 
 
 class CorruptError(LedgerError):
-    pass
+    """The file is damaged, or is not a database."""
 
 
 class Database:
@@ -39,7 +40,7 @@ class Database:
                     self._connection = self._open()
                 yield self._connection
             except (sqlite3.DatabaseError, OSError) as error:
-                if getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                if _result_code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
                     raise CorruptError(f"{self.path} is corrupt ({error}). Restore it or move it away.") from error
                 raise LedgerError(f"Cannot use {self.path}: {error}.") from error
 
@@ -90,21 +91,31 @@ class Database:
         return version
 
     def _migrate(self, db: sqlite3.Connection) -> None:
-        deadline = time.monotonic() + BUSY_SECONDS
-        while True:
-            try:
-                db.execute("PRAGMA journal_mode=WAL")
-                break
-            except sqlite3.OperationalError as error:  # this pragma ignores the busy timeout
-                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                    raise
-                time.sleep(0.005)
+        _switch_to_wal(db)
         with db:
             db.execute("BEGIN IMMEDIATE")
             for migration in self._migrations[self._version(db) :]:
                 for statement in migration:
                     db.execute(statement)
             db.execute(f"PRAGMA user_version={len(self._migrations)}")
+
+
+def _switch_to_wal(db: sqlite3.Connection) -> None:
+    """This pragma ignores the busy timeout, so the waiting is done here."""
+    deadline = time.monotonic() + BUSY_SECONDS
+    while True:
+        try:
+            db.execute("PRAGMA journal_mode=WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if _result_code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(_RETRY_SECONDS)
+
+
+def _result_code(error: Exception) -> int:
+    """SQLite's primary result code, which is the low byte of the extended one; 0 for an error that is not SQLite's."""
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
 def _inode(path: Path) -> int | None:

@@ -18,8 +18,12 @@ from ctxledger.tools.tokens.estimate import estimate_tokens
 
 FILE = "ledger.db"
 _CAUTION = 1.2  # how far the estimate typically lies above the real count
-_GATHER_SECONDS = 0.02
-_MOST_WAITING = 10_000
+_GATHER_SECONDS = 0.02  # events this close together share a transaction
+_MOST_WAITING = 10_000  # further events are dropped, so that a stuck disk costs no memory
+_FLUSH_SECONDS = 1  # the longest that the ledger may delay an exit
+_FLUSH_POLL_SECONDS = 0.002
+_LONGEST_TOOL_NAME = 200
+_DAY = 86400
 _MIGRATIONS = [
     [
         """CREATE TABLE totals(day TEXT, kind TEXT, tool TEXT, count INT, whole INT, sent INT, largest INT,
@@ -38,7 +42,12 @@ class Event(NamedTuple):
     chars: int = 0
 
 
-_waiting: queue.Queue[tuple[Caller, Callable[[], Event]]] = queue.Queue(_MOST_WAITING)
+class _Pending(NamedTuple):
+    caller: Caller
+    make_event: Callable[[], Event]
+
+
+_waiting: queue.Queue[_Pending] = queue.Queue(_MOST_WAITING)
 _starting = threading.Lock()
 _warn_once = cache(warn)
 
@@ -46,20 +55,24 @@ _warn_once = cache(warn)
 def enter(caller: Caller, event: Callable[[], Event]) -> None:
     """The event is worked out and written in the background, off the reply's path."""
     if caller.policy.ledger.enabled and not _waiting.full():
-        _waiting.put((caller, event))
+        _waiting.put(_Pending(caller, event))
         with _starting:
-            _writer()
+            _start_writer_once()
 
 
 def flush() -> None:
-    deadline = time.monotonic() + 1
+    """Wait a moment for the waiting events to be written."""
+    deadline = time.monotonic() + _FLUSH_SECONDS
     while _waiting.unfinished_tasks and time.monotonic() < deadline:
-        time.sleep(0.002)
+        time.sleep(_FLUSH_POLL_SECONDS)
 
 
 def likely_tokens(sample: str, size: int | None = None) -> int:
     """Of a text, or of `size` bytes like it."""
-    return round(estimate_tokens(sample) / _CAUTION * (1 if size is None else size / max(len(encode(sample)), 1)))
+    tokens = estimate_tokens(sample) / _CAUTION
+    if size is not None:
+        tokens *= size / max(len(encode(sample)), 1)
+    return round(tokens)
 
 
 @cache
@@ -68,7 +81,7 @@ def ledger_at(home: Path) -> Database:
 
 
 @cache
-def _writer() -> None:
+def _start_writer_once() -> None:
     atexit.register(flush)
     threading.Thread(target=_write_forever, daemon=True).start()
 
@@ -78,9 +91,9 @@ def _write_forever() -> None:
         batch = [_waiting.get()]
         time.sleep(_GATHER_SECONDS)
         batch += (_waiting.get() for _ in range(_waiting.qsize()))
-        for home in {caller.home for caller, _ in batch}:
+        for home in {pending.caller.home for pending in batch}:
             try:
-                _write(home, [each for each in batch if each[0].home == home])
+                _write(home, [pending for pending in batch if pending.caller.home == home])
             except CorruptError:
                 ledger_at(home).set_aside()
             except LedgerError as error:
@@ -89,9 +102,19 @@ def _write_forever() -> None:
             _waiting.task_done()
 
 
-def _write(home: Path, batch: list[tuple[Caller, Callable[[], Event]]]) -> None:
-    events, today = [event() for _, event in batch], time.strftime("%Y-%m-%d")
-    oldest = time.strftime("%Y-%m-%d", time.localtime(max(time.time() - batch[-1][0].policy.ledger.keep_for, 86400)))
+def _write(home: Path, batch: list[_Pending]) -> None:
+    now = time.time()
+    rows = []
+    for pending in batch:
+        event = pending.make_event()
+        tool = sendable(clip(event.tool, _LONGEST_TOOL_NAME))
+        rows.append((_day_of(now), event.kind, tool, event.whole, event.sent, event.chars))
+    oldest_kept = _day_of(now - batch[-1].caller.policy.ledger.keep_for)
     with ledger_at(home).transaction() as db:
-        db.executemany(_ADD, [(today, each.kind, sendable(clip(each.tool, 200)), *each[2:]) for each in events])
-        db.execute("DELETE FROM totals WHERE day < ?", (oldest,))
+        db.executemany(_ADD, rows)
+        db.execute("DELETE FROM totals WHERE day < ?", (oldest_kept,))
+
+
+def _day_of(moment: float) -> str:
+    # Windows cannot give the local time of a moment before 1970.
+    return time.strftime("%Y-%m-%d", time.localtime(max(moment, _DAY)))

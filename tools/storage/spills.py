@@ -6,22 +6,25 @@ import sqlite3
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from ctxledger.policies.errors import LedgerError, warn
 from ctxledger.policies.model import SpillPolicy
 from ctxledger.policies.paths import private_dir
-from ctxledger.tools.storage.blocks import BLOCK, Spill, last_mark, write_blocks
+from ctxledger.tools.storage.blocks import Spill, last_mark, write_blocks
 from ctxledger.tools.storage.database import CorruptError, Database
+from ctxledger.tools.storage.files import private_opener, read_chunks
 from ctxledger.tools.text.wording import clip
 
 T = TypeVar("T")
-_ID_DIGITS = 12
-_REMEMBER_EXPIRED = 90 * 86400
+_ID_DIGITS = 12  # of the digest; all of it is the id if these are taken
+_POINTER = re.compile(r"(?:\{\{)?(?:spill://)?([0-9a-f]{1,32})(?:\}\})?")
+_LONGEST_QUOTE = 60  # characters of a mistaken pointer, in the error
+_REMEMBER_EXPIRED = 90 * 86400  # seconds for which an expired pointer still names its tool
 _PRUNE_BATCH = 200  # bounds the wait of the call that finds a whole store expired
-_ABANDONED_AFTER = 600
+_ABANDONED_AFTER = 600  # seconds without a write, after which a draft's process is taken for dead
 _MIGRATIONS = [
     [
         # `blocks` is NULL once the file is gone; the row stays to tell the model which tool to run again.
@@ -49,14 +52,29 @@ class Origin(NamedTuple):
     tool: str
 
 
+class RecentSpill(NamedTuple):
+    id: str
+    tool: str
+    chars: int
+    made_at: float
+
+
+class StoreUsage(NamedTuple):
+    spills: int
+    bytes: int
+
+
 def parse_id(pointer: str) -> str:
-    match = re.fullmatch(r"(?:\{\{)?(?:spill://)?([0-9a-f]{1,32})(?:\}\})?", pointer.strip().lower())
+    """The id in `ID`, `spill://ID` or `{{spill://ID}}`."""
+    match = _POINTER.fullmatch(pointer.strip().lower())
     if not match:
-        raise LedgerError(f"{clip(pointer, 60)!r} is not a pointer. Use the spill://ID from the notice.")
+        raise LedgerError(f"{clip(pointer, _LONGEST_QUOTE)!r} is not a pointer. Use the spill://ID from the notice.")
     return match[1]
 
 
 class Store:
+    """The spills of one home. Get it with `store_at`, so that a process opens the index once."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
         self._index = Database(root / "index.db", _MIGRATIONS, "foreign_keys=ON", "cache_size=-500")
@@ -64,7 +82,7 @@ class Store:
     def put(self, chunks: Iterable[bytes], origin: Origin, policy: SpillPolicy, keep: Collection[str] = ()) -> Spill:
         """Store content and prune, sparing it and `keep`. Raises OSError or LedgerError if it cannot be stored."""
         with self.draft() as draft:
-            with open(draft, "xb", opener=partial(os.open, mode=0o600)) as file:
+            with open(draft, "xb", opener=private_opener) as file:
                 digest, index = write_blocks(chunks, file)
             # The row comes first: a kill then leaves a pointer that nobody has seen, not a file that nobody prunes.
             id = self._write(lambda db: self._record(db, digest, index, origin))
@@ -100,21 +118,20 @@ class Store:
         query = "SELECT host, project, upstream, tool FROM origins WHERE id=? ORDER BY at DESC"
         return self._run(lambda db: list(map(Origin._make, db.execute(query, (id,)))))
 
-    def recent(self, host: str, project: str, policy: SpillPolicy, limit: int) -> list[tuple[str, str, int, float]]:
-        """Id, tool, characters and time of the newest spills of one host and project."""
+    def recent(self, host: str, project: str, policy: SpillPolicy, limit: int) -> list[RecentSpill]:
+        """The newest spills of one host and project."""
         query = """SELECT id, tool, chars, at FROM origins JOIN spills USING(id)
                    WHERE host=? AND project=? AND blocks IS NOT NULL AND used > ? ORDER BY at DESC LIMIT ?"""
         values = host, project, time.time() - policy.keep_for, limit
-        return self._run(lambda db: db.execute(query, values).fetchall())
+        return self._run(lambda db: list(map(RecentSpill._make, db.execute(query, values))))
 
     def prune(self, policy: SpillPolicy, keep: Collection[str] = ()) -> None:
         with suppress(LedgerError):  # the next spill reports a store that cannot be written
             self._write(lambda db: self._prune(db, policy, keep))
 
-    def usage(self) -> tuple[int, int]:
-        """How many spills there are, and their bytes."""
+    def usage(self) -> StoreUsage:
         query = "SELECT count(*), (SELECT size FROM total) FROM spills WHERE blocks IS NOT NULL"
-        return self._run(lambda db: tuple(db.execute(query).fetchone()))
+        return self._run(lambda db: StoreUsage._make(db.execute(query).fetchone()))
 
     def purge(self, pointer: str | None) -> int:
         """Delete one spill, or all of them, and say how many there were."""
@@ -122,7 +139,8 @@ class Store:
         def delete(db: sqlite3.Connection) -> int:
             query = "SELECT id FROM spills WHERE blocks IS NOT NULL"
             rows = db.execute(query) if pointer is None else db.execute(f"{query} AND id=?", (parse_id(pointer),))
-            return sum(self._expire(db, id) for (id,) in rows.fetchall())
+            deleted = [id for (id,) in rows.fetchall() if self._expire(db, id)]
+            return len(deleted)
 
         self._sweep_drafts()
         return self._write(delete)
@@ -134,6 +152,7 @@ class Store:
         return self._run(action, write=True)
 
     def _run(self, action: Callable[[sqlite3.Connection], T], *, write: bool = False) -> T:
+        """Run an action in a transaction, and once more on a rebuilt index if this one is corrupt."""
         try:
             with self._index.transaction(write=write) as db:
                 return action(db)
@@ -141,14 +160,18 @@ class Store:
             warn(f"{self._index.path} is corrupt; rebuilding it from the spills.")
             self._index.set_aside()
         with self._index.transaction() as db:
-            for path in self.root.glob("*.txt"):
-                with suppress(OSError), path.open("rb") as file, open(os.devnull, "wb") as nowhere:
-                    digest, index = write_blocks(iter(partial(file.read, BLOCK), b""), nowhere)
-                    if digest.startswith(path.stem):
-                        self._upsert(db, path.stem, digest, index)
-                    else:
-                        _remove(path)
+            self._rebuild(db)
             return action(db)
+
+    def _rebuild(self, db: sqlite3.Connection) -> None:
+        """Index each file whose content still matches its name, and delete the others."""
+        for path in self.root.glob("*.txt"):
+            with suppress(OSError), path.open("rb") as file, open(os.devnull, "wb") as nowhere:
+                digest, index = write_blocks(read_chunks(file), nowhere)
+                if digest.startswith(path.stem):
+                    self._upsert(db, path.stem, digest, index)
+                else:
+                    _remove(path)
 
     def _record(self, db: sqlite3.Connection, digest: str, index: bytes, origin: Origin) -> str:
         id = digest[:_ID_DIGITS]
@@ -160,13 +183,15 @@ class Store:
         return id
 
     def _upsert(self, db: sqlite3.Connection, id: str, digest: str, index: bytes) -> None:
+        totals = last_mark(index)
         db.execute(
             """INSERT INTO spills VALUES(?,?,?,?,?,?)
                ON CONFLICT DO UPDATE SET size=excluded.size, used=excluded.used, blocks=excluded.blocks""",
-            (id, digest, *last_mark(index)[:2], time.time(), index),
+            (id, digest, totals.bytes, totals.chars, time.time(), index),
         )
 
     def _place(self, db: sqlite3.Connection, id: str, draft: Path, index: bytes) -> Spill:
+        """Make the draft the spill's file, unless a sound copy is there already."""
         path = self._path(id)
         # Another process may have pruned the row since it was recorded.
         db.execute("UPDATE spills SET blocks=?, size=? WHERE id=?", (index, last_mark(index).bytes, id))
@@ -181,7 +206,8 @@ class Store:
         excess = db.execute("SELECT size FROM total").fetchone()[0] - policy.max_store
         doomed: list[str] = []
         for id, size, used in db.execute("SELECT id, size, used FROM spills WHERE blocks IS NOT NULL ORDER BY used"):
-            if excess <= 0 and (used > now - policy.keep_for or len(doomed) >= _PRUNE_BATCH):
+            is_fresh = used > now - policy.keep_for
+            if excess <= 0 and (is_fresh or len(doomed) >= _PRUNE_BATCH):
                 break
             if id not in keep:
                 doomed.append(id)

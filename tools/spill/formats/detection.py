@@ -1,12 +1,12 @@
 """Where the data in a spill starts and ends, and what form it has. Notices and queries share this reading."""
 
-import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import accumulate, islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from ctxledger.tools.spill.formats.csv_reader import read_csv
 from ctxledger.tools.storage.blocks import Spill
 from ctxledger.tools.text.jsonspan import Source, Span
 from ctxledger.tools.text.unicode import decode
@@ -18,7 +18,6 @@ _FENCE = re.compile(rb"(?:[^\n]{0,300}\n){0,6}?(```+|~~~+)[\w -]*\r?\n")
 _JSON_START = re.compile(rb'(?:^|(?<=: ))[ \t]*(?=\{\s*["}]|\[\s*[-\d"\[\]{tfn])', re.M)
 _VALUE = re.compile(r"[-+−(]?[$€£¥]?\.?\d[\d.,:/'’ \xa0\u202fTZeE+-]*[%)]?|true|false", re.I)
 _LOG_CLOCK = re.compile(r"\d\d:\d\d:\d\d,\d{3}[ \]]")
-csv.field_size_limit(2**31 - 1)
 
 
 class Table(NamedTuple):
@@ -61,10 +60,6 @@ def lines(chunks: Iterable[bytes]) -> Iterator[str]:
                 waiting.clear()
     if waiting:
         yield "".join(waiting)
-
-
-def read_csv(text: Iterable[str], delimiter: str) -> Any:
-    return csv.reader(text, delimiter=delimiter, skipinitialspace=True)
 
 
 def is_filled(row: list[str]) -> bool:

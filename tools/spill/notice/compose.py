@@ -1,10 +1,10 @@
 """What the model sees in place of a large result. It depends on the content and the limits alone."""
 
-import csv
 import re
 from functools import partial
 
 from ctxledger.tools.core.limits import Limits
+from ctxledger.tools.spill.formats.csv_reader import CsvError
 from ctxledger.tools.spill.formats.detection import JsonLayout, Table, layout
 from ctxledger.tools.spill.notice.json import WALK_UP_TO, json_shape
 from ctxledger.tools.spill.notice.log import log_shape
@@ -51,7 +51,7 @@ def _shape(spill: Spill, head: str, tail: str, width: int) -> Shape | None:
             return table_shape(spill, form, width)
         if isinstance(form, JsonLayout):
             return json_shape(spill, form, width)
-    except (ValueError, csv.Error, RecursionError):  # it only began like data
+    except (ValueError, CsvError, RecursionError):  # it only began like data
         pass
     return outline_shape(spill, head, width) or (None if spill.long_lines else log_shape(spill, head, tail, width))
 

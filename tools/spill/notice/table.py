@@ -6,7 +6,8 @@ from itertools import groupby, islice
 import stringzilla
 
 from ctxledger.tools.spill.formats.column_types import choose, decimal_mark, is_label, misfit_in
-from ctxledger.tools.spill.formats.detection import Table, is_filled, lines, read_csv, rows
+from ctxledger.tools.spill.formats.csv_reader import read_csv
+from ctxledger.tools.spill.formats.detection import Table, is_filled, lines, rows
 from ctxledger.tools.spill.notice.shape import Shape, one_line, some
 from ctxledger.tools.storage.blocks import Spill, count
 from ctxledger.tools.text.wording import call, clip

@@ -10,9 +10,10 @@ import duckdb
 
 from ctxledger.policies.errors import LedgerError
 from ctxledger.tools.spill.notice.table import typed
-from ctxledger.tools.spill.query.columns import create_table
-from ctxledger.tools.spill.query.loading import Loader
-from ctxledger.tools.spill.query.statement import names_used
+from ctxledger.tools.spill.querying.columns import create_table
+from ctxledger.tools.spill.querying.jobs import MOST_NOTES
+from ctxledger.tools.spill.querying.loading import Loader
+from ctxledger.tools.spill.querying.statement import names_used
 from ctxledger.tools.storage.blocks import Spill
 from ctxledger.tools.text.wording import clip
 
@@ -27,11 +28,14 @@ _CONFIG: dict[str, Any] = {
 
 
 class _Loaded(NamedTuple):
-    key: tuple[Path, str]
+    key: tuple[Path, str, int]  # the spill, the JSONPath and the memory limit
     wanted: set[str] | None
     db: duckdb.DuckDBPyConnection
     notes: tuple[str, ...]
     column_notes: dict[str, str]
+    # Whether it answers a query on some of its columns as a table of only those would. It may not if it has times with
+    # offsets, which set the time zone of all columns, or late JSON keys, which can take names and add notes.
+    serves_subsets: bool
 
 
 _loaded: list[_Loaded] = []  # the last table, for the next question about it
@@ -45,8 +49,8 @@ def run_sql(
         used = names_used(_parser(), sql)
     except duckdb.ParserException as error:
         raise LedgerError(_message(error)) from None
-    for wanted in (used, None):
-        loaded = _load(spill, path, wanted if spill.size > _LOAD_ALL_UP_TO else None, scratch, memory)
+    for wanted in (used if spill.size > _LOAD_ALL_UP_TO else None, None):
+        loaded = _table_for(spill, path, wanted, scratch, memory)
         relevant = [note for name, note in loaded.column_notes.items() if used is None or name.lower() in used]
         notes[:] = [*loaded.notes, *relevant]
         try:
@@ -54,10 +58,10 @@ def run_sql(
             return
         except duckdb.Error as error:
             unbound = isinstance(error, duckdb.BinderException | duckdb.CatalogException)
-            if not unbound or loaded.wanted is None:
-                columns = [(name, clip(kind, 200)) for name, kind, *_ in loaded.db.execute("DESCRIBE t").fetchall()]
+            if not unbound or wanted is None:
+                columns = [(name, clip(kind, 200)) for name, kind in _columns(loaded.db, wanted)]
                 raise LedgerError(
-                    "\n".join([_message(error), *notes[:8], f"Columns of t: {typed(columns, 80)}"])
+                    "\n".join([_message(error), *notes[:MOST_NOTES], f"Columns of t: {typed(columns, 80)}"])
                 ) from None
 
 
@@ -66,11 +70,24 @@ def _parser() -> duckdb.DuckDBPyConnection:
     return duckdb.connect(config=_CONFIG | {"threads": 1})
 
 
+def _table_for(spill: Spill, path: str, wanted: set[str] | None, scratch: Path, memory: int) -> _Loaded:
+    """A table with the wanted columns. The last one is used again only where that cannot change the reply."""
+    if not _loaded or _loaded[0].key != (spill.path, path, memory):
+        return _load(spill, path, wanted, scratch, memory)
+    last = _loaded[0]
+    if last.wanted == wanted:
+        return last
+    if wanted is not None and last.serves_subsets:
+        if last.wanted is None or wanted <= last.wanted:
+            return last
+        # The earlier columns are kept, since queries tend to come back to them.
+        widened = _load(spill, path, wanted | last.wanted, scratch, memory)
+        if widened.serves_subsets or widened.wanted == wanted:
+            return widened
+    return _load(spill, path, wanted, scratch, memory)
+
+
 def _load(spill: Spill, path: str, wanted: set[str] | None, scratch: Path, memory: int) -> _Loaded:
-    if _loaded and _loaded[0].key == (spill.path, path):
-        if (held := _loaded[0].wanted) is None or (wanted is not None and wanted <= held):
-            return _loaded[0]
-        wanted = None if wanted is None else wanted | held
     while _loaded:
         _loaded.pop().db.close()
     db = duckdb.connect(config=_CONFIG | {"memory_limit": f"{memory * 3 // 4}B"})
@@ -82,8 +99,17 @@ def _load(spill: Spill, path: str, wanted: set[str] | None, scratch: Path, memor
     except duckdb.Error as error:
         problem = _message(error).replace(str(scratch), "the spill").replace(str(spill.path), "the spill")
         raise LedgerError(f"Cannot read the spill as a table. {problem}") from None
-    _loaded.append(_Loaded((spill.path, path), wanted, db, raw.notes, column_notes))
+    has_offsets = any(kind == "TIMESTAMP WITH TIME ZONE" for _, kind in _columns(db, None))
+    serves_subsets = not has_offsets and not raw.has_late_keys
+    _loaded.append(_Loaded((spill.path, path, memory), wanted, db, raw.notes, column_notes, serves_subsets))
     return _loaded[0]
+
+
+def _columns(db: duckdb.DuckDBPyConnection, wanted: set[str] | None) -> list[tuple[str, str]]:
+    """The name and type of each wanted column of `t`."""
+    table = db.table("t")
+    described = zip(table.columns, map(str, table.types), strict=True)
+    return [(name, kind) for name, kind in described if wanted is None or name.lower() in wanted]
 
 
 def _lines(db: duckdb.DuckDBPyConnection, sql: str, small: int) -> Iterator[str]:

@@ -8,7 +8,7 @@ import duckdb
 
 from ctxledger.tools.spill.formats.column_types import MISSING, TEXT, Reading, choose, is_label
 from ctxledger.tools.spill.notice.table import quoted, sql_name
-from ctxledger.tools.spill.query.loading import Raw, literal
+from ctxledger.tools.spill.querying.loading import Raw, literal
 
 _MOST_SCALE = 8  # beyond it, a product of a few decimals has more places than DuckDB allows
 

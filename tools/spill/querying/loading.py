@@ -5,7 +5,6 @@ import json
 import os
 import re
 from collections.abc import Iterable
-from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -16,8 +15,9 @@ from ctxledger.policies.errors import LedgerError
 from ctxledger.tools.spill.formats.column_types import decimal_mark
 from ctxledger.tools.spill.formats.detection import JsonLayout, Table, layout, rows, unique
 from ctxledger.tools.spill.notice.json import main_array
-from ctxledger.tools.spill.query.paths import json_layout, json_problem, load, plain_array, select
+from ctxledger.tools.spill.querying.paths import json_layout, json_problem, load, plain_array, select
 from ctxledger.tools.storage.blocks import Spill
+from ctxledger.tools.storage.files import private_opener
 from ctxledger.tools.text.unicode import decode, sendable
 
 _MOST_COLUMNS = 2000
@@ -32,6 +32,7 @@ class Raw(NamedTuple):
     mark: str = "."
     unnamed: frozenset[str] = frozenset()
     notes: tuple[str, ...] = ()
+    has_late_keys: bool = False  # JSON keys that the first rows lack
 
 
 def literal(text: object) -> str:
@@ -56,7 +57,7 @@ class Loader:
         return self._spill.path if whole else self._scratch
 
     def _open(self, mode: str, **options: Any) -> IO[Any]:
-        return open(self._scratch, mode, opener=partial(os.open, mode=0o600), **options)
+        return open(self._scratch, mode, opener=private_opener, **options)
 
     def _keep(self, names: list[str]) -> list[int]:
         if len(names) > _MOST_COLUMNS and self._wanted is None:
@@ -157,6 +158,7 @@ class Loader:
         source = f"read_json_objects({literal(file)}, format='{form}', compression='none', maximum_object_size={size})"
         self._db.execute(f"CREATE OR REPLACE TABLE documents AS SELECT json::VARCHAR AS json FROM {source}")
         keys = self._keys("(FROM documents LIMIT 1000)")
+        sampled = len(keys)
         if self._wanted is None:  # a name that the sample lacks fails to bind, and then all are loaded
             keys = list(dict.fromkeys(keys + self._keys("documents")))
         scalars = self._db.execute("FROM documents WHERE json IS NULL OR json[1] <> '{' LIMIT 1").fetchall()
@@ -173,7 +175,12 @@ class Loader:
             for key, name in zip(keys, names, strict=False)
             if key != name
         )
-        return Raw([names[number] for number in kept], is_json=True, notes=(*notes, *renamed))
+        return Raw(
+            [names[number] for number in kept],
+            is_json=True,
+            notes=(*notes, *renamed),
+            has_late_keys=len(keys) > sampled,
+        )
 
     def _keys(self, source: str) -> list[str]:
         query = f"SELECT json_keys(json) FROM {source} GROUP BY 1 ORDER BY count(*) DESC, 1"

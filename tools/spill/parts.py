@@ -1,0 +1,128 @@
+"""The parts of a tool result that a model would read, as spans of the upstream's message."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import chain, islice
+from typing import Any, NamedTuple
+
+from ctxledger.tools.core.limits import Limits
+from ctxledger.tools.spill.spiller import Chunks
+from ctxledger.tools.text.jsonspan import Span
+from ctxledger.tools.text.jsonvalues import to_json
+from ctxledger.tools.text.unicode import decode, encode
+from ctxledger.tools.text.wording import clip
+
+_CROWD = 200  # more blocks than this, such as one for each row, are a crowd: they are streamed as one part
+_CROWD_BATCH = 100  # blocks in a chunk
+_LONGEST_URI = 100  # characters in a label
+_MOST_JSON_BYTES_IN_A_CHAR = len(r"\ud83d\ude00")
+
+
+class ResultPart(NamedTuple):
+    place: int  # its block's index; `structuredContent` comes after the last block
+    label: str
+    value: Span
+    is_crowd: bool = False  # the value is the whole list of blocks
+
+    def chunks(self) -> Iterator[bytes]:
+        if self.is_crowd:
+            return _crowd_text(self.value, "\n")
+        if self.value.kind == b'"':
+            return self.value.text()
+        return map(_as_valid_utf8, self.value.raw())
+
+
+class ResultContent(NamedTuple):
+    """A result's `content`."""
+
+    span: Span | None
+    blocks: list[Any]  # for a crowd: None, which stands for all its text, then the blocks that have no text
+    parts: list[ResultPart]
+    is_crowd: bool = False
+
+    def texts(self) -> list[Chunks]:
+        """What `structuredContent` might repeat. A crowd's blocks are taken as the items of a JSON array."""
+        if self.is_crowd:
+            return [partial(_crowd_as_array, self.parts[0].value)]
+        return [part.chunks for part in self.parts]
+
+
+def read_content(content: Span | None) -> ResultContent:
+    if content is None or content.kind != b"[":
+        return ResultContent(content, [], [])
+    if content.length > _CROWD:
+        media = [block for block in content.values() if _text_in_crowd(block) is None]
+        return ResultContent(content, [None, *media], [ResultPart(0, "", content, is_crowd=True)], is_crowd=True)
+    blocks = list(content.items())
+    parts = (_part_of_block(place, block) for place, block in enumerate(blocks))
+    return ResultContent(content, blocks, [part for part in parts if part is not None])
+
+
+def text_within(parts: Sequence[ResultPart], limits: Limits) -> str | None:
+    """The parts' text if it fits. Reading stops as soon as it cannot."""
+    most_json = _MOST_JSON_BYTES_IN_A_CHAR * limits.chars + len('""')
+    pieces, size = [], 0
+    for part in parts:
+        if not part.is_crowd and part.value.size > most_json:
+            return None
+        for piece in map(decode, part.chunks()):
+            pieces.append(piece)
+            size += len(piece)
+            if size > limits.chars:
+                return None
+    text = "".join(pieces)
+    return text if limits.fit(text) else None
+
+
+def joined_chunks(parts: Sequence[ResultPart]) -> Iterator[bytes]:
+    """Several parts as one text, each on a new line and under its label."""
+    for number, part in enumerate(parts):
+        if number > 0:
+            yield b"\n"
+        if part.label:
+            yield encode(f"[{part.label}]\n")
+        yield from part.chunks()
+
+
+def _part_of_block(place: int, block: Span) -> ResultPart | None:
+    if block.kind != b"{":
+        return None
+    fields, label = block.fields(), ""
+    resource = fields.get("resource")
+    if resource and resource.kind == b"{":
+        fields, label = resource.fields(), "resource"
+        if "uri" in fields:
+            label += " " + clip(str(fields["uri"].load()), _LONGEST_URI)
+    text = fields.get("text")
+    if text is None or text.kind != b'"':
+        return None
+    return ResultPart(place, label, text)
+
+
+def _text_in_crowd(block: Any) -> str | None:
+    """What a model would read of one block in a crowd."""
+    if not isinstance(block, dict):
+        return None
+    if isinstance(block.get("text"), str):
+        return str(block["text"])
+    resource = block.get("resource")
+    is_text_resource = isinstance(resource, dict) and "text" in resource
+    if is_text_resource or block.get("type") == "resource_link":
+        return to_json(block)
+    return None
+
+
+def _crowd_text(content: Span, separator: str) -> Iterator[bytes]:
+    texts = (text for text in map(_text_in_crowd, content.values()) if text is not None)
+    lead = ""
+    while batch := list(islice(texts, _CROWD_BATCH)):
+        yield encode(lead + separator.join(batch))
+        lead = separator
+
+
+def _crowd_as_array(content: Span) -> Iterator[bytes]:
+    return chain([b"["], _crowd_text(content, ","), [b"]"])
+
+
+def _as_valid_utf8(chunk: bytes) -> bytes:
+    return chunk if chunk.isascii() else encode(chunk.decode("utf-8", "replace"))

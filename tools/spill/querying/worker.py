@@ -1,0 +1,85 @@
+"""The worker process that answers queries and searches."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+
+from ctxledger.policies.errors import LedgerError
+from ctxledger.tools.core.worker_loop import answer_jobs
+from ctxledger.tools.spill.querying.jobs import (
+    MOST_NOTES,
+    PassageQuestion,
+    PathQuestion,
+    QueryJob,
+    QueryReply,
+    SqlQuestion,
+)
+from ctxledger.tools.spill.querying.paths import run_path
+from ctxledger.tools.storage.blocks import Spill
+from ctxledger.tools.storage.files import private_opener
+from ctxledger.tools.text.unicode import encode, sendable
+
+MAX_RESULT = 1_000_000_000  # bytes; a careless join must not fill the disk
+
+
+def _answer(job: QueryJob) -> QueryReply:
+    try:
+        with Spill(job.spill_id, Path(job.spill_file), job.spill_index) as spill:
+            return _run(job, spill)
+    except LedgerError as error:
+        return QueryReply(error=str(error))
+    except RecursionError:
+        return QueryReply(error="The data or the query is nested too deeply. Use spill_read.")
+    except Exception as error:
+        return QueryReply(error=f"The query failed: {error!r}")
+
+
+def _run(job: QueryJob, spill: Spill) -> QueryReply:
+    # numpy and DuckDB each take longer to import than most jobs take to run, and no job needs both.
+    limits = job.reply_limits
+    notes: list[str] = []
+    match job.question:
+        case PassageQuestion(words, limit):
+            from ctxledger.tools.spill.querying.passages import best_passages
+
+            return QueryReply(text=best_passages(spill, words, limit, limits))
+        case SqlQuestion(sql, path):
+            from ctxledger.tools.spill.querying.sql import run_sql
+
+            reply_size = min(limits.bytes, limits.chars)
+            lines = run_sql(spill, sql, path, Path(job.scratch_file), job.max_memory, notes, reply_size)
+        case PathQuestion(path):
+            lines = run_path(spill, path, notes)
+    return _deliver(lines, notes, job)
+
+
+def _deliver(lines: Iterator[str], notes: list[str], job: QueryJob) -> QueryReply:
+    """The result in the reply if it fits, else in the job's file. `notes` is filled as the first line is made."""
+    limits = job.reply_limits
+    first_lines, size = [], 0
+    for line in lines:
+        first_lines.append(line)
+        size += len(line)
+        if size > limits.bytes:
+            break
+    remarks = "".join(f"\nNote: {note}" for note in notes[:MOST_NOTES])
+    if size <= limits.bytes:
+        text = sendable("\n".join(first_lines) + remarks)
+        if limits.fit(text):
+            return QueryReply(text=text)
+    _write_result(chain(first_lines, lines), job.result_file)
+    return QueryReply(notes=remarks)
+
+
+def _write_result(lines: Iterable[str], path: str) -> None:
+    size, separator = 0, ""
+    with open(path, "wb", opener=private_opener) as file:
+        for line in lines:
+            size += file.write(encode(separator + line))
+            separator = "\n"
+            if size > MAX_RESULT:
+                raise LedgerError(f"The result is over {MAX_RESULT:,} bytes. Ask for less.")
+
+
+if __name__ == "__main__":
+    answer_jobs(QueryJob, _answer)

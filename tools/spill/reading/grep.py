@@ -1,0 +1,142 @@
+"""The reply to a grep: how many matches there are, the first ones in their context, and the call for more."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ctxledger.tools.core.caller import Caller
+from ctxledger.tools.core.limits import Limits
+from ctxledger.tools.spill.reading.matches import GrepMatch, find_matches
+from ctxledger.tools.storage.blocks import Spill
+from ctxledger.tools.text.unicode import decode, sendable
+from ctxledger.tools.text.wording import call, clip, plural
+
+MAX_COUNT = 20_000  # counting further would take long and tell the model nothing new
+_DEFAULT_LIMIT = 20
+_MOST_SHOWN = 2000
+_FEW_LINES = 5  # so few matching lines get context without being asked
+_WHOLE_LINE = 500  # bytes; a longer line is shown as a window around each match
+_WINDOW = 120  # bytes on each side of such a match, for each line of context
+_CONTEXT_CHARS = 240  # of a line that does not match
+_CONTEXT_BYTES = 480  # read for such a line
+
+
+class _Tally(NamedTuple):
+    hits: list[GrepMatch]  # those to show, and one more to go on from; a short line has only its first
+    matches: int
+    lines: int
+    last_line: int
+
+
+class _Place(NamedTuple):
+    """Orders the rows of a reply."""
+
+    line: int
+    byte: int = -1  # of a match in a long line, which can have several rows
+
+
+class _View(NamedTuple):
+    """The rows that show one hit."""
+
+    place: _Place
+    match: str
+    context: dict[_Place, str]
+
+
+def grep_spill(
+    spill: Spill, pattern: str, start: int, limit: int | None, context: int | None, limits: Limits, caller: Caller
+) -> str:
+    """Matches at or after the byte `start`."""
+    limit = min(limit or _DEFAULT_LIMIT, _MOST_SHOWN)
+    tally = _tally(spill, find_matches(spill, pattern, start, caller.cancelled), limit)
+    if not tally.hits:
+        return f"[0 matches in {plural(spill.lines, 'line')}. Case matters unless the pattern starts with (?i).]"
+    if context is None:
+        context = _default_context(tally.lines)
+    views = [_view(spill, hit, context) for hit in tally.hits[:limit]]
+
+    def render(shown: int) -> str:
+        way_on = "all shown"
+        if shown < len(tally.hits):
+            way_on = "next: " + _call_from(spill, pattern, tally.hits[shown])
+        return sendable("\n".join([f"[{_totals(tally)}; {way_on}]", *_rows(views[:shown])]))
+
+    return limits.clip(limits.largest(render, len(views), 1))
+
+
+def _tally(spill: Spill, found: Iterable[GrepMatch], limit: int) -> _Tally:
+    hits: list[GrepMatch] = []
+    matches = lines = last_line = 0
+    for match in found:
+        matches += 1
+        is_first_in_line = match.line != last_line
+        if is_first_in_line:
+            lines += 1
+        if len(hits) <= limit and (is_first_in_line or _short_line(spill, match) is None):
+            hits.append(match)
+        last_line = match.line
+        if matches == MAX_COUNT:
+            break
+    return _Tally(hits, matches, lines, last_line)
+
+
+def _totals(tally: _Tally) -> str:
+    totals = f"{plural(tally.matches, 'match', 'es')} in {plural(tally.lines, 'line')}"
+    if tally.matches == MAX_COUNT:
+        return f"at least {totals} (counting stopped at line {tally.last_line})"
+    return totals
+
+
+def _default_context(matching_lines: int) -> int:
+    if matching_lines == 1:
+        return 2
+    if matching_lines <= _FEW_LINES:
+        return 1
+    return 0
+
+
+def _call_from(spill: Spill, pattern: str, hit: GrepMatch) -> str:
+    if _short_line(spill, hit) is None:
+        return call("spill_read", id=spill.id, grep=pattern, char_offset=spill.position(hit.start).char)
+    return call("spill_read", id=spill.id, grep=pattern, offset=hit.line)
+
+
+def _rows(views: list[_View]) -> list[str]:
+    """Each row once, in order. A line that matches is shown as a match, even where it is another's context."""
+    rows: dict[_Place, str] = {}
+    for view in views:
+        rows.update(view.context)
+    for view in views:
+        rows[view.place] = view.match
+    return [rows[place] for place in sorted(rows)]
+
+
+def _short_line(spill: Spill, hit: GrepMatch) -> bytes | None:
+    """The hit's line, unless it is too long to show."""
+    reach = _WHOLE_LINE + 1  # far enough on each side to see that a line is too long
+    base = max(hit.start - reach, 0)
+    data = spill.read(base, 2 * reach + 1)
+    first = data.rfind(b"\n", 0, hit.start - base) + 1
+    line = data[first:].partition(b"\n")[0]
+    return line if len(line) <= _WHOLE_LINE else None
+
+
+def _view(spill: Spill, hit: GrepMatch, context: int) -> _View:
+    line = _short_line(spill, hit)
+    if line is None:
+        return _View(_Place(hit.line, hit.start), _window_row(spill, hit, context), {})
+    nearby = range(max(hit.line - context, 1), min(hit.line + context, spill.lines) + 1)
+    rows = {_Place(number): _context_row(spill, number) for number in nearby if number != hit.line}
+    text = decode(line).rstrip("\r")
+    return _View(_Place(hit.line), f"{hit.line}:{text}", rows)
+
+
+def _window_row(spill: Spill, hit: GrepMatch, context: int) -> str:
+    reach = _WINDOW * max(context, 1)
+    before = spill.text(max(hit.start - reach, 0), min(reach, hit.start)).rpartition("\n")[2]
+    after = spill.text(hit.start, min(hit.end - hit.start, _WHOLE_LINE) + reach).partition("\n")[0]
+    return f"{hit.line} char {spill.position(hit.start).char}:…{before}{after}…"
+
+
+def _context_row(spill: Spill, line: int) -> str:
+    text = spill.text(spill.line_start(line), _CONTEXT_BYTES).partition("\n")[0].rstrip("\r")
+    return f"{line}-{clip(text, _CONTEXT_CHARS)}"

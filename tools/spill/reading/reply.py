@@ -1,0 +1,63 @@
+"""Choose and make the reply to `spill_read`."""
+
+import time
+
+from ctxledger.policies.errors import LedgerError
+from ctxledger.tools.core.caller import Caller
+from ctxledger.tools.spill.arguments import SpillReadArguments
+from ctxledger.tools.spill.reading.pages import char_at_offset, line_at_offset, page_of_chars, page_of_lines
+from ctxledger.tools.storage.blocks import Spill
+from ctxledger.tools.text.unicode import sendable
+
+_DEFAULT_LISTED = 20
+_MOST_LISTED = 200
+
+
+def list_spills(arguments: SpillReadArguments, caller: Caller) -> str:
+    if arguments.grep or arguments.search:
+        raise LedgerError("Give the id from the notice; spill_read() lists recent spills.")
+    limit = min(arguments.limit or _DEFAULT_LISTED, _MOST_LISTED)
+    rows = []
+    for spill in caller.store.recent(caller.host, caller.project.name, caller.policy.spill, limit):
+        minutes = int(time.time() - spill.made_at) // 60
+        rows.append(f"spill://{spill.id} {spill.tool}, {spill.chars:,} chars, {minutes} min ago")
+    if not rows:
+        return "No spills from this host and project."
+    return caller.reply_limits().largest(lambda count: sendable("\n".join(rows[:count])), len(rows))
+
+
+def read_spill(arguments: SpillReadArguments, caller: Caller) -> str:
+    char_offset = _char_offset_meant(arguments)
+    if arguments.grep and arguments.search:
+        raise LedgerError("Give grep or search, not both.")
+    limits = caller.reply_limits(arguments.max_chars)
+    with caller.open(arguments.id) as spill:
+        # The worker pool and RE2 each take several times as long to import as a page takes to read.
+        if arguments.search:
+            from ctxledger.tools.spill.querying.client import search_spill
+
+            return search_spill(spill, arguments.search, arguments.limit, limits, caller)
+        if arguments.grep:
+            from ctxledger.tools.spill.reading.grep import grep_spill
+
+            start = _first_byte(spill, arguments)
+            return grep_spill(spill, arguments.grep, start, arguments.limit, arguments.context, limits, caller)
+        if char_offset is not None:
+            return page_of_chars(spill, char_offset, arguments.limit, limits, arguments.max_chars)
+        return page_of_lines(spill, arguments.offset or 1, arguments.limit, limits, arguments.max_chars)
+
+
+def _char_offset_meant(arguments: SpillReadArguments) -> int | None:
+    """Some models fill in every optional number, so an offset that points at the start gives way to the other."""
+    offset = arguments.offset or 0
+    if arguments.char_offset and offset > 1:
+        raise LedgerError("Give offset (lines) or char_offset, not both.")
+    if arguments.char_offset == 0 and offset:
+        return None
+    return arguments.char_offset
+
+
+def _first_byte(spill: Spill, arguments: SpillReadArguments) -> int:
+    if arguments.char_offset:
+        return spill.char_byte(char_at_offset(spill, arguments.char_offset))
+    return spill.line_start(line_at_offset(spill, arguments.offset or 1))
