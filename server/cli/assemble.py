@@ -16,6 +16,8 @@ def run(args: argparse.Namespace) -> None:
     values = [value for _, value in read_values(read_text(args.file), args.file, spread=False)]
     if len(values) != 1 or not isinstance(values[0], dict | list):
         raise LedgerError(f"{args.file} must hold one JSON object with history and window.")
-    given = values[0] if isinstance(values[0], dict) else {"history": values[0]}
-    result = ASSEMBLE_CONTEXT(given | ({"window": args.window} if args.window else {}), shell_caller(args))
+    arguments = values[0] if isinstance(values[0], dict) else {"history": values[0]}
+    if args.window:
+        arguments["window"] = args.window
+    result = ASSEMBLE_CONTEXT(arguments, shell_caller(args))
     say(json.dumps(result, ensure_ascii=False, indent=2))

@@ -1,11 +1,99 @@
 """Fit a conversation to a budget without breaking the prompt cache."""
 
-from typing import Any
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from functools import wraps
+from typing import Any, ParamSpec
+
+from ctxledger.policies.errors import LedgerError, nearest
+from ctxledger.tools.assemble.result import AssembledContext
+from ctxledger.tools.assemble.tool import ASSEMBLE_CONTEXT, FormatName, SnippetFields
+from ctxledger.tools.core.caller import HomeChoice, PolicyChoice, python_caller
+
+__all__ = ["AssembledContext", "SnippetFields", "assemble_context"]
+
+_Parameters = ParamSpec("_Parameters")
 
 
-def assemble_context(**arguments: Any) -> dict[str, Any]:
-    """Takes the `assemble_context` tool's arguments and gives its result. Raises LedgerError on bad input."""
-    from ctxledger.tools.assemble.tool import ASSEMBLE_CONTEXT
-    from ctxledger.tools.core.caller import Caller
+def _checked(function: Callable[_Parameters, AssembledContext]) -> Callable[_Parameters, AssembledContext]:
+    """Make an unknown or missing argument a LedgerError like any other bad input, and not Python's TypeError."""
+    signature = inspect.signature(function)
 
-    return dict(ASSEMBLE_CONTEXT(arguments, Caller()))
+    @wraps(function)
+    def checked(*positional: _Parameters.args, **named: _Parameters.kwargs) -> AssembledContext:
+        for name in named:
+            if name not in signature.parameters:
+                raise LedgerError(f"assemble_context has no argument {name!r}. {nearest(name, signature.parameters)}")
+        try:
+            signature.bind(*positional, **named)
+        except TypeError as error:
+            raise LedgerError(f"assemble_context: {error}.") from None
+        return function(*positional, **named)
+
+    return checked
+
+
+@_checked
+def assemble_context(
+    *,
+    history: Sequence[Mapping[str, Any]],
+    window: int,
+    format: FormatName = "openai",
+    system: str | Sequence[Mapping[str, Any]] = "",
+    tools: Sequence[Mapping[str, Any]] = (),
+    examples: Sequence[Mapping[str, Any]] = (),
+    reserved_output: int | None = None,
+    pins: Sequence[str] = (),
+    snippets: Sequence[SnippetFields] = (),
+    memory_query: str = "",
+    status: str | Mapping[str, Any] = "",
+    phases: Sequence[int] = (),
+    last_usage: Mapping[str, Any] | int | None = None,
+    state: str | None = None,
+    policy: PolicyChoice = None,
+    home: HomeChoice = None,
+) -> AssembledContext:
+    """Fit a conversation to a token budget, as a request whose start stays the same from call to call.
+
+    Send `stable_prefix + volatile_tail` with `tools`, and with `system` in the Anthropic format. What is cut is
+    written to the spill store, and listed in `dropped` with its pointer.
+
+    Args:
+        history: All the original messages, never an earlier result. They are not changed.
+        window: The model's context window, in tokens.
+        format: The provider whose form the messages are in, and the request will be in.
+        system: The system prompt, as text or blocks.
+        tools: Tool definitions in either provider's form or MCP's. They come back sorted by name.
+        examples: Messages that stand before the history, and are never cut.
+        reserved_output: Tokens kept free for the reply. By default the policy's, up to a quarter of the window.
+        pins: Rules that are never cut.
+        snippets: Retrieved text, which is placed last.
+        memory_query: Words by which to find memories, which are added to the snippets.
+        status: Facts that change between calls, such as the time.
+        phases: The indexes in `history` where a phase starts, for the policy's `phase` trigger.
+        last_usage: The provider's usage for the last request, which corrects the count. It needs `state`.
+        state: The `state` of the last result.
+        policy: A policy file or a preset's name. By default, the policy in use.
+        home: The folder for spills, memory and policy.yaml, in place of CTXLEDGER_HOME.
+
+    Raises:
+        LedgerError: For any bad input, and if the parts that are never cut do not fit.
+    """
+    arguments = {
+        "history": history,
+        "window": window,
+        "format": format,
+        "system": system,
+        "tools": tools,
+        "examples": examples,
+        "reserved_output": reserved_output,
+        "pins": pins,
+        "snippets": snippets,
+        "memory_query": memory_query,
+        "status": status,
+        "phases": phases,
+        "last_usage": last_usage,
+        "state": state,
+    }
+    result: AssembledContext = ASSEMBLE_CONTEXT(arguments, python_caller(policy, home))
+    return result

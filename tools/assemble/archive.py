@@ -1,83 +1,84 @@
 """Where cut text goes, so that all of it can be read back."""
 
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Hashable, Sequence
+
+from cachetools import LRUCache
 
 from ctxledger.policies.errors import LedgerError
-from ctxledger.tools.assemble.message import Message, blocks_of
+from ctxledger.tools.assemble.message import Message
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.core.limits import Limits
 from ctxledger.tools.spill.spiller import Spiller, chunks_of
-from ctxledger.tools.text.jsonvalues import to_json
 
-_TOOL = "ctxledger/assemble_context"
-_REMEMBERED = 10_000
-_ids: dict[object, str] = {}
+ASSEMBLY_ORIGIN = "ctxledger/assemble_context"  # its name in the spill store and the ledger
+_REMEMBERED_POINTERS = 10_000
+
+# Renewing a known pointer is much faster than writing its text again.
+_known_pointers: LRUCache[Hashable, str] = LRUCache(_REMEMBERED_POINTERS)
+_known_lock = threading.Lock()
+
+
+class ArchiveError(Exception):
+    """The spill store cannot be written."""
 
 
 class Archive:
-    def __init__(self, caller: Caller) -> None:
-        self._caller = caller
-        self._spiller = Spiller(caller, _TOOL, limits=Limits())
-        self._checked: dict[object, str | None] = {}
-        self.problem = ""
+    """The spill store, for the length of one call. One that is not `usable` gives no pointers."""
 
-    def pointer(self, key: object, text: Callable[[], str]) -> str | None:
+    def __init__(self, caller: Caller, *, usable: bool = True) -> None:
+        self._caller = caller
+        self._usable = usable
+        self._spiller = Spiller(caller, ASSEMBLY_ORIGIN, limits=Limits())
+        self._pointers: dict[Hashable, str] = {}
+        # All that its pointers and notices depend on, besides the text. A memo of them has this in its key.
+        self.setting = (usable, repr(caller.policy.spill))
+
+    def pointer(self, key: Hashable, text: Callable[[], str]) -> str | None:
         """The pointer to the text that `key` stands for. Each call renews it, or stores it again if it expired."""
-        if key not in self._checked:
-            self._checked[key] = self._renewed(key) or self._stored(key, text)
-        return self._checked[key]
+        if not self._usable:
+            return None
+        if key not in self._pointers:
+            self._pointers[key] = self._renew_or_store(key, text)
+        return self._pointers[key]
+
+    def message_pointer(self, message: Message) -> str | None:
+        return self.pointer((message.format, message.digest), lambda: _transcript(message))
 
     def notice(self, pointer: str, tokens: int) -> str:
         with self._caller.open(pointer) as spill:
             return self._spiller.describe(spill, Limits(tokens=tokens), show_path=False)
 
-    def _renewed(self, key: object) -> str | None:
-        try:
-            with self._caller.open(_ids[key]) as spill:
-                return f"spill://{spill.id}"
-        except (KeyError, OSError, LedgerError):
-            return None
+    def _renew_or_store(self, key: Hashable, text: Callable[[], str]) -> str:
+        # Each home has its own store, which records the hosts and projects that made a spill.
+        key = (self._caller.home, self._caller.host, self._caller.project.name, key)
+        with _known_lock:
+            pointer = _known_pointers.get(key)
+        if pointer is None or not self._renew(pointer):
+            pointer = self._store(text())
+            with _known_lock:
+                _known_pointers[key] = pointer
+        return pointer
 
-    def _stored(self, key: object, text: Callable[[], str]) -> str | None:
-        if len(_ids) > _REMEMBERED:
-            _ids.clear()
+    def _renew(self, pointer: str) -> bool:
         try:
-            with self._spiller.put(chunks_of(text())()) as spill:
-                _ids[key] = spill.id
+            with self._caller.open(pointer):
+                return True
+        except (OSError, LedgerError):
+            return False
+
+    def _store(self, text: str) -> str:
+        try:
+            with self._spiller.put(chunks_of(text)()) as spill:
                 return f"spill://{spill.id}"
         except (OSError, LedgerError) as error:
-            self.problem = f"What was cut has no pointer, because the spill store cannot be written: {error}"
-            return None
-
-
-def transcript(message: Message) -> str:
-    """A message as plain text that grep can search, with whatever is not text as JSON."""
-
-    def render() -> str:
-        value = message.value()
-        lines = _lines(value.pop("content", None))
-        lines += [
-            f"call {call.id} {call.name} {call.arguments}" for call in message.calls if message.dialect == "openai"
-        ]
-        extra = {key: item for key, item in value.items() if key not in ("role", "tool_calls") and item is not None}
-        return "\n".join([f"{message.role} {to_json(extra) if extra else ''}".rstrip(), *lines])
-
-    return message.memo("transcript", render)
+            raise ArchiveError(error) from error
 
 
 def transcripts(messages: Sequence[Message], first: int) -> str:
-    return "".join(f"## [{index}] {transcript(message)}\n" for index, message in enumerate(messages, first))
+    """Messages as one text, each headed by its index in the history."""
+    return "".join(f"## [{index}] {_transcript(message)}\n" for index, message in enumerate(messages, first))
 
 
-def _lines(content: object) -> list[str]:
-    lines = []
-    for block in blocks_of(content):
-        if block.get("type") == "tool_result":
-            lines += [
-                to_json({key: item for key, item in block.items() if key != "content"}),
-                *_lines(block.get("content")),
-            ]
-        else:
-            plain = {"text": block.get("text"), "thinking": block.get("thinking")}.get(block.get("type", ""))
-            lines.append(to_json(block) if plain is None else plain)
-    return lines
+def _transcript(message: Message) -> str:
+    return message.memo("transcript", lambda: message.format.transcript(message))

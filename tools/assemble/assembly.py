@@ -1,237 +1,224 @@
-"""Allocate the budget, then fill it."""
+"""One call of `assemble_context`: allocate the budget, then fill it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import partial
-from math import ceil
-from typing import Any
 
 import msgspec
 from xxhash import xxh3_64_hexdigest
 
-from ctxledger.policies.errors import LedgerError
-from ctxledger.tools.assemble import request
-from ctxledger.tools.assemble.compaction import Compactor
-from ctxledger.tools.assemble.history import step_ends
-from ctxledger.tools.assemble.message import Message, canonical, read, read_all
+from ctxledger.policies.model import Provider
+from ctxledger.tools.assemble.archive import ASSEMBLY_ORIGIN, Archive, ArchiveError
+from ctxledger.tools.assemble.budget import AccountSizes, WindowBudget
+from ctxledger.tools.assemble.compaction import Compactor, FittedHistory
+from ctxledger.tools.assemble.formats import FORMATS
+from ctxledger.tools.assemble.formats.interface import RequestLayout
+from ctxledger.tools.assemble.history import count_leading_system, step_ends
+from ctxledger.tools.assemble.message import Message, history_hash, total_size
 from ctxledger.tools.assemble.plan import Cut
-from ctxledger.tools.assemble.shorten import Kept, without_thinking
-from ctxledger.tools.assemble.state import State, decode_state, history_hash
+from ctxledger.tools.assemble.reading import plain_message, read_messages
+from ctxledger.tools.assemble.result import AssembledContext, Dropped
+from ctxledger.tools.assemble.retrieval import Retrieved, retrieve
+from ctxledger.tools.assemble.shorten import without_thinking
+from ctxledger.tools.assemble.state import State, decode_state
 from ctxledger.tools.assemble.static import static_part
-from ctxledger.tools.assemble.tool import AssembleArguments, Snippet
+from ctxledger.tools.assemble.tool import AssembleArguments
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.storage.ledger import Event, enter
-from ctxledger.tools.text.jsonvalues import Json
-
-_LEAST_ROOM = 60  # tokens for a request that holds nothing but a pointer to its history
-_SMALL_RETRIEVAL = 600  # in a small window, retrieval may take up to three times its share to reach this
-_SLACK = 8 + request.OPENER_TOKENS  # for rounding each account up
 
 
-def assemble(arguments: AssembleArguments, caller: Caller) -> Json:
-    return _Assembly(arguments, caller).result()
+def assemble(arguments: AssembleArguments, caller: Caller) -> AssembledContext:
+    try:
+        return _Assembly(arguments, caller, Archive(caller)).result()
+    except ArchiveError as error:
+        # The plan so far counted on pointers and notices, whose sizes differ from those of what stands in for them.
+        result = _Assembly(arguments, caller, Archive(caller, usable=False)).result()
+        result["warnings"].append(f"What was cut has no pointer, because the spill store cannot be written: {error}")
+        return result
 
 
 class _Assembly:
-    def __init__(self, arguments: AssembleArguments, caller: Caller) -> None:
-        self.arguments, self.caller, self.policy = arguments, caller, caller.policy.assemble
-        self.provider = getattr(self.policy, arguments.format)
-        self.messages = messages = read_all(arguments.history, "history")
-        first = next((n for n, each in enumerate(messages) if each.role not in ("system", "developer")), len(messages))
-        ends = step_ends(messages, first, arguments.format)
-        self.static = static_part(arguments, messages[:first], caller)
-        self.warnings = list(self.static.warnings)
-        self.dropped: list[Json] = []
-        default_output = min(self.policy.reserved_output, arguments.window // 4)
-        self.reserved = int(default_output if arguments.reserved_output is None else arguments.reserved_output)
-        self.margin = int(arguments.window * self.policy.margin)
-        self.budget = arguments.window - self.reserved - self.margin
-        self.compactor = Compactor(messages, first, ends, int(self.budget / self.provider.scale), caller)
-        self.state = self._resume()
+    def __init__(self, arguments: AssembleArguments, caller: Caller, archive: Archive) -> None:
+        self.arguments = arguments
+        self.caller = caller
+        self.archive = archive
+        self.policy = caller.policy.assemble
+        self.format = FORMATS[arguments.format]
+        self.provider: Provider = getattr(self.policy, self.format.name)
 
-    def result(self) -> Json:
+        self.messages = read_messages(arguments.history, self.format, "history")
+        first = count_leading_system(self.messages)
+        ends = step_ends(self.messages, first, "history")
+        self.static = static_part(arguments, self.messages[:first], caller)
+        self.warnings = list(self.static.warnings)
+
+        self.budget = WindowBudget(arguments.window, arguments.reserved_output, self.policy, self.provider)
+        own_tokens = int(self.budget.tokens / self.provider.scale)
+        self.compactor = Compactor(self.messages, first, ends, own_tokens, caller.policy, archive)
+        self.state = self._resume(arguments.state) if arguments.state else self._begin()
+
+    def result(self) -> AssembledContext:
         static, state = self.static, self.state
-        fixed = {"system": self._size([*static.system, *static.examples]), "tools": static.tool_tokens}
-        retrieval, room = self._allocate(fixed | {"pins": self._size(static.pins)})
-        held = {place: self._size([_injected(text)]) for place, text in state.injected.items()}
-        cut = Cut(*state.cut)
-        if len(self.messages) > self.compactor.task.start:
-            cut = self.compactor.planner.advance(cut, state.seen, room, held, self.arguments.phases)
+        fixed = AccountSizes(
+            system=self._size([*static.system, *static.examples]),
+            tools=static.tool_tokens,
+            pinned=self._size(static.pins),
+        )
+        allocation = self.budget.allocate(fixed, state.scale)
+        cut = self._advance(allocation.history)
         state.injected = {place: text for place, text in state.injected.items() if place >= cut.point}
-        task, pins, note, recent = self._fill(cut)
-        text, conflicts = self._retrieve(retrieval)
-        layout, injected = self._lay_out([*static.examples, *task, *pins, *note], recent, text)
-        sent = fixed | {"pinned": self._size(pins), "retrieval": self._size(injected)}
-        sent["history"] = self._size([*task, *note, *(each.message for each in recent)])
-        tools = msgspec.json.decode(static.tools)
-        laid_out = request.anthropic(layout, tools) if self.arguments.format == "anthropic" else request.openai(layout)
-        report = self._report(sent, self._size(layout.volatile), compacted=cut.point > self._last_call())
-        whole, kept = self._size(self.messages[self.compactor.task.start :]), sent["history"] + sent["pinned"]
-        enter(self.caller, partial(Event, "assemble", "ctxledger/assemble_context", whole, kept))
-        state.seen, state.history = len(self.messages), history_hash(self.messages)
-        state.cut, state.sent = cut, sum(sent.values())
-        state.guessed = any(message.images or message.thinking for part in layout for message in part)
-        if text and self.arguments.format == "anthropic":
-            state.injected[state.seen] = text
-        return laid_out | {
-            "tools": tools,
+        history = self._fit_history(cut)
+        retrieved = Retrieved("", [], [])
+        if self.arguments.injects:
+            retrieved = retrieve(self.arguments, allocation.retrieval, self.caller, self.archive)
+
+        layout = self._lay_out(history, retrieved.text)
+        sent = self._sizes(fixed, history, retrieved.text)
+        compacted = cut.point > self._last_request_length()
+        report = self.budget.report(sent, self._size(layout.volatile), state.scale, compacted=compacted)
+        whole = self._size(self.messages[self.compactor.task.start :])
+        enter(self.caller, partial(Event, "assemble", ASSEMBLY_ORIGIN, whole, sent.history + sent.pinned))
+        self._remember(cut, sent, layout, retrieved.text)
+        return {
+            **self.format.render(layout, msgspec.json.decode(static.tools)),
             "budget_report": report,
-            "dropped": self.dropped,
-            "conflicts": conflicts,
-            "warnings": self.warnings + list(filter(None, [self.compactor.archive.problem])),
+            "dropped": _dropped(history) + retrieved.dropped,
+            "conflicts": retrieved.conflicts,
+            "warnings": self.warnings,
             "prefix_hash": static.hash,
             "state": state.encode(),
         }
 
     def _size(self, messages: Iterable[Message]) -> int:
-        return sum(message.size(self.policy.image_tokens) for message in messages)
+        return total_size(messages, self.policy.image_tokens)
 
-    def _resume(self) -> State:
-        arguments, messages = self.arguments, self.messages
-        setting = xxh3_64_hexdigest(f"{self.static.hash} {self.budget} {self.policy}".encode())
-        fresh = State(setting=setting, cut=Cut(self.compactor.task.stop), scale=self.provider.scale)
-        if not arguments.state:
-            if arguments.last_usage:
-                self.warnings.append("last_usage is ignored without state.")
-            if (arguments.snippets or arguments.status or arguments.memory_query) and self._thinks(0):
-                self.warnings.append("Thinking was removed: without state, the text injected before it is lost.")
-                fresh.thinking_from = len(messages)
-            return fresh
-        state = decode_state(arguments.state)
-        if arguments.last_usage:
-            state.calibrate(arguments.last_usage)
-        start, point, _ = state.cut
-        same_history = state.history == history_hash(messages[: state.seen]) and max(start, point) <= len(messages)
-        if state.setting != setting or not same_history:
-            what = "The static part, budget or policy" if same_history else "Earlier history"
-            self.warnings.append(f"{what} changed since the last call, so the cache starts again.")
-            return msgspec.structs.replace(fresh, scale=state.scale, thinking_from=len(messages))
-        if start < self.compactor.task.stop:  # the task has grown
-            state.cut, state.seen = fresh.cut, 0
-        state.injected = {place: text for place, text in state.injected.items() if self._thinks(place)}
+    def _injected(self, text: str) -> Message:
+        return plain_message("user", text, self.format)
+
+    def _new_state(self) -> State:
+        spill = self.caller.policy.spill
+        notices = (spill.max_tokens, spill.max_chars, spill.sample_chars, spill.rule_for(ASSEMBLY_ORIGIN).sample_chars)
+        setting = xxh3_64_hexdigest(f"{self.static.hash} {self.budget.tokens} {self.policy} {notices}".encode())
+        return State(setting=setting, cut=Cut(self.compactor.task.stop), scale=self.provider.scale)
+
+    def _begin(self) -> State:
+        """The state of a call that was given none."""
+        state = self._new_state()
+        if self.arguments.last_usage:
+            self.warnings.append("last_usage is ignored without state.")
+        if self.arguments.injects and self._has_bound_thinking(0):
+            self.warnings.append("Thinking was removed: without state, the text injected before it is lost.")
+            state.thinking_from = len(self.messages)
         return state
 
-    def _last_call(self) -> int:
-        """How long the history was at the request before this one."""
-        answers = (n for n in reversed(range(len(self.messages))) if self.messages[n].role == "assistant")
-        return min(self.state.seen or next(answers, 0), max(len(self.messages) - 1, 0))
+    def _resume(self, encoded: str) -> State:
+        state, new = decode_state(encoded), self._new_state()
+        if self.arguments.last_usage:
+            state.calibrate(self.arguments.last_usage)
+        if changed := self._what_changed(state, new.setting):
+            self.warnings.append(f"{changed} changed since the last call, so the cache starts again.")
+            new.scale = state.scale
+            new.thinking_from = len(self.messages)
+            return new
+        if Cut(*state.cut).start < self.compactor.task.stop:  # the task has grown
+            state.cut = new.cut
+            state.seen = 0
+        state.injected = {place: text for place, text in state.injected.items() if self._has_bound_thinking(place)}
+        return state
 
-    def _thinks(self, start: int) -> bool:
-        return self.arguments.format == "anthropic" and any(message.thinking for message in self.messages[start:])
+    def _what_changed(self, state: State, setting: str) -> str | None:
+        cut = Cut(*state.cut)
+        is_shorter = len(self.messages) < max(cut.start, cut.point)
+        if is_shorter or state.history != history_hash(self.messages[: state.seen]):
+            return "Earlier history"
+        if state.setting != setting:
+            return "The static part, budget or policy"
+        return None
 
-    def _allocate(self, fixed: dict[str, int]) -> tuple[int, int]:
-        """The caps of retrieval and of history, in our own tokens."""
-        scale = self.state.scale
-        free = int((self.budget - _SLACK) / scale) - sum(fixed.values())
-        if free < _LEAST_ROOM:
-            parts = " + ".join(f"{name} {ceil(tokens * scale):,}" for name, tokens in fixed.items())
-            raise LedgerError(
-                f"The fixed parts do not fit: {parts} tokens, and {ceil(_LEAST_ROOM * scale) + _SLACK} for the "
-                f"shortest history, against a budget of {self.budget:,} (window {self.arguments.window:,} - "
-                f"reserved_output {self.reserved:,} - margin {self.margin:,}). Shorten them or raise the window."
-            )
-        share = self.policy.retrieval
-        retrieval = min(int(max(free * share, min(_SMALL_RETRIEVAL, 3 * free * share))), free - _LEAST_ROOM)
-        return retrieval, free - retrieval
+    def _remember(self, cut: Cut, sent: AccountSizes, layout: RequestLayout, injected: str) -> None:
+        state = self.state
+        state.seen = len(self.messages)
+        state.history = history_hash(self.messages)
+        state.cut = cut
+        state.sent = sum(sent)
+        state.guessed = any(message.images or message.thinking_tokens for part in layout for message in part)
+        if injected and self.format.binds_thinking:
+            state.injected[state.seen] = injected
 
-    def _fill(self, cut: Cut) -> tuple[list[Message], list[Message], list[Message], list[Kept]]:
-        compactor = self.compactor
-        caps = compactor.planner.caps(cut)
-        task = compactor.keep(compactor.task, caps.task if cut.point else None)
-        frozen = compactor.frozen(cut, caps, task is not None)
-        point = max(cut.point, cut.start)
-        recent = compactor.keep(range(cut.start, point), caps.recent) or []
-        recent += compactor.keep(range(point, len(self.messages))) or []
-        stale = max(cut.point, self.state.thinking_from) if self.arguments.format == "anthropic" else 0
-        reason = "what came before it changed"
-        recent = [without_thinking(kept, reason, compactor.archive) if kept.place < stale else kept for kept in recent]
-        self.dropped += [*_edits(task or []), *map(dict, frozen.dropped), *_edits(recent)]
-        if frozen.overflow:
+    def _has_bound_thinking(self, start: int) -> bool:
+        return self.format.binds_thinking and any(message.thinking_tokens for message in self.messages[start:])
+
+    def _last_request_length(self) -> int:
+        """How long the history was at the request before this one. With no state, it ended before the last answer."""
+        if self.state.seen:
+            return min(self.state.seen, max(len(self.messages) - 1, 0))
+        for index in reversed(range(len(self.messages))):
+            if self.messages[index].role == "assistant":
+                return index
+        return 0
+
+    def _advance(self, room: int) -> Cut:
+        cut = Cut(*self.state.cut)
+        if len(self.messages) == self.compactor.task.start:  # there is no history yet
+            return cut
+        held = {place: self._injected(text).tokens for place, text in self.state.injected.items()}
+        return self.compactor.planner.advance(cut, self.state.seen, room, held, self.arguments.phases)
+
+    def _fit_history(self, cut: Cut) -> FittedHistory:
+        history = self.compactor.fit(cut)
+        if overflow := history.frozen.overflow:
             self.warnings.append(
-                f"{frozen.overflow} of the user's statements are over the pins' cap, and only behind the pointer."
+                f"{overflow} of the user's statements are over the pins' cap, and only behind the pointer."
             )
-        return [kept.message for kept in task or []], [*self.static.pins, *frozen.pins], frozen.note, recent
+        if self.format.binds_thinking:
+            valid_from = max(cut.point, self.state.thinking_from)
+            for number, kept in enumerate(history.recent):
+                if kept.place < valid_from:
+                    history.recent[number] = without_thinking(kept, self.archive)
+        return history
 
-    def _retrieve(self, cap: int) -> tuple[str, list[Json]]:
-        arguments = self.arguments
-        if not (arguments.snippets or arguments.status or arguments.memory_query):
-            return "", []
-        from ctxledger.tools.assemble.snippets import inject
+    def _lay_out(self, history: FittedHistory, injected: str) -> RequestLayout:
+        task = [kept.message for kept in history.task]
+        ordered = [*self.static.examples, *task, *self.static.pins, *history.frozen.pins, *history.frozen.note]
+        frozen_count = len(ordered)
+        self._restore_injected(ordered, history.recent[0].place if history.recent else len(self.messages))
+        for kept in history.recent:
+            ordered.append(kept.message)
+            self._restore_injected(ordered, kept.place + 1)
+        volatile = []
+        if injected:
+            volatile.append(self._injected(injected))
+            if _ends_with_user(ordered):
+                volatile.append(ordered.pop())
+        return RequestLayout(self.static.system, ordered[:frozen_count], ordered[frozen_count:], volatile)
 
-        injection = inject(arguments.status, [*arguments.snippets, *self._recall()], cap, self.policy)
-        # A memory is not the caller's input, and a copy in a spill would outlive memory_forget.
-        left_out = [(index, reason) for index, reason in injection.left_out if index < len(arguments.snippets)]
-        texts: dict[int, Any] = {
-            index: arguments.snippets[index].text if index >= 0 else arguments.status for index, _ in left_out
-        }
-        plain = {
-            index: _injected(text if isinstance(text, str) else canonical(text).decode())
-            for index, text in texts.items()
-        }
-        whole = "\n\n".join(sorted(message.text for message in plain.values()))
-        pointer = self.compactor.archive.pointer(xxh3_64_hexdigest(whole.encode()), lambda: whole) if plain else None
-        for index, reason in left_out:
-            source = {"input": "snippets", "index": index, "action": "dropped"}
-            source = source if index >= 0 else {"input": "status", "index": 0, "action": "shortened"}
-            self.dropped.append(source | {"reason": reason, "tokens": plain[index].text_tokens, "pointer": pointer})
-        return injection.text, injection.conflicts
+    def _restore_injected(self, ordered: list[Message], length: int) -> None:
+        """Put back what was injected when the history had this length, where it stood then."""
+        if length not in self.state.injected:
+            return
+        message = self._injected(self.state.injected[length])
+        if _ends_with_user(ordered):
+            ordered.insert(-1, message)
+        else:
+            ordered.append(message)
 
-    def _recall(self) -> list[Snippet]:
-        if not (query := self.arguments.memory_query):
-            return []
-        from ctxledger.tools.memory.recall import search
-        from ctxledger.tools.search.excerpt import excerpt
-
-        # Words only: whether a model has loaded yet must not change the request.
-        entries = search(self.caller, query, self.policy.memories, by_meaning=False).entries
-        return [
-            Snippet(excerpt(entry.text, query, 1000), f"memory {entry.id} {entry.date}", score=-rank / 1000)
-            for rank, entry in enumerate(entries)
-        ]
-
-    def _lay_out(
-        self, frozen: list[Message], recent: Sequence[Kept], text: str
-    ) -> tuple[request.Layout, list[Message]]:
-        """The messages in order, and those of them that are injected."""
-        ordered = [*frozen]
-        held = {place: _injected(each) for place, each in self.state.injected.items()}
-        injected = list(held.values())
-        volatile = [_injected(text)] if text else []
-        ends = [recent[0].place if recent else len(self.messages), *(kept.place + 1 for kept in recent)]
-        for end, kept in zip(ends, [None, *recent], strict=True):
-            ordered += [kept.message] if kept else []
-            if end in held:
-                ordered.insert(len(ordered) - _ends_with_user(ordered), held[end])
-        injected += volatile
-        if volatile and _ends_with_user(ordered):
-            volatile.append(ordered.pop())
-        return request.Layout(self.static.system, ordered[: len(frozen)], ordered[len(frozen) :], volatile), injected
-
-    def _report(self, sent: dict[str, int], volatile: int, *, compacted: bool) -> Json:
-        scale = self.state.scale
-        accounts = {name: ceil(tokens * scale) for name, tokens in sent.items()}
-        total = sum(accounts.values())
-        prefix = max(total - ceil(volatile * scale), 0)
-        prefix *= prefix >= self.provider.min_cacheable
-        return accounts | {
-            "reserved_output": self.reserved,
-            "margin": self.margin,
-            "total": total + self.reserved + self.margin,
-            "input": total,
-            "budget": self.budget,
-            "cacheable_share": round(prefix / max(total, 1), 4),
-            "cost_ratio": round((prefix * self.provider.read_price + total - prefix) / total, 4) if total else 1.0,
-            "scale": scale,
-            "compacted": compacted,
-        }
+    def _sizes(self, fixed: AccountSizes, history: FittedHistory, injected: str) -> AccountSizes:
+        texts = list(self.state.injected.values())
+        if injected:
+            texts.append(injected)
+        kept = [each.message for each in (*history.task, *history.recent)]
+        return fixed._replace(
+            pinned=fixed.pinned + self._size(history.frozen.pins),
+            retrieval=self._size(map(self._injected, texts)),
+            history=self._size([*kept, *history.frozen.note]),
+        )
 
 
-def _injected(text: str) -> Message:
-    return read({"role": "user", "content": text})
-
-
-def _ends_with_user(messages: Sequence[Message]) -> bool:
+def _ends_with_user(messages: list[Message]) -> bool:
     return bool(messages) and messages[-1].role == "user" and not messages[-1].results
 
 
-def _edits(group: Sequence[Kept]) -> list[Json]:
-    return [{"index": kept.place, **edit._asdict()} for kept in group for edit in kept.edits]
+def _dropped(history: FittedHistory) -> list[Dropped]:
+    dropped = [edit for kept in history.task for edit in kept.edits]
+    dropped += [item.copy() for item in history.frozen.dropped]  # the originals serve later calls too
+    dropped += [edit for kept in history.recent for edit in kept.edits]
+    return dropped

@@ -2,79 +2,119 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import takewhile
 from typing import NamedTuple
 
+from ctxledger.policies.model import Policy
 from ctxledger.tools.assemble import pins
 from ctxledger.tools.assemble.archive import Archive, transcripts
-from ctxledger.tools.assemble.message import FRAMING, Message, read
+from ctxledger.tools.assemble.message import FRAMING, Message, history_hash
 from ctxledger.tools.assemble.note import write_note
 from ctxledger.tools.assemble.plan import Caps, Cut, Planner
-from ctxledger.tools.assemble.shorten import Kept, guarded, is_oversized, squeezed
-from ctxledger.tools.assemble.state import history_hash
-from ctxledger.tools.core.caller import Caller
-from ctxledger.tools.text.jsonvalues import Json
+from ctxledger.tools.assemble.reading import plain_message
+from ctxledger.tools.assemble.result import CutAction, Dropped
+from ctxledger.tools.assemble.shorten import Kept, ResultLimits, squeezed, with_notices
 
-_RESUME = {"role": "user", "content": "Continue."}
-_GREETINGS = 5
-_RESUME_TOKENS = 2 * FRAMING + 4
+_GREETINGS = 5  # the task is looked for in so many opening messages
+_RESUME = "Continue."  # the user's turn after the note, where the next message is not the user's
+_RESUME_TOKENS = 2 * FRAMING + 4  # that turn, and the note's own framing
+_RESULT_SHARE = 0.25  # of the budget; a larger tool result is a notice from the start
+_LEAST_RESULT_TOKENS = 100  # the shortest notice must fit
+_CONVERSATIONS = 16  # whose last compaction is remembered
 
 
 class Frozen(NamedTuple):
-    pins: list[Message]
-    note: list[Message]
-    dropped: list[Json]
-    overflow: int = 0
+    """What stands for the compacted messages."""
+
+    pins: Sequence[Message] = ()
+    note: Sequence[Message] = ()
+    dropped: Sequence[Dropped] = ()
+    overflow: int = 0  # how many of the user's statements did not fit the pins
+
+
+class FittedHistory(NamedTuple):
+    task: list[Kept]
+    frozen: Frozen
+    recent: list[Kept]
 
 
 class Compactor:
-    def __init__(self, messages: list[Message], first: int, ends: list[int], budget: int, caller: Caller) -> None:
-        """`first` is the index after the leading system messages."""
-        policy, spill = caller.policy.assemble, caller.policy.spill
-        self.messages, self.archive, self._images = messages, Archive(caller), int(policy.image_tokens)
-        self._result_limits = max(min(budget // 4, spill.max_tokens), 100), int(spill.max_chars)
-        self.task = _task(messages, first)
-        sizes = [self._guarded_size(index, message) for index, message in enumerate(messages)]
-        pinnable = list(map(pins.room_for, messages))
-        self.planner = Planner(policy, sizes, pinnable, self.task, ends, lambda *span: self.keep(*span) is not None)
+    def __init__(
+        self, messages: list[Message], first: int, ends: list[int], budget: int, policy: Policy, archive: Archive
+    ) -> None:
+        """`first` is the index after the leading system messages, and `ends` has the index after each step."""
+        self._messages = messages
+        self._archive = archive
+        self._image_tokens = int(policy.assemble.image_tokens)
+        result_tokens = min(int(budget * _RESULT_SHARE), policy.spill.max_tokens)
+        self._limits = ResultLimits(max(result_tokens, _LEAST_RESULT_TOKENS), int(policy.spill.max_chars))
+        self.task = _find_task(messages, first)
+        pinnable = [pins.room_for(message) for message in messages]
+        self.planner = Planner(policy.assemble, self._sizes(), pinnable, self.task, ends, self._can_squeeze)
 
-    def _guarded_size(self, index: int, message: Message) -> int:
-        if message.tokens <= self._result_limits[0] and len(message.data) <= self._result_limits[1]:
-            return message.tokens + message.images * self._images
-        # Remembered, so that a result that was compacted long ago costs no look-up in the store.
-        key = ("size", self._result_limits, self._images)
-        return message.memo(key, lambda: self._kept(index).message.size(self._images))
+    def fit(self, cut: Cut) -> FittedHistory:
+        caps = self.planner.caps(cut)
+        task = self._squeeze(self.task, caps.task) if cut.point else self._keep(self.task)
+        # A task that cannot be made to fit is compacted with the rest.
+        frozen = self._frozen(self.task.start if task is None else self.task.stop, cut, caps)
+        point = max(cut.point, cut.start)
+        before_point = self._squeeze(range(cut.start, point), caps.recent) or []
+        since_point = self._keep(range(point, len(self._messages)))
+        return FittedHistory(task or [], frozen, before_point + since_point)
+
+    def _sizes(self) -> list[int]:
+        """Of each message, once its oversized results are notices."""
+        most_tokens, most_chars = self._limits
+        sizes = []
+        for index, message in enumerate(self._messages):
+            if message.tokens > most_tokens or len(message.data) > most_chars:
+                sizes.append(self._size_with_notices(index))
+            else:
+                sizes.append(message.size(self._image_tokens))
+        return sizes
+
+    def _size_with_notices(self, index: int) -> int:
+        """Remembered, so that a result that was compacted long ago costs no look-up in the store."""
+        key = ("size", self._limits, self._image_tokens, self._archive.setting)
+        return self._messages[index].memo(key, lambda: self._kept(index).message.size(self._image_tokens))
 
     def _kept(self, index: int) -> Kept:
-        kept = Kept(index, self.messages[index], self.messages[index])
-        return (
-            guarded(kept, *self._result_limits, self.archive)
-            if is_oversized(kept.message, *self._result_limits)
-            else kept
-        )
+        message = self._messages[index]
+        return with_notices(Kept(index, message, message), self._limits, self._archive)
 
-    def keep(self, span: range, room: int | None = None) -> list[Kept] | None:
-        group = [self._kept(index) for index in span]
-        return group if room is None else squeezed(group, room, self._images, self.archive)
+    def _keep(self, span: range) -> list[Kept]:
+        return [self._kept(index) for index in span]
 
-    def frozen(self, cut: Cut, caps: Caps, task_kept: bool) -> Frozen:
-        first = self.task.stop if task_kept else self.task.start
-        gone = self.messages[first : cut.start]
+    def _squeeze(self, span: range, room: int) -> list[Kept] | None:
+        return squeezed(self._keep(span), room, self._image_tokens, self._archive)
+
+    def _can_squeeze(self, span: range, room: int) -> bool:
+        return self._squeeze(span, room) is not None
+
+    def _frozen(self, first: int, cut: Cut, caps: Caps) -> Frozen:
+        gone = tuple(self._messages[first : cut.start])
         if not gone:
-            return Frozen([], [], [])
-        pointer = self.archive.pointer((first, history_hash(gone)), lambda: transcripts(gone, first))
-        task = self.messages[self.task.start : first]
-        return _freeze(tuple(task), tuple(gone), tuple(self.messages[cut.start : cut.point]), first, caps, pointer)
+            return Frozen()
+        pointer = self._archive.pointer((gone[0].format, first, history_hash(gone)), lambda: transcripts(gone, first))
+        task = tuple(self._messages[self.task.start : first])
+        recent = tuple(self._messages[cut.start : cut.point])
+        return _freeze(task, gone, recent, first, caps, pointer)
 
 
-def _task(messages: list[Message], first: int) -> range:
+def _find_task(messages: list[Message], first: int) -> range:
     """The user's opening messages, with any greetings that come before them."""
-    opening = takewhile(lambda n: not messages[n].calls, range(first, min(first + _GREETINGS, len(messages))))
-    start = next((n for n in opening if pins.speaks(messages[n])), first)
-    return range(first, next((n for n in range(start, len(messages)) if messages[n].role != "user"), len(messages)))
+    end = first
+    for index, message in enumerate(messages[first : first + _GREETINGS], first):
+        if message.calls:
+            break
+        if pins.speaks(message):
+            end = index
+            break
+    while end < len(messages) and messages[end].role == "user":
+        end += 1
+    return range(first, end)
 
 
-@lru_cache(16)
+@lru_cache(_CONVERSATIONS)
 def _freeze(
     task: Sequence[Message],
     gone: Sequence[Message],
@@ -83,27 +123,50 @@ def _freeze(
     caps: Caps,
     pointer: str | None,
 ) -> Frozen:
-    spoken = [index for index, message in enumerate(gone, first) if pins.speaks(message) and message.role == "user"]
-    requests = set() if any(map(pins.speaks, task)) else set(spoken[:1])
-    requests |= set() if any(map(pins.speaks, recent)) else set(spoken[-1:])
-    pinned = pins.pin(gone, first, requests, caps.pins, pointer)
+    """`gone` are the compacted messages, from the index `first` on."""
+    format = gone[0].format
+    pinned = pins.pin(gone, first, _requests_out_of_view(task, gone, recent, first), caps.pins, pointer)
+    pin_messages = [plain_message("user", pinned.text, format)] if pinned.text else []
+
     # Cut results are not in view, so their names still need citing.
     visible = [message for message in (*task, *recent) if message.tokens <= caps.task + caps.recent]
     note = write_note(gone, first, visible, caps.digest - _RESUME_TOKENS, pointer)
     # The note is the assistant's, so that what tools returned never speaks with the user's voice.
-    turns = [{"role": "assistant", "content": note}] + [_RESUME] * (not recent or recent[0].role == "assistant")
+    note_messages = [plain_message("assistant", note, format)]
+    if not recent or recent[0].role == "assistant":
+        note_messages.append(plain_message("user", _RESUME, format))
+
     dropped = []
+    previous_text = ""
     for index, message in enumerate(gone, first):
-        action, reason = "digested", "compacted into the note"
-        if index in pinned.whole and not (message.results or message.images):
-            action, reason = "pinned", "moved word for word to the pins"
-        elif index in pinned.repeats and not message.results:
-            action, reason = "dropped", "repeated later"
-        elif not (message.calls or message.results or message.images) and pins.is_filler(message.text):
-            approves = index > first and pins.is_answer(message.text, gone[index - first - 1].text)
-            action, reason = ("digested", "an approval") if approves else ("dropped", "a greeting or acknowledgement")
-        dropped.append(
-            {"index": index, "action": action, "reason": reason, "tokens": message.tokens, "pointer": pointer}
-        )
-    rules = [read({"role": "user", "content": pinned.text})] if pinned.text else []
-    return Frozen(rules, [read(turn) for turn in turns], dropped, pinned.overflow)
+        action, reason = _fate(index, message, previous_text, pinned)
+        dropped.append(Dropped(index=index, action=action, reason=reason, tokens=message.tokens, pointer=pointer))
+        previous_text = message.text
+    return Frozen(pin_messages, note_messages, dropped, pinned.overflow)
+
+
+def _requests_out_of_view(
+    task: Sequence[Message], gone: Sequence[Message], recent: Sequence[Message], first: int
+) -> set[int]:
+    """The indexes of the user's first and latest requests, where they are among the compacted messages."""
+    spoken = [index for index, message in enumerate(gone, first) if message.role == "user" and pins.speaks(message)]
+    requests: set[int] = set()
+    if spoken and not any(map(pins.speaks, task)):
+        requests.add(spoken[0])
+    if spoken and not any(map(pins.speaks, recent)):
+        requests.add(spoken[-1])
+    return requests
+
+
+def _fate(index: int, message: Message, previous_text: str, pinned: pins.Pinned) -> tuple[CutAction, str]:
+    """What became of a compacted message, and why."""
+    only_words = not (message.results or message.images)
+    if index in pinned.whole and only_words:
+        return "pinned", "moved word for word to the pins"
+    if index in pinned.repeats and not message.results:
+        return "dropped", "repeated later"
+    if only_words and not message.calls and pins.is_filler(message.text):
+        if pins.is_answer(message.text, previous_text):
+            return "digested", "an approval"
+        return "dropped", "a greeting or acknowledgement"
+    return "digested", "compacted into the note"

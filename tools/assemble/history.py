@@ -3,18 +3,22 @@
 from collections.abc import Sequence
 
 from ctxledger.policies.errors import LedgerError
-from ctxledger.tools.assemble.message import Message
+from ctxledger.tools.assemble.message import SYSTEM_ROLES, Message
 
 
-def step_ends(messages: Sequence[Message], first: int, format: str, name: str = "history") -> list[int]:
-    """The index after each step. Raises if a call and its result are not together."""
+def count_leading_system(messages: Sequence[Message]) -> int:
+    for index, message in enumerate(messages):
+        if message.role not in SYSTEM_ROLES:
+            return index
+    return len(messages)
+
+
+def step_ends(messages: Sequence[Message], first: int, name: str) -> list[int]:
+    """The index after each step from `first` on. Raises if a call and its result are not together."""
     ends: list[int] = []
     waiting: list[str] = []
-    for index in range(first, len(messages)):
-        message = messages[index]
-        if message.dialect and message.dialect != format:
-            raise LedgerError(f'{name}[{index}] is in the {message.dialect} format. Pass format="{message.dialect}".')
-        if format == "anthropic" and message.role not in ("user", "assistant"):
+    for index, message in enumerate(messages[first:], first):
+        if message.role not in message.format.history_roles:
             raise LedgerError(f"{name}[{index}] has the role {message.role}. Use system, pins or status for it.")
         for result in message.results:
             if result.id not in waiting:

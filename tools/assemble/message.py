@@ -1,162 +1,114 @@
-"""One message in either format, read once and remembered by its content."""
+"""One message, as assembly sees it in any provider's format."""
 
 import json
 import re
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, TypeVar
+import threading
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import msgspec
-from xxhash import xxh3_128_digest
+from cachetools import LRUCache
+from xxhash import xxh3_64_hexdigest, xxh3_128_digest
 
-from ctxledger.policies.errors import LedgerError
-from ctxledger.tools.text.jsonvalues import Json, to_json
+from ctxledger.tools.text.jsonvalues import Json
 from ctxledger.tools.tokens import count_tokens
 
-T = TypeVar("T")
+if TYPE_CHECKING:
+    from ctxledger.tools.assemble.formats.interface import ProviderFormat
+
 FRAMING = 4  # tokens that a provider puts around a message, a call or a result
-THINKING = ("thinking", "redacted_thinking")
-_ROLES = ("system", "developer", "user", "assistant", "tool")
-_MEDIA = ("image", "image_url", "input_image", "input_audio", "document", "file")
-_KNOWN = ("role", "content", "tool_calls", "tool_call_id")
-_REMEMBER_BYTES = 64_000_000
-_encode = msgspec.json.Encoder(order="sorted").encode
-_known: dict[bytes, "Message"] = {}
-_known_bytes = 0
+SYSTEM_ROLES = ("system", "developer")
+_MEMOS = 32  # for each message: enough for the sizes that one search for a fitting cut tries
+_Value = TypeVar("_Value")
+_encode_sorted = msgspec.json.Encoder(order="sorted").encode
+_memo_lock = threading.Lock()
 
 
-class Call(NamedTuple):
+class ToolCall(NamedTuple):
     id: str
     name: str
     arguments: str
 
 
-class Result(NamedTuple):
+class ToolResult(NamedTuple):
     id: str
     text: str
     failed: bool
 
 
-def canonical(value: Any) -> bytes:
-    try:
-        return _encode(value)
-    except UnicodeError:  # model APIs reject lone surrogates
-        return re.sub("[\ud800-\udfff]", "\ufffd", json.dumps(value, sort_keys=True, ensure_ascii=False)).encode()
+class MessageParts(msgspec.Struct):
+    """What a format finds in a message."""
 
-
-def blocks_of(content: Any) -> list[Json]:
-    if isinstance(content, str):
-        return [text_block(content)]
-    if content is not None and not (isinstance(content, list) and all(isinstance(each, dict) for each in content)):
-        raise ValueError("content must be text or a list of blocks")
-    return content or []
-
-
-def text_block(text: str) -> Json:
-    return {"type": "text", "text": text}
+    role: str
+    text: str = ""
+    calls: list[ToolCall] = msgspec.field(default_factory=list)
+    results: list[ToolResult] = msgspec.field(default_factory=list)
+    images: int = 0  # other media count as some number of images
+    thinking_tokens: int = 0
+    other_tokens: int = 0  # of the fields and blocks that assembly passes on without knowing them
 
 
 class Message:
-    def __init__(self, data: bytes, digest: bytes) -> None:
-        self.data, self.digest = data, digest
-        value = self.value()
-        self.role: str = value.get("role", "")
-        if self.role not in _ROLES:
-            raise ValueError(f"role must be one of {', '.join(_ROLES)}")
-        self.calls = [_openai_call(call) for call in value.get("tool_calls") or ()]
-        self.results: list[Result] = []
-        self.dialect = "openai" if self.calls or self.role == "tool" else ""
-        self.images = self.thinking = 0
-        self._other = sum(count_tokens(to_json(item)) for key, item in value.items() if key not in _KNOWN and item)
-        self._memos: dict[object, Any] = {}
-        self.text = self._read(value.get("content"))
-        if self.role == "tool":
-            self.results, self.text = [Result(str(value["tool_call_id"]), self.text, False)], ""
-        self.result_tokens = [count_tokens(result.text) for result in self.results]
-        self.text_tokens = count_tokens(self.text)
-        exchanges = [*(" ".join(call) for call in self.calls), *(result.id for result in self.results)]
-        self.tokens = FRAMING + self.text_tokens + sum(self.result_tokens) + self.thinking + self._other
-        self.tokens += sum(FRAMING + count_tokens(each) for each in exchanges)
+    """Never changed, and shared by every call that holds the same content. Make one with `reading.read_message`."""
+
+    def __init__(self, data: bytes, format: "ProviderFormat", parts: MessageParts) -> None:
+        self.data = data
+        self.digest = xxh3_128_digest(data)
+        self.format = format
+        self.role = parts.role
+        self.text = parts.text
+        self.calls = parts.calls
+        self.results = parts.results
+        self.images = parts.images
+        self.thinking_tokens = parts.thinking_tokens
+        self.text_tokens = count_tokens(parts.text)
+        self.result_tokens = [count_tokens(result.text) for result in parts.results]
+        self.tokens = (
+            FRAMING
+            + self.text_tokens
+            + sum(FRAMING + count_tokens(" ".join(call)) for call in parts.calls)
+            + sum(FRAMING + count_tokens(result.id) for result in parts.results)
+            + sum(self.result_tokens)
+            + parts.thinking_tokens
+            + parts.other_tokens
+        )
+        self._memos: LRUCache[Hashable, Any] = LRUCache(_MEMOS)
 
     def value(self) -> Json:
         """A fresh copy, with sorted keys."""
-        return msgspec.json.decode(self.data)  # type: ignore[no-any-return]
+        value: Json = msgspec.json.decode(self.data)
+        return value
 
     def size(self, image_tokens: int) -> int:
         return self.tokens + self.images * image_tokens
 
-    def memo(self, key: object, compute: Callable[[], T]) -> T:
-        if key not in self._memos:
-            if len(self._memos) > 16:
-                self._memos.clear()
-            self._memos[key] = value = compute()
-            return value
-        return self._memos[key]  # type: ignore[no-any-return]
-
-    def _read(self, content: Any) -> str:
-        texts = []
-        for block in blocks_of(content):
-            kind = block.get("type")
-            if kind == "text":
-                texts.append(block["text"])
-            elif kind == "tool_use":
-                self.calls.append(Call(str(block["id"]), block["name"], to_json(block.get("input", {}))))
-            elif kind == "tool_result":
-                text = self._read(block.get("content"))
-                self.results.append(Result(str(block["tool_use_id"]), text, bool(block.get("is_error"))))
-            elif kind in THINKING:
-                self.thinking += FRAMING + count_tokens(block.get("thinking", "")) + len(block.get("data", "")) // 4
-            elif kind in _MEDIA and dict(block.get("source") or {}).get("type") not in ("text", "content"):
-                # A document or a recording costs by the page or second; its size is the only clue.
-                self.images += 1 if "image" in kind else 1 + len(to_json(block)) // 50_000
-            else:
-                self._other += count_tokens(to_json(block))
-            if kind in ("tool_use", "tool_result"):
-                self.dialect = "anthropic"
-        return "\n".join(texts)
+    def memo(self, key: Hashable, compute: Callable[[], _Value]) -> _Value:
+        """Work something out once. Later calls have other policies and homes, so `key` must hold all that it reads."""
+        with _memo_lock:
+            value: _Value | None = self._memos.get(key)
+        if value is None:
+            value = compute()
+            with _memo_lock:
+                self._memos[key] = value
+        return value
 
 
-def read(value: Any) -> Message:
-    global _known_bytes
-    data = canonical(value)
-    if (message := _known.get(digest := xxh3_128_digest(data))) is None:
-        if (_known_bytes := _known_bytes + len(data) + 500) > _REMEMBER_BYTES:
-            _known.clear()
-            _known_bytes = 0
-        message = _known[digest] = Message(data, digest)
-    return message
+def total_size(messages: Iterable[Message], image_tokens: int) -> int:
+    return sum([message.tokens + message.images * image_tokens for message in messages])
 
 
-def read_all(values: Any, name: str) -> list[Message]:
-    messages: list[Message] = []
+def history_hash(messages: Sequence[Message]) -> str:
+    return xxh3_64_hexdigest(b"".join([message.digest for message in messages]))
+
+
+def canonical_json(value: Any) -> bytes:
+    """The same bytes for the same value, whatever the order of its keys."""
     try:
-        for value in values:
-            messages.append(read(value))
-    except KeyError as error:
-        raise LedgerError(f"{name}[{len(messages)}] lacks the field {error}.") from None
-    except (ValueError, TypeError, AttributeError, RecursionError) as error:
-        raise LedgerError(f"{name}[{len(messages)}] is not a valid message: {error}.") from None
-    return messages
+        return _encode_sorted(value)
+    except UnicodeError:
+        return without_surrogates(json.dumps(value, sort_keys=True, ensure_ascii=False)).encode()
 
 
-def holders(message: Json) -> Iterator[Json]:
-    """The objects whose `content` is one tool's result."""
-    if message["role"] == "tool":
-        yield message
-    else:
-        yield from (block for block in blocks_of(message.get("content")) if block.get("type") == "tool_result")
-
-
-def set_text(holder: Json, text: str) -> None:
-    """Replace all the text in `content`, where the first of it stood. Other blocks stay."""
-    blocks = holder.get("content")
-    if not isinstance(blocks, list):
-        holder["content"] = text
-    elif first := next((block for block in blocks if block.get("type") == "text"), None):
-        first["text"] = text
-        holder["content"] = [block for block in blocks if block is first or block.get("type") != "text"]
-
-
-def _openai_call(call: Json) -> Call:
-    function = call.get("function") or call["custom"]
-    arguments = function.get("arguments", function.get("input", ""))
-    return Call(str(call["id"]), function["name"], arguments if isinstance(arguments, str) else to_json(arguments))
+def without_surrogates(text: str) -> str:
+    """Model APIs reject lone surrogates."""
+    return re.sub("[\ud800-\udfff]", "\ufffd", text)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from ctxledger.tools.assemble.message import Call, Message
+from ctxledger.tools.assemble.message import Message, ToolCall
 from ctxledger.tools.assemble.pins import is_answer
 from ctxledger.tools.text.jsonvalues import to_json
 from ctxledger.tools.text.severity import severity
@@ -116,13 +116,13 @@ def _steps(messages: Sequence[Message]) -> Iterator[tuple[int, str]]:
             yield index, "; ".join([*said, *map(_brief, message.calls[:3])])
 
 
-def _brief(call: Call) -> str:
+def _brief(call: ToolCall) -> str:
     fields = list(_fields(call).items())[:3]
     width = 90 // max(len(fields), 1) + 20
     return f"{call.name} {to_json({key: clip(' '.join(item[:400].split()), width) for key, item in fields})}"
 
 
-def _fields(call: Call) -> dict[str, str]:
+def _fields(call: ToolCall) -> dict[str, str]:
     try:
         return {
             key: item if isinstance(item, str) else to_json(item) for key, item in json.loads(call.arguments).items()

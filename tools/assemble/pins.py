@@ -7,13 +7,29 @@ from typing import NamedTuple
 from ctxledger.tools.assemble.message import Message
 from ctxledger.tools.tokens import count_tokens
 
-HEADER = "What I said earlier, in order; a later rule overrides an earlier one:"
-OVERHEAD = 50  # tokens for the message, its header and the overflow line
-PER_PIN = 7
-_WHOLE = 150  # tokens; a longer message is taken to hold a paste
-_LONGEST_WHOLE = 1500
-_EDGE_CHARS = 400
-_MOST_INNER = 40
+PINS_OVERHEAD = 50  # tokens for the message, its header and the overflow line
+_HEADER = "What I said earlier, in order; a later rule overrides an earlier one:"
+_PER_PIN = 7  # tokens for a pin's index and line break
+_WHOLE = -1  # the position of a piece that is all of its message
+
+_PASTE_TOKENS = 150  # a longer message is taken to hold a paste
+_LONGEST_WHOLE = 1500  # tokens; a longer message is never pinned whole for room alone
+_URGENT_SHARE = 0.6  # of the cap; an urgent message is pinned whole if it takes less
+_EDGE_CHARS = 400  # how far into a paste the user's own words are taken to reach
+_LEAST_TAIL_CHARS = 20  # a stop nearer the end than this is the end of the last sentence, not its start
+_MOST_INNER = 40  # sentences from inside one paste
+
+_OWN_WORDS_SCORE = 2  # for a short message or the edge of a long one, before any sign is counted
+_RULE_SCORE = 3  # what a sentence inside a paste needs
+_URGENT_SCORE = 20  # more than all the signs together
+
+_FILLER_CHARS = 60  # a longer text says something
+_ANSWER_CHARS = 200  # a longer reply stands by itself
+_BARE_ANSWER_CHARS = 25  # a shorter one, such as "the second", does not
+_YES_CHARS = 30  # a yes opens its reply
+_QUESTION_CHARS = 400  # a question closes its message
+
+_QUESTION = re.compile(r"[?？]|\b(?:which|propose|suggest|plan|confirm|let me know)\b|建议|确认", re.I)
 _FILLER_WORDS = (
     r"hi|hello|hey|thanks?(?: you)?|thx|ty|ok(?:ay)?|k|great|good(?: morning| job)?|nice|cool|perfect|awesome|got it"
     r"|bye|continue|go on|a lot|so much|very much|there|please"
@@ -42,126 +58,184 @@ _SIGNS = [
         (-2, r"^\s*(?:[$>#/{}<]|at |def |import )|[;{}]\s*$|\d\d:\d\d:\d\d"),
     )
 ]  # fmt: skip
+_COMMAND = _SIGNS[0][1]  # never, always, must and the like
+
+
+class _Piece(NamedTuple):
+    """A message, or a part of one, that could be pinned."""
+
+    score: float
+    position: int  # where it starts in the message's text, or _WHOLE
+    text: str
+    tokens: int
 
 
 class _Pin(NamedTuple):
     score: float
-    place: tuple[int, int]
+    place: int  # its message's index in the history
+    position: int
     text: str
-    tokens: int
+    tokens: int  # with _PER_PIN
 
 
 class Pinned(NamedTuple):
     text: str
     whole: set[int]  # the messages that are here in full
-    repeats: set[int]
+    repeats: set[int]  # the messages whose words come again later
     overflow: int
 
 
 def is_filler(text: str) -> bool:
-    return len(text) < 60 and bool(_FILLER.fullmatch(text))
+    return len(text) < _FILLER_CHARS and bool(_FILLER.fullmatch(text))
 
 
 def is_answer(text: str, proposal: str) -> bool:
     """Whether it is a yes, or so short that it means nothing without the question."""
-    asked = re.search(r"[?？]|\b(?:which|propose|suggest|plan|confirm|let me know)\b|建议|确认", proposal[-400:], re.I)
-    return len(text) < 200 and bool(asked and (_YES.search(text[:30]) or (len(text) < 25 and not is_filler(text))))
+    if len(text) >= _ANSWER_CHARS or not _QUESTION.search(proposal[-_QUESTION_CHARS:]):
+        return False
+    if _YES.search(text[:_YES_CHARS]):
+        return True
+    return len(text) < _BARE_ANSWER_CHARS and not is_filler(text)
 
 
 def speaks(message: Message) -> bool:
     """Whether it holds words of the user or the operator. A tool's result never counts."""
-    return (
-        message.role != "assistant"
-        and bool(message.text)
-        and not message.memo("filler", lambda: is_filler(message.text))
-    )
+    return message.role != "assistant" and bool(message.text) and not is_filler(message.text)
 
 
 def room_for(message: Message) -> int:
-    """Enough to pin it."""
-    return (message.text_tokens * (1 + (message.text_tokens > _WHOLE)) + PER_PIN) if speaks(message) else 0
+    """Enough to pin it. The parts of a long message each have an index, so they may take more than the whole."""
+    if not speaks(message):
+        return 0
+    if message.text_tokens > _PASTE_TOKENS:
+        return 2 * message.text_tokens + _PER_PIN
+    return message.text_tokens + _PER_PIN
 
 
 def pin(messages: Sequence[Message], first: int, requests: set[int], cap: int, pointer: str | None) -> Pinned:
     """`requests` are the indexes of the task and of the request being worked on."""
-    latest: dict[str, _Pin] = {}
+    by_place = dict(enumerate(messages, first))
+    candidates, repeats = _candidates(by_place, requests, cap)
+    room = cap - PINS_OVERHEAD
+    chosen = _best_that_fit(candidates, room)
+    overflow = len(candidates) - len(chosen)
+
+    # With room to spare, a longer message is kept whole: it may be a list of rules and no paste.
+    parted = {each.place for each in candidates if each.position != _WHOLE}
+    for place in sorted(parted, key=lambda place: by_place[place].text_tokens):
+        message = by_place[place]
+        with_whole = [each for each in chosen if each.place != place]
+        with_whole.append(_Pin(0, place, _WHOLE, message.text, message.text_tokens + _PER_PIN))
+        if message.text_tokens <= _LONGEST_WHOLE and sum(each.tokens for each in with_whole) <= room:
+            chosen = with_whole
+        else:
+            overflow += 1
+
+    whole = {each.place for each in chosen if each.position == _WHOLE}
+    return Pinned(_write(chosen, overflow, pointer), whole, repeats, overflow)
+
+
+def _candidates(by_place: dict[int, Message], requests: set[int], cap: int) -> tuple[list[_Pin], set[int]]:
+    """All that could be pinned, each text once; and the places of the messages that a later one repeats."""
+    by_text: dict[str, _Pin] = {}
     repeats: set[int] = set()
-    for index, message in enumerate(messages, first):
+    for place, message in by_place.items():
         if not speaks(message):
             continue
-        urgent = index in requests or message.role != "user"
-        pieces = (
-            [(0.0, -1, message.text, message.text_tokens)]
-            if urgent and message.text_tokens < cap * 0.6
-            else _pieces(message)
-        )
-        for score, position, text, tokens in pieces:
+        is_urgent = place in requests or message.role != "user"
+        for piece in _urgent_pieces(message, cap) if is_urgent else _pieces(message):
             # A repeat keeps its later place, since it may undo a rule in between.
-            if (earlier := latest.get(text)) and earlier.place[1] < 0:
-                repeats.add(earlier.place[0])
-            latest[text] = _Pin(
-                score + 20 * (urgent and (position < 0 or score > 2)), (index, position), text, tokens + PER_PIN
-            )
-    chosen, room = [], cap - OVERHEAD
-    for each in sorted(latest.values(), key=lambda each: (-each.score, each.tokens, each.place)):
+            earlier = by_text.get(piece.text)
+            if earlier and earlier.position == _WHOLE:
+                repeats.add(earlier.place)
+            by_text[piece.text] = _Pin(piece.score, place, piece.position, piece.text, piece.tokens + _PER_PIN)
+    return list(by_text.values()), repeats
+
+
+def _best_that_fit(candidates: list[_Pin], room: int) -> list[_Pin]:
+    chosen = []
+    for each in sorted(candidates, key=lambda each: (-each.score, each.tokens, each.place, each.position)):
         if each.tokens <= room:
             chosen.append(each)
             room -= each.tokens
-    overflow = len(latest) - len(chosen)
-    # With room to spare, a longer message is kept whole: it may be a list of rules and no paste.
-    parted = sorted(
-        {each.place[0] for each in latest.values() if each.place[1] >= 0}, key=lambda n: messages[n - first].text_tokens
-    )
-    for index in parted:
-        message, others = messages[index - first], [each for each in chosen if each.place[0] != index]
-        growth = message.text_tokens + PER_PIN - sum(each.tokens for each in chosen if each.place[0] == index)
-        if growth <= room and message.text_tokens <= _LONGEST_WHOLE:
-            chosen, room = [*others, _Pin(0, (index, -1), message.text, message.text_tokens + PER_PIN)], room - growth
-        else:
-            overflow += 1
-    chosen.sort(key=lambda each: each.place)
-    lines = [f"[{each.place[0]}{', part' * (each.place[1] >= 0)}] {each.text}" for each in chosen]
+    return chosen
+
+
+def _write(chosen: list[_Pin], overflow: int, pointer: str | None) -> str:
+    if not chosen:
+        return ""
+    lines = [_HEADER]
+    for each in sorted(chosen, key=lambda each: (each.place, each.position)):
+        label = each.place if each.position == _WHOLE else f"{each.place}, part"
+        lines.append(f"[{label}] {each.text}")
     if overflow and pointer:
         lines.append(f"({overflow} more did not fit: {pointer})")
-    whole = {each.place[0] for each in chosen if each.place[1] < 0}
-    return Pinned("\n".join([HEADER, *lines]) if chosen else "", whole, repeats, overflow)
+    return "\n".join(lines)
 
 
-def _pieces(message: Message) -> list[tuple[float, int, str, int]]:
-    def split() -> list[tuple[float, int, str, int]]:
-        if message.text_tokens <= _WHOLE:
-            return [(2 + _score(message.text), -1, message.text, message.text_tokens)]
-        return [(score, position, text, count_tokens(text)) for score, position, text in _parts(message.text.strip())]
+def _urgent_pieces(message: Message, cap: int) -> list[_Piece]:
+    """A request that is being worked on, or an operator's message, goes before all else."""
+    if message.text_tokens < cap * _URGENT_SHARE:
+        return [_Piece(_URGENT_SCORE, _WHOLE, message.text, message.text_tokens)]
+    pieces = []
+    for piece in _pieces(message):
+        if piece.position == _WHOLE or piece.score > _OWN_WORDS_SCORE:
+            piece = piece._replace(score=piece.score + _URGENT_SCORE)
+        pieces.append(piece)
+    return pieces
+
+
+def _pieces(message: Message) -> list[_Piece]:
+    def split() -> list[_Piece]:
+        if message.text_tokens <= _PASTE_TOKENS:
+            return [_Piece(_OWN_WORDS_SCORE + _score(message.text), _WHOLE, message.text, message.text_tokens)]
+        return list(_paste_pieces(message.text.strip()))
 
     return message.memo("pins", split)
 
 
-def _parts(text: str) -> Iterator[tuple[float, int, str]]:
+def _paste_pieces(text: str) -> Iterator[_Piece]:
     """People write before and after a paste. Inside it, only what reads like a rule is kept."""
-    first, last = text[:_EDGE_CHARS].partition("\n")[0], text[-_EDGE_CHARS:].rpartition("\n")[2]
-    # Where the paste shares the line, whole sentences are kept.
-    if len(first) == _EDGE_CHARS:
-        first = first[: max((match.end() for match in _STOP.finditer(first)), default=None)]
-    if len(last) == _EDGE_CHARS and (stop := _STOP.search(last[:-20])):
-        last = last[stop.end() :]
-    start, end = len(first), max(len(text) - len(last), len(first))
-    for position, edge in ((0, first), (end, text[end:])):
-        if edge.strip():
-            yield 2 + _score(edge), position, edge.strip()
-    near = (
-        start + len(text[start : start + _EDGE_CHARS].partition("\n\n")[0]),
-        end - len(text[:end][-_EDGE_CHARS:].rpartition("\n\n")[2]),
-    )
-    inner = []
+    start = len(_opening(text))
+    end = max(len(text) - len(_closing(text)), start)
+    for position, edge in ((0, text[:start]), (end, text[end:])):
+        if words := edge.strip():
+            yield _Piece(_OWN_WORDS_SCORE + _score(edge), position, words, count_tokens(words))
+    for score, position, sentence in sorted(_inner_rules(text, start, end), reverse=True)[:_MOST_INNER]:
+        yield _Piece(score, position, sentence, count_tokens(sentence))
+
+
+def _opening(text: str) -> str:
+    """The first line; where the paste shares it, the whole sentences at its start."""
+    line = text[:_EDGE_CHARS].partition("\n")[0]
+    stops = [stop.end() for stop in _STOP.finditer(line)]
+    if len(line) == _EDGE_CHARS and stops:
+        return line[: stops[-1]]
+    return line
+
+
+def _closing(text: str) -> str:
+    """The last line; where the paste shares it, the whole sentences at its end."""
+    line = text[-_EDGE_CHARS:].rpartition("\n")[2]
+    stop = _STOP.search(line[:-_LEAST_TAIL_CHARS])
+    if len(line) == _EDGE_CHARS and stop:
+        return line[stop.end() :]
+    return line
+
+
+def _inner_rules(text: str, start: int, end: int) -> Iterator[tuple[float, int, str]]:
+    """Score, position and text. Past the first and last paragraphs, a sentence must command, and counts half."""
+    first_paragraph = text[start : start + _EDGE_CHARS].partition("\n\n")[0]
+    last_paragraph = text[:end][-_EDGE_CHARS:].rpartition("\n\n")[2]
+    middle = range(start + len(first_paragraph), end - len(last_paragraph))
     for match in _SENTENCE.finditer(text, start, end):
-        sentence, at_edge = match[0].strip(), not near[0] <= match.start() < near[1]
-        if (
-            len(sentence) <= _EDGE_CHARS
-            and (at_edge or _SIGNS[0][1].search(sentence))
-            and (score := _score(sentence)) >= 3
-        ):
-            inner.append((score / (1 if at_edge else 2), match.start(), sentence))
-    yield from sorted(inner, reverse=True)[:_MOST_INNER]
+        sentence = match[0].strip()
+        in_middle = match.start() in middle
+        if len(sentence) > _EDGE_CHARS or (in_middle and not _COMMAND.search(sentence)):
+            continue
+        score = _score(sentence)
+        if score >= _RULE_SCORE:
+            yield score / 2 if in_middle else score, match.start(), sentence
 
 
 def _score(text: str) -> float:

@@ -3,21 +3,29 @@
 import json
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from ctxledger.tools.assemble.archive import Archive, transcript
-from ctxledger.tools.assemble.message import THINKING, Message, blocks_of, holders, read, set_text
-from ctxledger.tools.text.jsonvalues import to_json
+from ctxledger.tools.assemble.archive import Archive
+from ctxledger.tools.assemble.message import Message, total_size
+from ctxledger.tools.assemble.reading import read_message
+from ctxledger.tools.assemble.result import CutAction, Dropped
+from ctxledger.tools.text.jsonvalues import Json, to_json
 from ctxledger.tools.tokens import count_tokens
 
-_LEAST = 20  # tokens left of a text
+_LEAST = 20  # tokens left of a text; also about what the mark of a cut takes, so a smaller saving is none
+_CHARS_PER_NOTICE_TOKEN = 3  # few enough that a notice within its tokens is within the characters too
+_NOTICE_TOKENS = 900  # about the longest notice; a result that has no pointer keeps half as much
+_CHARS_PER_ARGUMENT_TOKEN = 2  # a cautious guess, which saves counting the arguments
+_FEW_FIELDS = 4  # so many arguments keep their names, however little room there is
+_HEAD_TENTHS, _TAIL_TENTHS = 6, 4  # of what is left of a cut text
+_SEARCH_PRECISION = 20  # the search for a fitting length stops within a twentieth of it
 
 
-class Edit(NamedTuple):
-    action: str
-    reason: str
+class ResultLimits(NamedTuple):
+    """A tool result over either becomes a notice."""
+
     tokens: int
-    pointer: str | None
+    chars: int
 
 
 class Kept(NamedTuple):
@@ -26,135 +34,133 @@ class Kept(NamedTuple):
     place: int
     original: Message
     message: Message
-    edits: tuple[Edit, ...] = ()
+    edits: tuple[Dropped, ...] = ()
 
-    def edited(self, message: Message, action: str, reason: str, pointer: str | None) -> "Kept":
-        edit = Edit(action, reason, self.message.tokens - message.tokens, pointer)
-        return self if message is self.message else self._replace(message=message, edits=(*self.edits, edit))
-
-    def pointer(self, archive: Archive) -> str | None:
-        return archive.pointer(self.original.digest, lambda: transcript(self.original))
-
-
-def is_oversized(message: Message, tokens: int, chars: int) -> bool:
-    return any(
-        size > tokens or len(result.text) > chars
-        for result, size in zip(message.results, message.result_tokens, strict=True)
-    )
+    def edited(self, message: Message, action: CutAction, reason: str, pointer: str | None) -> "Kept":
+        if message.digest == self.message.digest:
+            return self
+        saved = self.message.tokens - message.tokens
+        edit = Dropped(index=self.place, action=action, reason=reason, tokens=saved, pointer=pointer)
+        return self._replace(message=message, edits=(*self.edits, edit))
 
 
-def guarded(kept: Kept, tokens: int, chars: int, archive: Archive) -> Kept:
+def with_notices(kept: Kept, limits: ResultLimits, archive: Archive) -> Kept:
     """Each result over the limits becomes its notice."""
-    for number, (result, size) in enumerate(zip(kept.original.results, kept.original.result_tokens, strict=True)):
-        if size > tokens or len(result.text) > chars:
-            pointer = archive.pointer((kept.original.digest, number), partial(str, result.text))
-            message = _with_notice(kept.message, number, pointer, min(tokens, chars // 3), archive)
-            kept = kept.edited(
-                message, "spilled", "a tool result over the spill limit or a quarter of the budget", pointer
-            )
+    original = kept.original
+    for number, result in enumerate(original.results):
+        if original.result_tokens[number] > limits.tokens or len(result.text) > limits.chars:
+            pointer = archive.pointer((original.digest, number), partial(str, result.text))
+            tokens = min(limits.tokens, limits.chars // _CHARS_PER_NOTICE_TOKEN)
+            replace = partial(_with_notice, kept.message, number, pointer, tokens, archive)
+            message = kept.message.memo(("notice", number, pointer, tokens, archive.setting), replace)
+            reason = "a tool result over the spill limit or a quarter of the budget"
+            kept = kept.edited(message, "spilled", reason, pointer)
     return kept
 
 
 def _with_notice(message: Message, number: int, pointer: str | None, tokens: int, archive: Archive) -> Message:
-    def replace() -> Message:
-        value, text = message.value(), message.results[number].text
-        notice = (
-            archive.notice(pointer, tokens)
-            if pointer
-            else _middle_cut(text, message.result_tokens[number], min(tokens, 900) // 2, None)
-        )
-        set_text(list(holders(value))[number], notice)
-        return read(value)
-
-    return message.memo(("notice", number, pointer, tokens), replace)
+    if pointer:
+        notice = archive.notice(pointer, tokens)
+    else:
+        most = min(tokens, _NOTICE_TOKENS) // 2
+        notice = _cut_middle(message.results[number].text, message.result_tokens[number], most, None)
+    value = message.value()
+    message.format.set_result(value, number, notice)
+    return read_message(value, message.format)
 
 
-def without_thinking(kept: Kept, reason: str, archive: Archive) -> Kept:
-    if not kept.message.thinking:
+def without_thinking(kept: Kept, archive: Archive) -> Kept:
+    if not kept.message.thinking_tokens:
         return kept
-    value = kept.message.value()
-    value["content"] = [block for block in value["content"] if block.get("type") not in THINKING]
-    return kept.edited(read(value), "thinking_removed", reason, kept.pointer(archive))
+    value, format = kept.message.value(), kept.message.format
+    format.remove_thinking(value)
+    pointer = archive.message_pointer(kept.original)
+    return kept.edited(read_message(value, format), "thinking_removed", "what came before it changed", pointer)
 
 
 def squeezed(group: Sequence[Kept], room: int, image_tokens: int, archive: Archive) -> list[Kept] | None:
     """The group with its longest texts cut until it fits; None if even that is not enough."""
+    if total_size((kept.message for kept in group), image_tokens) <= room:
+        return list(group)
+    if not group:
+        return None
+    contents = tuple((kept.original.digest, kept.message.digest) for kept in group)
+    search = partial(_longest_that_fits, group, room, image_tokens, archive)
+    most = group[0].message.memo(("squeeze", contents, room, image_tokens, archive.setting), search)
+    if not most:
+        return None
+    return [_shortened(kept, most, archive) for kept in group]
 
-    def at(most: int) -> list[Kept]:
-        return [_shortened(kept, most, archive) for kept in group]
+
+def _longest_that_fits(group: Sequence[Kept], room: int, image_tokens: int, archive: Archive) -> int:
+    """The most tokens that each text may keep; 0 if no length fits."""
 
     def fits(most: int) -> bool:
-        return sum(kept.message.size(image_tokens) for kept in at(most)) <= room
+        return total_size((_shortened(kept, most, archive).message for kept in group), image_tokens) <= room
 
-    def search() -> int:
-        low, high = _LEAST, room
-        while high - low > low // 20:
-            middle = (low + high) // 2
-            low, high = (middle, high) if fits(middle) else (low, middle)
-        return low if fits(low) else 0
-
-    if sum(kept.message.size(image_tokens) for kept in group) <= room:
-        return list(group)
-    key = ("squeeze", room, image_tokens, bool(archive.problem), *(kept.message.digest for kept in group))
-    most = group[0].message.memo(key, search) if group else 0
-    return at(most) if most else None
+    low, high = _LEAST, room
+    while high - low > low // _SEARCH_PRECISION:
+        middle = (low + high) // 2
+        if fits(middle):
+            low = middle
+        else:
+            high = middle
+    return low if fits(low) else 0
 
 
 def _shortened(kept: Kept, most: int, archive: Archive) -> Kept:
     message = kept.message
     if message.tokens <= most + 2 * _LEAST:
         return kept
-    # The marker's pointer is only worth storing if some text is long enough to be cut.
-    longest = max(message.text_tokens, *message.result_tokens, *(len(call.arguments) // 2 for call in message.calls), 0)
-    if longest <= most + _LEAST:
+    # The pointer is only worth storing if some text is long enough to be cut.
+    argument_tokens = [len(call.arguments) // _CHARS_PER_ARGUMENT_TOKEN for call in message.calls]
+    if max([message.text_tokens, *message.result_tokens, *argument_tokens]) <= most + _LEAST:
         return kept
-    pointer = kept.pointer(archive)
+    pointer = archive.message_pointer(kept.original)
     shorter = message.memo(("short", most, pointer), lambda: _cut_texts(message, most, pointer))
-    return (
-        kept.edited(shorter, "shortened", "too long for the budget", pointer)
-        if shorter.tokens < message.tokens
-        else kept
-    )
+    if shorter.tokens >= message.tokens:
+        return kept
+    return kept.edited(shorter, "shortened", "too long for the budget", pointer)
 
 
 def _cut_texts(message: Message, most: int, pointer: str | None) -> Message:
-    value = message.value()
-    for holder, result, size in zip(holders(value), message.results, message.result_tokens, strict=False):
+    value, format = message.value(), message.format
+    for number, size in enumerate(message.result_tokens):
         if size > most + _LEAST:
-            set_text(holder, _middle_cut(result.text, size, most, pointer))
+            format.set_result(value, number, _cut_middle(message.results[number].text, size, most, pointer))
     if message.text_tokens > most + _LEAST:
-        set_text(value, _middle_cut(message.text, message.text_tokens, most, pointer))
-    for block in blocks_of(value.get("content")):
-        if block.get("type") == "tool_use":
-            block["input"] = _cut_arguments(to_json(block.get("input", {})), most, pointer) or block.get("input", {})
-    for call, parsed in zip(value.get("tool_calls") or (), message.calls, strict=False):
-        if "function" in call and (shorter := _cut_arguments(parsed.arguments, most, pointer)):
-            call["function"]["arguments"] = to_json(shorter)
-    return read(value)
+        format.set_text(value, _cut_middle(message.text, message.text_tokens, most, pointer))
+    format.cut_arguments(value, lambda arguments: _cut_arguments(arguments, most, pointer))
+    return read_message(value, format)
 
 
-def _cut_arguments(text: str, most: int, pointer: str | None) -> Any:
+def _cut_arguments(arguments: str, most: int, pointer: str | None) -> Json | None:
     """A smaller JSON object, or None if the arguments are small already."""
-    if (size := count_tokens(text)) <= most + _LEAST:
+    size = count_tokens(arguments)
+    if size <= most + _LEAST:
         return None
     try:
-        fields = {
-            key: item if isinstance(item, str) else (item, to_json(item)) for key, item in json.loads(text).items()
-        }
-    except (ValueError, AttributeError, RecursionError):
-        fields = {}
-    if not 0 < len(fields) <= max(most // _LEAST, 4):
-        return {"shortened": _middle_cut(text, size, most, pointer)}
-    shorter, share = {}, most // len(fields)
-    for key, field in fields.items():
-        item, written = (field, field) if isinstance(field, str) else field
-        shorter[key] = (
-            item if (size := count_tokens(written)) <= share + _LEAST else _middle_cut(written, size, share, pointer)
-        )
+        fields = json.loads(arguments)
+        texts = {name: item if isinstance(item, str) else to_json(item) for name, item in fields.items()}
+    except (ValueError, AttributeError, RecursionError):  # not a JSON object
+        fields, texts = {}, {}
+    if not fields or len(fields) > max(most // _LEAST, _FEW_FIELDS):
+        return {"shortened": _cut_middle(arguments, size, most, pointer)}
+    share = most // len(fields)
+    shorter: Json = dict(fields)
+    for name, text in texts.items():
+        size = count_tokens(text)
+        if size > share + _LEAST:
+            shorter[name] = _cut_middle(text, size, share, pointer)
     return shorter
 
 
-def _middle_cut(text: str, size: int, most: int, pointer: str | None) -> str:
-    keep = min(len(text) * most // size, len(text) // 2 if size <= most else len(text))
-    head, tail = text[: keep * 6 // 10], text[len(text) - keep * 4 // 10 :]
-    return f"{head}\n[… {len(text) - len(head) - len(tail):,} chars cut{f': {pointer}' if pointer else ''}]\n{tail}"
+def _cut_middle(text: str, size: int, most: int, pointer: str | None) -> str:
+    """About `most` of the text's `size` tokens. A text with few tokens and too many characters is halved."""
+    keep = len(text) * most // size if size > most else len(text) // 2
+    head = text[: keep * _HEAD_TENTHS // 10]
+    tail = text[len(text) - keep * _TAIL_TENTHS // 10 :]
+    mark = f"… {len(text) - len(head) - len(tail):,} chars cut"
+    if pointer:
+        mark += f": {pointer}"
+    return f"{head}\n[{mark}]\n{tail}"

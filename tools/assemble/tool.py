@@ -1,15 +1,17 @@
 """The `assemble_context` tool's definition."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Required, TypedDict
 
 from msgspec import Meta, Struct
 
 from ctxledger.policies.model import about
+from ctxledger.tools.assemble.result import AssembledContext
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.core.tool import Arguments, Tool
 from ctxledger.tools.text.jsonvalues import Json
 
-Format = Literal["openai", "anthropic"]
+FormatName = Literal["openai", "anthropic"]
+Trust = float | Literal["high", "medium", "low"]
 
 
 class Snippet(Struct, frozen=True, forbid_unknown_fields=True):
@@ -17,15 +19,27 @@ class Snippet(Struct, frozen=True, forbid_unknown_fields=True):
     source: str = ""
     field: str = ""
     value: Any = None
-    trust: float | Literal["high", "medium", "low"] | None = None
+    trust: Trust | None = None
     at: str = ""
     score: float = 0
+
+
+class SnippetFields(TypedDict, total=False):
+    """A snippet as a Python program passes it."""
+
+    text: Required[str]
+    source: str
+    field: str  # snippets that give one field different values are in conflict
+    value: Any
+    trust: Trust | None
+    at: str  # a date or time
+    score: float  # the highest are placed first
 
 
 class AssembleArguments(Arguments, frozen=True):
     history: Annotated[list[Json], about("All original messages")]
     window: Annotated[int, Meta(ge=1), about("Tokens")]
-    format: Format = "openai"
+    format: FormatName = "openai"
     system: str | list[Json] = ""
     tools: tuple[Json, ...] = ()
     examples: tuple[Json, ...] = ()
@@ -38,9 +52,14 @@ class AssembleArguments(Arguments, frozen=True):
     last_usage: Annotated[Json | int | None, about("The provider's usage for the last request")] = None
     state: Annotated[str, about("From the last result")] = ""
 
+    @property
+    def injects(self) -> bool:
+        """Whether there is text to place at the end of the request."""
+        return bool(self.snippets or self.status or self.memory_query)
 
-def _assemble(arguments: AssembleArguments, caller: Caller) -> Json:
-    from ctxledger.tools.assemble.assembly import assemble
+
+def _assemble(arguments: AssembleArguments, caller: Caller) -> AssembledContext:
+    from ctxledger.tools.assemble.assembly import assemble  # not at start-up, which only lists the tool
 
     return assemble(arguments, caller)
 

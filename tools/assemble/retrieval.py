@@ -1,0 +1,68 @@
+"""Fill the retrieval account from the status, the snippets and memory, and archive what is left out."""
+
+from typing import NamedTuple
+
+from xxhash import xxh3_64_hexdigest
+
+from ctxledger.tools.assemble.archive import Archive
+from ctxledger.tools.assemble.formats import FORMATS
+from ctxledger.tools.assemble.message import canonical_json, without_surrogates
+from ctxledger.tools.assemble.reading import plain_message
+from ctxledger.tools.assemble.result import Dropped, SnippetConflict
+from ctxledger.tools.assemble.snippets import OVER_RETRIEVAL_CAP, inject
+from ctxledger.tools.assemble.tool import AssembleArguments, Snippet
+from ctxledger.tools.core.caller import Caller
+from ctxledger.tools.search.excerpt import excerpt
+
+_MEMORY_CHARS = 1000  # of each memory
+_RANKS_PER_POINT = 1000  # memories keep their order, just below a snippet that has no score
+
+
+class Retrieved(NamedTuple):
+    text: str
+    dropped: list[Dropped]
+    conflicts: list[SnippetConflict]
+
+
+def retrieve(arguments: AssembleArguments, cap: int, caller: Caller, archive: Archive) -> Retrieved:
+    status = _status_text(arguments)
+    memories = _recall(arguments.memory_query, caller) if arguments.memory_query else []
+    injection = inject(status, [*arguments.snippets, *memories], cap, caller.policy.assemble)
+
+    cut: list[tuple[Dropped, str]] = []
+    if injection.status_was_cut:
+        item = Dropped(input="status", index=0, action="shortened", reason=OVER_RETRIEVAL_CAP, tokens=0, pointer=None)
+        cut.append((item, without_surrogates(status)))
+    # A memory is not the caller's input, and a copy in a spill would outlive memory_forget.
+    for index, snippet in enumerate(arguments.snippets):
+        if reason := injection.left_out.get(index):
+            item = Dropped(input="snippets", index=index, action="dropped", reason=reason, tokens=0, pointer=None)
+            cut.append((item, without_surrogates(snippet.text)))
+
+    if cut:
+        whole = "\n\n".join(sorted(text for _, text in cut))
+        pointer = archive.pointer(xxh3_64_hexdigest(whole.encode()), lambda: whole)
+        for item, text in cut:
+            # As a message, it is counted once and not on every turn.
+            item["tokens"] = plain_message("user", text, FORMATS[arguments.format]).text_tokens
+            item["pointer"] = pointer
+    return Retrieved(injection.text, [item for item, _ in cut], injection.conflicts)
+
+
+def _status_text(arguments: AssembleArguments) -> str:
+    if isinstance(arguments.status, str):
+        return arguments.status
+    return canonical_json(arguments.status).decode() if arguments.status else ""
+
+
+def _recall(query: str, caller: Caller) -> list[Snippet]:
+    from ctxledger.tools.memory.recall import search  # it loads numpy, which no other part of assembly needs
+
+    # Words only: whether a model has loaded yet must not change the request.
+    entries = search(caller, query, caller.policy.assemble.memories, by_meaning=False).entries
+    return [
+        Snippet(
+            excerpt(entry.text, query, _MEMORY_CHARS), f"memory {entry.id} {entry.date}", score=-rank / _RANKS_PER_POINT
+        )
+        for rank, entry in enumerate(entries)
+    ]
