@@ -221,7 +221,7 @@ def delays(_args, folder):
         for number in range(1, 21):
             session.time("do", text=f"{number} words\n", times=9000)
             began = time.perf_counter()
-            while savings(Path(session.home.name), 2, Caller().policy)["total"]["spills"] < number:
+            while savings(Path(session.home.name), 2, Caller().policy).total.spills < number:
                 time.sleep(0.002)
             waits.append((time.perf_counter() - began) * 1e3)
     table(

@@ -1,44 +1,82 @@
 """A cache audit as a page."""
 
-from ctxledger.server.render.html import columns, figures, grid, legend, page, short, stack, tag
-from ctxledger.tools.report.audit import ACCOUNTS, FIXES, AuditedRequest
+import htpy as h
 
-_COLOURS = dict(zip(ACCOUNTS, "cba", strict=True))
+from ctxledger.server.render.html import (
+    ChartSeries,
+    KeyFigure,
+    chart_legend,
+    column_chart,
+    html_page,
+    html_table,
+    key_figures,
+    short_number,
+    stacked_bar,
+)
+from ctxledger.tools.report.audit import Audit, AuditedRequest
+
+_TOOLS = ChartSeries("tools", "c")
+_SYSTEM = ChartSeries("system", "b")
+_HISTORY = ChartSeries("history", "a")
+_CACHED = ChartSeries("cached", "d")
+_BREAK = ChartSeries("cache break", "mark")
 
 
-def audit_page(calls: list[AuditedRequest], name: str) -> str:
-    total, most = sum(call.tokens for call in calls), max(call.tokens for call in calls)
-    breaks = [(call, call.broke) for call in calls if call.broke]
-    sizes, shares = [], []
-    for call in calls:
-        title = f"Log line {call.log_line}: {call.tokens:,} tokens, {call.cached / max(call.tokens, 1):.0%} cached"
-        title += f"; broken by {call.broke.cause}" if call.broke else ""
-        sizes.append(
-            stack(((_COLOURS[each], size) for each, size in call.accounts.items()), most, title, bool(call.broke))
-        )
-        shares.append(stack([("d", call.cached)], call.tokens, title, bool(call.broke)))
-    ends = "call 1", f"call {len(calls):,}"
+def audit_page(audit: Audit, name: str) -> str:
+    requests = audit.requests
+    largest = max(request.tokens for request in requests)
+    first, last = "call 1", f"call {len(requests):,}"
     body = [
-        figures(
-            (f"{sum(call.cached for call in calls) / max(total, 1):.1%}", "of input is cacheable"),
-            (short(total), f"input tokens in {len(calls):,} calls"),
-            (f"{len(breaks):,}", "cache breaks"),
-            (short(sum(broke.cost for _, broke in breaks)), "tokens' worth of extra cost"),
+        key_figures(
+            KeyFigure(f"{audit.cached_share:.1%}", "of input is cacheable"),
+            KeyFigure(short_number(audit.tokens), f"input tokens in {len(requests):,} calls"),
+            KeyFigure(f"{len(audit.breaks):,}", "cache breaks"),
+            KeyFigure(short_number(sum(each.cost for each in audit.breaks)), "tokens' worth of extra cost"),
         ),
-        tag("h2", "Input tokens"),
-        legend(*((colour, account) for account, colour in _COLOURS.items()), ("mark", "cache break")),
-        columns(sizes, f"{short(most)} tokens", *ends, "Input tokens by account for each call"),
-        tag("h2", "Cache share"),
-        columns(shares, "100%", *ends, "Cache share for each call"),
+        h.h2["Input tokens"],
+        chart_legend([_TOOLS, _SYSTEM, _HISTORY, _BREAK]),
+        column_chart(
+            [_size_bar(request, largest) for request in requests],
+            top=f"{short_number(largest)} tokens",
+            first=first,
+            last=last,
+            description="Input tokens by account for each call",
+        ),
+        h.h2["Cache share"],
+        column_chart(
+            [_bar(request, {_CACHED: request.cached}, request.tokens) for request in requests],
+            top="100%",
+            first=first,
+            last=last,
+            description="Cache share for each call",
+        ),
     ]
-    if breaks:
-        fixes = (
-            tag("p", tag("b", f"{cause.capitalize()}. "), FIXES[cause])
-            for cause in dict.fromkeys(each.cause for _, each in breaks)
-        )
-        rows = (
-            [call.log_line, f"{each.place} line {each.line}", each.cause, each.cost, each.before, each.after]
-            for call, each in breaks
-        )
-        body += [tag("h2", "Breaks"), *fixes, grid(["Log line", "First change", "Cause", "Cost", "Was", "Now"], rows)]
-    return page(f"Cache audit: {name}", *body)
+    if audit.breaks:
+        body += _breaks(audit)
+    return html_page(f"Cache audit: {name}", body)
+
+
+def _size_bar(request: AuditedRequest, largest: int) -> h.Element:
+    accounts = request.accounts
+    return _bar(request, {_TOOLS: accounts.tools, _SYSTEM: accounts.system, _HISTORY: accounts.history}, largest)
+
+
+def _bar(request: AuditedRequest, sizes: dict[ChartSeries, int], full: int) -> h.Element:
+    title = f"Log line {request.log_line}: {request.tokens:,} tokens, {request.cached_share:.0%} cached"
+    if request.broke:
+        title += f"; broken by {request.broke.cause}"
+    return stacked_bar(sizes, full, title, marked=request.broke is not None)
+
+
+def _breaks(audit: Audit) -> list[h.Element]:
+    fixes = {each.cause: each.fix for each in audit.breaks}
+    rows: list[list[str | int]] = []
+    for request in audit.requests:
+        if broke := request.broke:
+            place = f"{broke.place} line {broke.line}"
+            rows.append([request.log_line, place, broke.cause, broke.cost, broke.before, broke.after])
+    return [
+        h.h2["Breaks"],
+        *(h.p[h.b[f"{cause.capitalize()}. "], fix] for cause, fix in fixes.items()),
+        html_table(["Log line", "First change", "Cause", "Cost", "Was", "Now"], rows),
+    ]

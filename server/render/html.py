@@ -1,72 +1,89 @@
-"""Self-contained HTML pages with no script. Text is escaped unless it was built here as `Html`."""
+"""The parts of our HTML pages. A page is one file with no script; htpy escapes all text."""
 
 from collections.abc import Iterable, Sequence
-from html import escape
 from pathlib import Path
+from typing import NamedTuple
+
+import htpy as h
+from markupsafe import Markup
 
 from ctxledger.tools.text.unicode import sendable
 
-
-class Html(str):
-    pass
-
-
-def tag(name: str, *children: object, **attributes: object) -> Html:
-    listed = "".join(
-        f' {key.rstrip("_").replace("_", "-")}="{escape(str(value))}"' for key, value in attributes.items()
-    )
-    inner = "".join(child if isinstance(child, Html) else escape(sendable(str(child))) for child in children)
-    return Html(f"<{name}{listed}>{inner}</{name}>")
+_CONTENT_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+_MOST_SPACED_COLUMNS = 45  # with more, the gaps would take the room of the bars on a phone
+_UNITS = ((1e9, "B"), (1e6, "M"), (1e3, "k"))
+_ROUNDS_UP = 0.9995  # from here on, three digits would show 1000 of the smaller unit
 
 
-def page(title: str, *body: Html) -> str:
+class KeyFigure(NamedTuple):
+    value: str
+    label: str
+
+
+class ChartSeries(NamedTuple):
+    name: str
+    colour: str  # a class in style.css
+
+
+def html_page(title: str, body: h.Node) -> str:
     style = Path(__file__).with_name("style.css").read_text("utf-8")
-    return (
-        '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">'
-        """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"""
-        f"{tag('title', title)}<style>{style}</style>{tag('main', tag('h1', title), *body)}</html>\n"
-    )
+    document = h.html(lang="en")[
+        h.head[
+            h.meta(charset="utf-8"),
+            h.meta(name="viewport", content="width=device-width"),
+            h.meta(http_equiv="Content-Security-Policy", content=_CONTENT_POLICY),
+            h.title[title],
+            h.style[Markup(style)],
+        ],
+        h.body[h.main[h.h1[title], body]],
+    ]
+    return sendable(f"{document}\n")
 
 
-def figures(*pairs: tuple[str, str]) -> Html:
-    return tag("div", *(tag("p", tag("b", value), label) for value, label in pairs), class_="figures")
+def key_figures(*figures: KeyFigure) -> h.Element:
+    return h.div(class_="figures")[[h.p[h.b[figure.value], figure.label] for figure in figures]]
 
 
-def legend(*names: tuple[str, str]) -> Html:
-    return tag("p", *(tag("span", tag("i", class_=colour), name) for colour, name in names), class_="legend")
+def chart_legend(series: Iterable[ChartSeries]) -> h.Element:
+    return h.p(class_="legend")[[h.span[h.i(class_=each.colour), each.name] for each in series]]
 
 
-def stack(parts: Iterable[tuple[str, float]], most: float, title: str, marked: bool = False) -> Html:
-    """One bar, in coloured parts. Its container decides whether it lies or stands."""
-    pieces = (
-        tag("i", class_=colour, style=f"flex-basis:{100 * max(size, 0) / max(most, 1):.2f}%") for colour, size in parts
-    )
-    return tag("div", *pieces, class_="stack marked" if marked else "stack", title=title)
+def stacked_bar(sizes: dict[ChartSeries, int], full: int, title: str, *, marked: bool = False) -> h.Element:
+    """One bar in coloured parts, on a scale up to `full`. Its container decides whether it lies or stands."""
+    parts = []
+    for series, size in sizes.items():
+        percent = 100 * max(size, 0) / max(full, 1)
+        parts.append(h.i(class_=series.colour, style=f"flex-basis:{percent:.2f}%"))
+    return h.div(class_=["stack", {"marked": marked}], title=title)[parts]
 
 
-def columns(bars: Sequence[Html], top: str, first: str, last: str, label: str) -> Html:
-    plot = tag("div", *bars, class_="columns" + " dense" * (len(bars) > 45), role="img", aria_label=label)
-    return tag("figure", tag("small", top), plot, tag("div", tag("small", first), tag("small", last), class_="axis"))
+def column_chart(bars: Sequence[h.Element], *, top: str, first: str, last: str, description: str) -> h.Element:
+    """`top` labels the scale, and `first` and `last` the ends of the axis."""
+    is_dense = len(bars) > _MOST_SPACED_COLUMNS
+    return h.figure[
+        h.small[top],
+        h.div(class_=["columns", {"dense": is_dense}], role="img", aria_label=description)[bars],
+        h.div(class_="axis")[h.small[first], h.small[last]],
+    ]
 
 
-def grid(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Html:
-    rows = list(rows)
-    kinds = [{"class_": "number"} if rows and isinstance(cell, int) else {} for cell in (rows[0] if rows else headings)]
+def html_table(headings: Sequence[str], rows: Sequence[Sequence[str | int]]) -> h.Element:
+    """Columns of numbers are set to the right."""
+    numeric = [any(isinstance(row[column], int) for row in rows) for column in range(len(headings))]
 
-    def row(name: str, cells: Sequence[object]) -> Html:
-        return tag(
-            "tr",
-            *(
-                tag(name, f"{cell:,}" if isinstance(cell, int) else cell, **kind)
-                for cell, kind in zip(cells, kinds, strict=True)
-            ),
-        )
+    def table_row(tag: h.Element, values: Sequence[str | int]) -> h.Element:
+        cells = []
+        for value, is_number in zip(values, numeric, strict=True):
+            text = f"{value:,}" if isinstance(value, int) else value
+            cells.append(tag(class_={"number": is_number})[text])
+        return h.tr[cells]
 
-    return tag("div", tag("table", row("th", headings), *(row("td", cells) for cells in rows)), class_="scroll")
+    return h.div(class_="scroll")[h.table[table_row(h.th, headings), [table_row(h.td, row) for row in rows]]]
 
 
-def short(number: float) -> str:
-    for size, unit in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
-        if abs(number) >= size * 0.9995:
+def short_number(number: float) -> str:
+    """Three digits and a unit, as in 1.25M."""
+    for size, unit in _UNITS:
+        if abs(number) >= size * _ROUNDS_UP:
             return f"{number / size:.3g}{unit}"
     return f"{number:.0f}"

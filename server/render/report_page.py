@@ -1,72 +1,98 @@
 """The savings report as a page."""
 
 from datetime import date, timedelta
-from typing import Any
 
-from ctxledger.server.render.html import Html, columns, figures, grid, legend, page, short, stack, tag
-from ctxledger.tools.report.savings import FIGURES, rules_to_paste
+import htpy as h
 
-HEADINGS = ("Spills", "~Spilled", "~Notices", "Reads", "~Read back", "~Kept out")
-ESTIMATES = "That is net of notices and read-backs; ~ marks estimated tokens."
-EMPTY = "Nothing has spilled yet. `ctxledger doctor` shows which servers are guarded."
-_PARTS = (("a", "saved_tokens", "kept out"), ("b", "read_tokens", "read back"), ("c", "notice_tokens", "notices"))
+from ctxledger.server.render.html import (
+    ChartSeries,
+    KeyFigure,
+    chart_legend,
+    column_chart,
+    html_page,
+    html_table,
+    key_figures,
+    short_number,
+    stacked_bar,
+)
+from ctxledger.server.render.report_text import (
+    ABOUT_ESTIMATES,
+    FIGURE_HEADINGS,
+    NOTHING_SPILLED,
+    assembly_line,
+    figure_rows,
+)
+from ctxledger.tools.report.savings import DayFigures, GroupFigures, Savings, rules_to_paste
+
+_KEPT_OUT = ChartSeries("kept out", "a")
+_READ_BACK = ChartSeries("read back", "b")
+_NOTICES = ChartSeries("notices", "c")
+_CHARTED_TOOLS = 10
 
 
-def assembly_line(report: dict[str, Any]) -> str:
-    calls, sent, whole = (report["assembly"][key] for key in ("calls", "sent_tokens", "history_tokens"))
-    return f"assemble_context: {calls:,} calls sent {sent:,} of {whole:,} history tokens (counted)."
+def report_page(report: Savings) -> str:
+    body = _spills(report) if report.by_tool else [h.p[NOTHING_SPILLED.replace("`", "")]]
+    if report.assembly.calls:
+        body += [h.h2["Assembly"], h.p[assembly_line(report.assembly)]]
+    if report.suggestions:
+        body += [h.h2["Rules to consider"], h.pre[rules_to_paste(report.suggestions)]]
+    return html_page(f"ctxledger: the last {report.days} days", body)
 
 
-def report_page(report: dict[str, Any]) -> str:
-    body = _spills(report) if report["by_tool"] else [tag("p", EMPTY.replace("`", ""))]
-    body += [tag("h2", "Assembly"), tag("p", assembly_line(report))] if report["assembly"]["calls"] else []
-    if report["suggestions"]:
-        body += [tag("h2", "Rules to consider"), tag("pre", rules_to_paste(report["suggestions"]))]
-    return page(f"ctxledger: the last {report['days']} days", *body)
-
-
-def _spills(report: dict[str, Any]) -> list[Html]:
-    total, tools = report["total"], report["by_tool"][:10]
-    by_day = {row["day"]: row for row in report["by_day"]}
-    first, last = date.fromisoformat(min(by_day)), date.fromisoformat(max(by_day))
-    days = [str(first + timedelta(n)) for n in range((last - first).days + 1)]
-    tallest, longest = max(map(_size, by_day.values())), max(map(_size, tools))
-    bars = [_bar(by_day.get(day, {}), tallest, day) for day in days]
-    ranked = (
-        tag(
-            "div", tag("span", row["tool"]), _bar(row, longest, row["tool"]), tag("b", f"~{short(row['saved_tokens'])}")
-        )
-        for row in tools
-    )
-    tables = (
-        grid([name.title(), *HEADINGS], ([row[name], *(row[each] for each in FIGURES)] for row in report[f"by_{name}"]))
-        for name in ("server", "tool", "day")
-    )
+def _spills(report: Savings) -> list[h.Element]:
+    total = report.total
     return [
-        figures(
-            (f"~{short(total['saved_tokens'])}", "tokens kept out of context"),
-            (f"{total['saved_tokens'] / max(total['spilled_tokens'], 1):.1%}", "of what spilled"),
-            (f"{total['spills']:,}", "spills"),
-            (f"{total['reads']:,}", "read-backs"),
+        key_figures(
+            KeyFigure(f"~{short_number(total.saved_tokens)}", "tokens kept out of context"),
+            KeyFigure(f"{total.saved_tokens / max(total.spilled_tokens, 1):.1%}", "of what spilled"),
+            KeyFigure(f"{total.spills:,}", "spills"),
+            KeyFigure(f"{total.reads:,}", "read-backs"),
         ),
-        tag("p", ESTIMATES, class_="note"),
-        tag("h2", "By day"),
-        legend(*((colour, name) for colour, _, name in _PARTS)),
-        columns(bars, f"~{short(tallest)} tokens", days[0], days[-1] * (len(days) > 1), "Tokens by day"),
-        tag("h2", "Heaviest tools"),
-        tag("div", *ranked, class_="rows"),
-        tag("h2", "All figures"),
-        *tables,
+        h.p(class_="note")[ABOUT_ESTIMATES],
+        h.h2["By day"],
+        chart_legend([_KEPT_OUT, _READ_BACK, _NOTICES]),
+        _day_chart(_without_gaps(report.by_day)),
+        h.h2["Heaviest tools"],
+        _tool_chart(report.by_tool[:_CHARTED_TOOLS]),
+        h.h2["All figures"],
+        html_table(["Server", *FIGURE_HEADINGS], figure_rows(report.by_server)),
+        html_table(["Tool", *FIGURE_HEADINGS], figure_rows(report.by_tool)),
+        html_table(["Day", *FIGURE_HEADINGS], figure_rows(report.by_day)),
     ]
 
 
-def _size(row: dict[str, Any]) -> int:
-    return sum(max(row[key], 0) for _, key, _ in _PARTS)
+def _without_gaps(days: list[GroupFigures]) -> list[GroupFigures]:
+    by_name = {day.name: day for day in days}
+    first, last = date.fromisoformat(days[0].name), date.fromisoformat(days[-1].name)
+    names = [str(first + timedelta(days=offset)) for offset in range((last - first).days + 1)]
+    return [by_name.get(name, DayFigures(name)) for name in names]
 
 
-def _bar(row: dict[str, Any], most: int, name: str) -> Html:
-    return stack(
-        ((colour, row.get(key, 0)) for colour, key, _ in _PARTS),
-        most,
-        f"{name}: ~{row.get('saved_tokens', 0):,} kept out",
+def _day_chart(days: list[GroupFigures]) -> h.Element:
+    tallest = max(map(_length, days))
+    return column_chart(
+        [_bar(day, tallest) for day in days],
+        top=f"~{short_number(tallest)} tokens",
+        first=days[0].name,
+        last=days[-1].name if len(days) > 1 else "",
+        description="Tokens by day",
     )
+
+
+def _tool_chart(tools: list[GroupFigures]) -> h.Element:
+    longest = max(map(_length, tools))
+    rows = [h.div[h.span[tool.name], _bar(tool, longest), h.b[f"~{short_number(tool.saved_tokens)}"]] for tool in tools]
+    return h.div(class_="rows")[rows]
+
+
+def _sizes(figures: GroupFigures) -> dict[ChartSeries, int]:
+    """Where more was read back than spilled, nothing was kept out."""
+    return {_KEPT_OUT: max(figures.saved_tokens, 0), _READ_BACK: figures.read_tokens, _NOTICES: figures.notice_tokens}
+
+
+def _length(figures: GroupFigures) -> int:
+    return sum(_sizes(figures).values())
+
+
+def _bar(figures: GroupFigures, full: int) -> h.Element:
+    return stacked_bar(_sizes(figures), full, f"{figures.name}: ~{figures.saved_tokens:,} kept out")

@@ -1,30 +1,27 @@
 """Text for a terminal."""
 
 from collections.abc import Iterable, Sequence
-from unicodedata import east_asian_width
+
+from wcwidth import wcswidth
 
 
 def printable(text: str) -> str:
     """Outside text must not move the cursor or start a new row."""
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    values = list(rows)
-    numeric = [
-        any(isinstance(row[n], int) or str(row[n]).endswith("%") for row in values) for n in range(len(headings))
-    ]
-    cells = [
-        [f"{each:,}" if isinstance(each, int) else printable(str(each)) for each in row] for row in (headings, *values)
-    ]
-    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
-
-    def padded(cell: str, width: int, right: bool) -> str:
-        gap = " " * (width - _width(cell))
-        return gap + cell if right else cell + gap
-
-    return "\n".join("  ".join(map(padded, row, widths, numeric)).rstrip() for row in cells)
+    columns = [_column(heading, values) for heading, *values in zip(headings, *rows, strict=True)]
+    return "\n".join("  ".join(cells).rstrip() for cells in zip(*columns, strict=True))
 
 
-def _width(text: str) -> int:
-    return sum(1 + (east_asian_width(char) in "WF") for char in text)
+def _column(heading: object, values: Sequence[object]) -> list[str]:
+    """Its cells, all of one width. Numbers and percentages are set to the right."""
+    is_numeric = any(isinstance(value, int) or str(value).endswith("%") for value in values)
+    texts = [f"{value:,}" if isinstance(value, int) else printable(str(value)) for value in (heading, *values)]
+    width = max(map(wcswidth, texts))
+    cells = []
+    for text in texts:
+        gap = " " * (width - wcswidth(text))
+        cells.append(gap + text if is_numeric else text + gap)
+    return cells

@@ -1,84 +1,179 @@
 """What the ledger says was kept out of context."""
 
-import re
+import glob
 import time
-from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from math import ceil
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Struct, field
 
 from ctxledger.policies.model import Policy
 from ctxledger.tools.storage.database import CorruptError
 from ctxledger.tools.storage.ledger import FILE, ledger_at
 from ctxledger.tools.text.jsonvalues import to_json
 
-FIGURES = ("spills", "spilled_tokens", "notice_tokens", "reads", "read_tokens", "saved_tokens")
-_LEAN_CHARS = 8000
+_DAY = 86_400  # seconds
+_MOSTLY_READ = 0.7  # of a tool's spilled tokens: with the extra calls, spilling then saves about nothing
+_HARDLY_READ = 0.1
+_LEAN_CHARS = 8000  # the lean preset's limit
+_ROUND_LIMIT = 10_000  # a suggested limit is a multiple of this
+_MOST_SUGGESTIONS = 8
 
 
-def savings(home: Path, days: int, policy: Policy) -> dict[str, Any]:
-    """Spill figures are estimates; assembly's are counts."""
-    since = time.strftime("%Y-%m-%d", time.localtime(max(time.time() - (days - 1) * 86400, 86400)))
-    groups: dict[str, dict[str, Counter[str]]] = {name: defaultdict(Counter) for name in ("server", "tool", "day")}
-    total: Counter[str] = Counter()
-    assembly = Counter({"calls": 0, "history_tokens": 0, "sent_tokens": 0})
-    largest: Counter[str] = Counter()
-    for day, kind, tool, count, whole, sent, chars in _rows(home, since):
-        if kind == "assemble":
-            assembly.update(calls=count, history_tokens=whole, sent_tokens=sent)
+class _LedgerRow(NamedTuple):
+    """One day's events of one kind and tool."""
+
+    day: str
+    kind: str
+    tool: str
+    events: int
+    whole: int
+    sent: int
+    largest: int  # characters
+
+
+class SpillFigures(Struct, kw_only=True):
+    """The tokens are estimates."""
+
+    spills: int = 0
+    spilled_tokens: int = 0
+    notice_tokens: int = 0
+    reads: int = 0
+    read_tokens: int = 0
+    saved_tokens: int = 0
+
+
+class GroupFigures(SpillFigures):
+    """The figures of one server, tool or day. Each subclass gives `name` its key in JSON."""
+
+    name: str
+
+
+class ServerFigures(GroupFigures):
+    name: str = field(name="server")
+
+
+class ToolFigures(GroupFigures):
+    name: str = field(name="tool")
+
+
+class DayFigures(GroupFigures):
+    name: str = field(name="day")
+
+
+class AssemblyFigures(Struct):
+    """The tokens are counted."""
+
+    calls: int = 0
+    history_tokens: int = 0
+    sent_tokens: int = 0
+    saved_tokens: int = 0
+
+
+class SuggestedRule(Struct, omit_defaults=True):
+    match: str
+    max_chars: int
+    max_tokens: int | None = None
+
+
+class Suggestion(Struct):
+    rule: SuggestedRule
+    why: str
+
+
+class Savings(Struct, kw_only=True):
+    days: int
+    estimated: bool = True
+    total: SpillFigures
+    by_server: list[GroupFigures]  # the heaviest first
+    by_tool: list[GroupFigures]  # likewise
+    by_day: list[GroupFigures]  # the oldest first
+    assembly: AssemblyFigures
+    suggestions: list[Suggestion]
+
+
+def savings(home: Path, days: int, policy: Policy) -> Savings:
+    total, assembly = SpillFigures(), AssemblyFigures()
+    servers: dict[str, GroupFigures] = {}
+    tools: dict[str, GroupFigures] = {}
+    dates: dict[str, GroupFigures] = {}
+    largest: dict[str, int] = {}
+    for row in _ledger_rows(home, days):
+        if row.kind == "assemble":
+            _add_assemblies(assembly, row)
             continue
-        figures = (
-            {"spills": count, "spilled_tokens": whole, "notice_tokens": sent}
-            if kind == "spill"
-            else {"reads": count, "read_tokens": sent}
-        )
-        largest[tool] = max(largest[tool], chars)
-        for sums in (total, groups["server"][tool.rpartition("/")[0]], groups["tool"][tool], groups["day"][day]):
-            sums.update(figures, saved_tokens=whole - sent)
+        server = row.tool.rpartition("/")[0]
+        _add(total, row)
+        _add(servers.setdefault(server, ServerFigures(server)), row)
+        _add(tools.setdefault(row.tool, ToolFigures(row.tool)), row)
+        _add(dates.setdefault(row.day, DayFigures(row.day)), row)
+        largest[row.tool] = max(largest.get(row.tool, 0), row.largest)
 
-    def rows(name: str) -> list[dict[str, Any]]:
-        ordered = sorted(
-            groups[name].items(), key=lambda each: (0 if name == "day" else -each[1]["spilled_tokens"], each[0])
-        )
-        return [{name: key} | {figure: sums[figure] for figure in FIGURES} for key, sums in ordered]
-
-    return {
-        "days": days,
-        "estimated": True,
-        "total": {figure: total[figure] for figure in FIGURES},
-        **{f"by_{name}": rows(name) for name in groups},
-        "assembly": dict(assembly) | {"saved_tokens": assembly["history_tokens"] - assembly["sent_tokens"]},
-        "suggestions": [each for row in rows("tool") if (each := _suggestion(row, largest[row["tool"]], policy))][:8],
-    }
+    by_tool = sorted(tools.values(), key=_heaviest_first)
+    suggestions = [_suggestion(tool, largest[tool.name], policy) for tool in by_tool]
+    return Savings(
+        days=days,
+        total=total,
+        by_server=sorted(servers.values(), key=_heaviest_first),
+        by_tool=by_tool,
+        by_day=[dates[day] for day in sorted(dates)],
+        assembly=assembly,
+        suggestions=[each for each in suggestions if each is not None][:_MOST_SUGGESTIONS],
+    )
 
 
-def rules_to_paste(suggestions: list[dict[str, Any]]) -> str:
-    rules = (f"    - {to_json(each['rule'])}  # {each['why']}" for each in suggestions)
+def rules_to_paste(suggestions: list[Suggestion]) -> str:
+    rules = [f"    - {to_json(msgspec.to_builtins(each.rule))}  # {each.why}" for each in suggestions]
     return "\n".join(["spill:", "  rules:", *rules])
 
 
-def _rows(home: Path, since: str) -> Iterator[tuple[Any, ...]]:
+def _ledger_rows(home: Path, days: int) -> Iterator[_LedgerRow]:
+    """From this user's ledger, and from that of each HTTP token."""
+    start = max(time.time() - (days - 1) * _DAY, _DAY)  # Windows has no local time before 1970
+    since = time.strftime("%Y-%m-%d", time.localtime(start))
     for file in (*home.glob(FILE), *home.glob(f"tokens/*/{FILE}")):
         with suppress(CorruptError), ledger_at(file.parent).transaction(write=False) as db:  # its writer starts anew
-            yield from db.execute("SELECT * FROM totals WHERE day >= ?", (since,)).fetchall()
+            yield from map(_LedgerRow._make, db.execute("SELECT * FROM totals WHERE day >= ?", (since,)).fetchall())
 
 
-def _suggestion(row: dict[str, Any], largest: int, policy: Policy) -> dict[str, Any] | None:
-    tool, share = row["tool"], row["read_tokens"] / max(row["spilled_tokens"], 1)
-    if not row["spills"] or tool.startswith("cli/") or policy.spill.rule_for(tool).match != "*":
+def _add(figures: SpillFigures, row: _LedgerRow) -> None:
+    if row.kind == "spill":
+        figures.spills += row.events
+        figures.spilled_tokens += row.whole
+        figures.notice_tokens += row.sent
+    else:
+        figures.reads += row.events
+        figures.read_tokens += row.sent
+    figures.saved_tokens += row.whole - row.sent
+
+
+def _add_assemblies(figures: AssemblyFigures, row: _LedgerRow) -> None:
+    figures.calls += row.events
+    figures.history_tokens += row.whole
+    figures.sent_tokens += row.sent
+    figures.saved_tokens += row.whole - row.sent
+
+
+def _heaviest_first(figures: GroupFigures) -> tuple[int, str]:
+    return -figures.spilled_tokens, figures.name
+
+
+def _suggestion(tool: GroupFigures, largest: int, policy: Policy) -> Suggestion | None:
+    has_rule = policy.spill.rule_for(tool.name).match != "*"
+    if not tool.spills or tool.name.startswith("cli/") or has_rule:
         return None
     # A name must match itself and no other, and stay on one line of YAML.
-    match = "".join(char if char.isprintable() else "?" for char in re.sub(r"[*?[]", r"[\g<0>]", tool))
-    if share >= 0.7:
-        room = -(-largest // 10_000) * 10_000
-        return {
-            "rule": {"match": match, "max_chars": room, "max_tokens": room},
-            "why": f"{share:.0%} was read back, so spilling saved little",
-        }
-    if share < 0.1 and policy.spill.max_chars > _LEAN_CHARS:
-        return {
-            "rule": {"match": match, "max_chars": _LEAN_CHARS},
-            "why": f"only {share:.0%} was read back, so smaller results could spill too",
-        }
+    match = "".join(char if char.isprintable() else "?" for char in glob.escape(tool.name))
+    share = tool.read_tokens / max(tool.spilled_tokens, 1)
+    if share >= _MOSTLY_READ:
+        limit = ceil(largest / _ROUND_LIMIT) * _ROUND_LIMIT
+        rule = SuggestedRule(match, max_chars=limit, max_tokens=limit)
+        return Suggestion(rule, f"{share:.0%} was read back, so spilling saved little")
+    if share < _HARDLY_READ and policy.spill.max_chars > _LEAN_CHARS:
+        rule = SuggestedRule(match, max_chars=_LEAN_CHARS)
+        return Suggestion(rule, f"only {share:.0%} was read back, so smaller results could spill too")
     return None
