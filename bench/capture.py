@@ -29,7 +29,9 @@ def snapshot(folder):
     (folder / "browser.json").write_text(json.dumps({"browser": {"launchOptions": {"args": offline}}}))
     command = [shutil.which("playwright-mcp"), "--headless", "--isolated", "--allowed-origins", origin]
     command += ["--executable-path", shutil.which("chromium"), "--config", folder / "browser.json"]
-    with Session(command + ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)) as browser:
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        command.append("--no-sandbox")
+    with Session(command) as browser:
         browser.call("browser_navigate", url=f"{origin}/page.html")
         return browser.call("browser_snapshot")
 

@@ -46,8 +46,12 @@ def csv(size, seed=0):
 
 
 def json_rows(size, seed=0):
+    def item(pick, n):
+        separator = "," if n > 0 else ""
+        return separator + json.dumps(_order(pick, n))
+
     yield "["
-    yield from _rows(size, seed, lambda pick, n: "," * (n > 0) + json.dumps(_order(pick, n)))
+    yield from _rows(size, seed, item)
     yield "]"
 
 

@@ -106,6 +106,30 @@ def at_scale(server, store):
         return median(session.time("memory_search", query=question["query"]) for question in store["questions"])
 
 
+def measure(server, locomo, cmrc, cmrc_part):
+    """One server's column of the table."""
+    recalls, writes, searches, tools = run(server, as_plain_text(locomo[0]))
+    if isinstance(server, Ours):
+        tools = [tool for tool in tools if tool["name"].startswith("memory_")]
+    column = {
+        "tool definitions, tokens": count_tokens(to_json(tools)),
+        "recall@10, first LoCoMo conversation, fed alike": mean(recalls),
+        "recall@10, first 400 CMRC sentences": mean(run(server, cmrc_part)[0]),
+        "write p50 at 419 entries, ms": median(writes) * 1e3,
+        "search p50 at 419 entries, ms": median(searches) * 1e3,
+    }
+    if not isinstance(server, BasicMemory):  # its writes would take half an hour
+        _, writes, searches, _ = run(server, mixed(locomo, 5000))
+        column["write p50 at 5,000, ms"] = median(writes[-500:]) * 1e3
+        column["search p50 at 5,000, ms"] = median(searches) * 1e3
+    if isinstance(server, Ours):
+        with_fields = [run(server, store)[0] for store in locomo]
+        column["recall@10, first LoCoMo conversation"] = mean(with_fields[0])
+        column["recall@10, all LoCoMo"] = mean(recall for recalls in with_fields for recall in recalls)
+        column["recall@10, all CMRC"] = mean(run(server, cmrc)[0])
+    return column
+
+
 def main():
     args = options(__doc__, only="")
     locomo, (cmrc,) = (
@@ -117,30 +141,10 @@ def main():
     if args.peers:
         servers["server-memory"] = ServerMemory()
         servers["basic-memory"] = BasicMemory(peer(args.peers, "basic-memory", "basic-memory"))
-    columns = {}
-    for name, server in servers.items():
-        if args.only and name != args.only:
-            continue
-        recalls, writes, searches, tools = run(server, as_plain_text(locomo[0]))
-        tools = [tool for tool in tools if not isinstance(server, Ours) or tool["name"].startswith("memory_")]
-        column = columns[name] = {
-            "tool definitions, tokens": count_tokens(to_json(tools)),
-            "recall@10, first LoCoMo conversation, fed alike": mean(recalls),
-            "recall@10, first 400 CMRC sentences": mean(run(server, part)[0]),
-            "write p50 at 419 entries, ms": median(writes) * 1e3,
-            "search p50 at 419 entries, ms": median(searches) * 1e3,
-        }
-        if not isinstance(server, BasicMemory):  # its writes would take half an hour
-            _, writes, searches, _ = run(server, mixed(locomo, 5000))
-            column["write p50 at 5,000, ms"] = median(writes[-500:]) * 1e3
-            column["search p50 at 5,000, ms"] = median(searches) * 1e3
-        if isinstance(server, Ours):
-            with_fields = [run(server, store)[0] for store in locomo]
-            column["recall@10, first LoCoMo conversation"] = mean(with_fields[0])
-            column["recall@10, all LoCoMo"] = mean(recall for recalls in with_fields for recall in recalls)
-            column["recall@10, all CMRC"] = mean(run(server, cmrc)[0])
-        if name == "ctxledger":
-            column["search p50 at 100,000, ms"] = at_scale(server, mixed(locomo, 100_000)) * 1e3
+    chosen = {name: server for name, server in servers.items() if args.only in ("", name)}
+    columns = {name: measure(server, locomo, cmrc, part) for name, server in chosen.items()}
+    if "ctxledger" in chosen:
+        columns["ctxledger"]["search p50 at 100,000, ms"] = at_scale(chosen["ctxledger"], mixed(locomo, 100_000)) * 1e3
     table(columns)
 
 

@@ -66,10 +66,12 @@ def fill(home, scale):
     (home / "memories.jsonl").write_text(
         "".join(json.dumps({"key": f"k{n}", "text": line, "scope": "global"}) + "\n" for n, line in enumerate(lines))
     )
-    history = [
-        {"role": ("user", "assistant")[n % 2], "content": "\n".join(lines[5 * n : 5 * n + 1 + 4 * (n % 2)])}
-        for n in range(201 * scale)
-    ]
+    history = []
+    for n in range(201 * scale):
+        if n % 2 == 0:
+            history.append({"role": "user", "content": "\n".join(lines[5 * n : 5 * n + 1])})
+        else:
+            history.append({"role": "assistant", "content": "\n".join(lines[5 * n : 5 * n + 5])})
     (home / "request.json").write_text(json.dumps({"history": history, "window": 16_000}))
     (home / "requests.jsonl").write_text(
         "".join(json.dumps({"messages": history[: 20 + n % 20]}) + "\n" for n in range(100 * scale))

@@ -18,9 +18,11 @@ from pathlib import Path
 from ctxledger.policies.document import Document
 from ctxledger.policies.errors import LedgerError
 from ctxledger.policies.model import Policy
-from ctxledger.server.setup import entries
 from ctxledger.server.setup.config import parse_config
+from ctxledger.server.setup.entries import server_entries
 from ctxledger.server.setup.hosts import HOSTS
+from ctxledger.server.setup.launcher import Launcher
+from ctxledger.server.setup.server_edits import add_own_entry, remove_from_servers, wrap_servers
 from ctxledger.server.wire.lines import Line
 from ctxledger.server.wire.parsing import envelopes, reply_id, salvage
 from ctxledger.tools.assemble import assemble_context
@@ -74,7 +76,7 @@ def walker(data):
 
 def shapes(data):
     with FILE.open("wb") as file:
-        index = write_blocks([data], file)[1]
+        index = write_blocks([data], file).block_index
     with Spill("0" * 12, FILE, index) as spill:
         assert len(notice(spill, Limits(600), 200, show_path=False)) <= 600
 
@@ -87,12 +89,14 @@ def policy(data):
 def config(data):
     toml = b"mcp_servers" in data
     host, parsed = HOSTS["codex" if toml else "cursor"], parse_config(FILE, data, toml=toml)
-    before = {server.keys: server.words for server in entries.servers(parsed.value, host)}
-    list(entries.add_servers(parsed, host, entries.Launcher(["ctxledger"], []), lambda _: True))
+    before = {server.keys: server.words for server in server_entries(parsed.value, host)}
+    launcher = Launcher(["ctxledger"], [])
+    add_own_entry(parsed, host, launcher)
+    wrap_servers(parsed, host, launcher, skipped=())
     parsed = parse_config(FILE, parsed.data, toml=toml)
-    entries.remove_servers(parsed, host, own_entry=True)
+    remove_from_servers(parsed, host, own_entry=True)
     after = parse_config(FILE, parsed.data, toml=toml).value
-    assert repr({server.keys: server.words for server in entries.servers(after, host)}) == repr(before)
+    assert repr({server.keys: server.words for server in server_entries(after, host)}) == repr(before)
 
 
 def imports(data):
@@ -170,5 +174,6 @@ if __name__ == "__main__":
                     failures.add(place)
                     print(f"{place[0]}:{place[1]} {error!r:.100} {data!r}", flush=True)
             signal.alarm(0)
-        print(f"{target.__name__}: {runs:,} inputs\n" * (runs > 0), end="", flush=True)
+        if runs:
+            print(f"{target.__name__}: {runs:,} inputs", flush=True)
     sys.exit(bool(failures))

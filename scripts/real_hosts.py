@@ -171,7 +171,10 @@ def run(host, api):
             "capture_output": True,
             "text": True,
         }
-        subprocess.run(["ctxledger", "install", host, *["--hooks"] * (host == "claude-code")], check=True, **options)
+        install = ["ctxledger", "install", host]
+        if host == "claude-code":
+            install.append("--hooks")
+        subprocess.run(install, check=True, **options)
         version = subprocess.run([command[0], "--version"], **options).stdout.strip()
         done = subprocess.run(command, stdin=subprocess.DEVNULL, timeout=180, **options)
         server.shutdown()

@@ -25,9 +25,9 @@ def write_policy(home, origin):
     offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
     (home / "browser.json").write_text(json.dumps({"browser": {"launchOptions": {"args": offline}}}))
     browser = ["--headless", "--isolated", "--executable-path", shutil.which("chromium"), "--allowed-origins", origin]
-    browser += ["--config", str(home / "browser.json")] + ["--no-sandbox"] * (
-        hasattr(os, "geteuid") and os.geteuid() == 0
-    )
+    browser += ["--config", str(home / "browser.json")]
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        browser.append("--no-sandbox")
     upstreams = {
         "everything": {"command": "mcp-server-everything"},
         "files": {"command": "mcp-server-filesystem", "args": [str(home)]},

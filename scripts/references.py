@@ -39,7 +39,7 @@ def tools():
         ]
         lines += ["", row("Argument", "Type", "Meaning"), "|---|---|---|"]
         for name, field in listing["inputSchema"]["properties"].items():
-            required = ", required" * (name in listing["inputSchema"].get("required", ()))
+            required = ", required" if name in listing["inputSchema"].get("required", ()) else ""
             lines.append(row(f"`{name}`", type_of(field) + required, field.get("description", "")))
     return lines
 
@@ -52,7 +52,10 @@ def arguments(parser):
                 yield from arguments(child)
         elif action.dest not in ("help", "policy", "home"):
             value = "|".join(action.choices) if action.choices else action.metavar or action.dest.upper()
-            name = " ".join([*action.option_strings[-1:], *[value] * (action.nargs != 0)])
+            words = action.option_strings[-1:]
+            if action.nargs != 0:
+                words.append(value)
+            name = " ".join(words)
             yield row(f"`{name}`", (action.help or "").replace("%%", "%"))
 
 

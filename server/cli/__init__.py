@@ -4,6 +4,7 @@ import argparse
 import os
 import sys
 from importlib import import_module
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from ctxledger.policies.errors import LedgerError, nearest, warn
@@ -31,18 +32,20 @@ COMMANDS = {
     "login": "log in to a remote upstream with OAuth",
     "policy": "check or show the policy, or print its JSON Schema",
 }
+_OPTIONS_WITH_A_VALUE = ("--policy", "--home")
+_INTERRUPTED = 130  # the exit status that shells give for Ctrl-C
 
 
 def build_parser(*chosen: str) -> argparse.ArgumentParser:
+    """With the chosen commands and their options; with none chosen, only a list of them all, which imports nothing."""
     parser = argparse.ArgumentParser(prog="ctxledger", description="Keep an agent's context small and cacheable.")
     parser.add_argument("--version", action="version", version=f"ctxledger {VERSION}")
     add_common_options(parser)
     parser.set_defaults(policy=None, home=None)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name in chosen or COMMANDS:
-        command = commands.add_parser(
-            name, help=COMMANDS[name], description=COMMANDS[name][0].upper() + COMMANDS[name][1:] + "."
-        )
+        summary = COMMANDS[name]
+        command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
         if chosen:
             add_common_options(command)
             import_module(f"{__name__}.{name}").configure(command)
@@ -55,6 +58,7 @@ def add_common_options(parser: argparse.ArgumentParser) -> None:
 
 
 def shell_caller(args: argparse.Namespace) -> "Caller":
+    # Not at the top, because `hook` starts after every shell command and mostly needs neither.
     from ctxledger.policies.loader import active_policy
     from ctxledger.tools.core.caller import Caller
 
@@ -72,22 +76,27 @@ def read_text(name: str) -> str:
 
 def say(text: str) -> None:
     """Print as UTF-8 with the text's own line ends, whatever the platform's default."""
-    sys.stdout.buffer.write(text.encode("utf-8", "backslashreplace") + b"\n" * (not text.endswith("\n")))
+    if not text.endswith("\n"):
+        text += "\n"
+    sys.stdout.buffer.write(text.encode("utf-8", "backslashreplace"))
     sys.stdout.buffer.flush()
+
+
+def _parse(argv: list[str]) -> argparse.Namespace:
+    """The command is found before parsing, so that only its module is imported."""
+    for before, word in pairwise(["", *argv]):
+        if word.startswith("-") or before in _OPTIONS_WITH_A_VALUE:
+            continue
+        if word not in COMMANDS:
+            raise LedgerError(f"There is no command {word!r}. {nearest(word, COMMANDS)}")
+        return build_parser(word).parse_args(argv)
+    return build_parser().parse_args(argv)
 
 
 def main(argv: list[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
-    words = (
-        word
-        for before, word in zip(["", *argv], argv, strict=False)
-        if before not in ("--policy", "--home") and word[:1] != "-"
-    )
-    name = next(words, None)
     try:
-        if name is not None and name not in COMMANDS:
-            raise LedgerError(f"There is no command {name!r}. {nearest(name, COMMANDS)}")
-        args = build_parser(*filter(None, [name])).parse_args(argv or ["--help"])
+        args = _parse(argv or ["--help"])
         if args.home:
             os.environ["CTXLEDGER_HOME"] = args.home
         return int(import_module(f"{__name__}.{args.command}").run(args) or 0)
@@ -98,4 +107,4 @@ def main(argv: list[str] | None = None) -> int:
         warn(str(error))
         return 1
     except KeyboardInterrupt:
-        return 130
+        return _INTERRUPTED

@@ -1,16 +1,13 @@
 import argparse
 import asyncio
 
-from ctxledger.policies.errors import LedgerError
-from ctxledger.policies.loader import LivePolicy
-from ctxledger.policies.model import Policy
 from ctxledger.server.cli import say
-from ctxledger.server.cli.install import add_host_options, config_path
+from ctxledger.server.cli.host_options import add_host_options, config_path
 from ctxledger.server.render.terminal import printable, table
-from ctxledger.server.setup.config import parse_config, read_bytes
-from ctxledger.server.setup.entries import servers
-from ctxledger.server.setup.hosts import HOSTS, found_hosts
-from ctxledger.tools.core.caller import Caller
+from ctxledger.server.setup.doctor import Diagnosis, Doctor, ServerCheck
+from ctxledger.server.setup.hosts import found_hosts
+from ctxledger.tools.text.jsonvalues import to_json
+from ctxledger.tools.tokens import count_tokens
 
 _HEADINGS = ["Server", "Start, ms", "Tools", "Tokens", "Guarded", "Pointers readable"]
 
@@ -21,40 +18,52 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    return asyncio.run(_examine(args))
+    diagnoses = asyncio.run(_examine(args))
+    return 1 if any(diagnosis.is_fault for diagnosis in diagnoses) else 0
 
 
-async def _examine(args: argparse.Namespace) -> int:
-    from ctxledger.server.setup.doctor import Doctor, Problem
-
-    doctor, policy = Doctor(args.timeout), Policy()
+async def _examine(args: argparse.Namespace) -> list[Diagnosis]:
     configs = {args.host: config_path(args)} if args.host or args.config else found_hosts()
-    try:
-        live = LivePolicy(args.policy)
-        policy = live.current()
-        say(f"Policy: {live.path if live.path.exists() else 'default'}, ok")
-    except LedgerError as error:
-        doctor.problems.append(
-            Problem(f"The policy is broken: {error}", "Correct it, then run ctxledger policy check.")
-        )
-    for line in doctor.storage(Caller(policy=policy)):
-        say(line)
+    doctor = Doctor(args.timeout)
+    for line in (doctor.check_policy(args.policy), doctor.check_store(), doctor.check_memory()):
+        if line:
+            say(line)
     for host, path in configs.items():
-        install = f"ctxledger install {host}" + f" --config {path}" * bool(args.config)
-        try:
-            found = list(servers(parse_config(path, read_bytes(path) or b"", toml=host == "codex").value, HOSTS[host]))
-        except (LedgerError, OSError) as error:
-            doctor.problems.append(Problem(str(error), "Correct the file; the host cannot read it either."))
-            continue
-        if found:
-            say(f"\n{host}: {path}\n{table(_HEADINGS, await doctor.host_rows(host, found, install))}")
-        else:
-            doctor.problems.append(Problem(f"{host} has no servers.", f"Run {install}.", fault=False))
-    if policy.upstreams:
-        say(f"\nUpstreams in the policy\n{table(_HEADINGS, await doctor.upstream_rows(policy))}")
+        install = f"ctxledger install {host}"
+        if args.config:
+            install += f" --config {path}"
+        if checks := await doctor.check_host(host, path, install):
+            _say_table(f"{host}: {path}", checks)
+    if doctor.policy.upstreams:
+        _say_table("Upstreams in the policy", await doctor.check_upstreams())
+    _say_verdict(doctor.diagnoses, found_a_host=bool(configs))
+    return doctor.diagnoses
+
+
+def _say_table(title: str, checks: list[ServerCheck]) -> None:
+    rows = [[check.name, *_start_cells(check), *_guard_cells(check)] for check in checks]
+    say(f"\n{title}\n{table(_HEADINGS, rows)}")
+
+
+def _start_cells(check: ServerCheck) -> list[object]:
+    probe = check.probe
+    if probe is None:
+        return ["off" if check.is_off else "host only", "", ""]
+    if probe.failure:
+        return ["failed", "", ""]
+    return [round(probe.seconds * 1000), len(probe.tools), count_tokens(to_json(probe.tools))]
+
+
+def _guard_cells(check: ServerCheck) -> list[object]:
+    if not check.is_guarded:
+        return ["no", ""]
+    return ["yes", "yes" if check.pointers_readable else "no"]
+
+
+def _say_verdict(diagnoses: list[Diagnosis], *, found_a_host: bool) -> None:
     say("")
-    for problem in doctor.problems:
-        say(f"{'Problem' if problem.fault else 'Advice'}: {printable(problem.what)}\n  Fix: {problem.fix}")
-    if not doctor.problems:
-        say("No problems found." if configs else "No problems found, and no host. See ctxledger install.")
-    return any(problem.fault for problem in doctor.problems)
+    for diagnosis in diagnoses:
+        kind = "Problem" if diagnosis.is_fault else "Advice"
+        say(f"{kind}: {printable(diagnosis.what)}\n  Fix: {diagnosis.fix}")
+    if not diagnoses:
+        say("No problems found." if found_a_host else "No problems found, and no host. See ctxledger install.")

@@ -1,20 +1,26 @@
 import argparse
 
-from ctxledger.server.cli.install import add_change_options, apply, config_path, settings_path
-from ctxledger.server.setup import entries
-from ctxledger.server.setup.change import Change
-from ctxledger.server.setup.config import read_bytes
+from ctxledger.server.cli.host_changes import add_change_options, apply_changes
+from ctxledger.server.cli.host_options import config_path, hook_settings_path
+from ctxledger.server.setup.change import ConfigChange
+from ctxledger.server.setup.config import read_if_exists
+from ctxledger.server.setup.hook_edits import remove_hook
 from ctxledger.server.setup.hosts import HOSTS
+from ctxledger.server.setup.server_edits import remove_from_servers
 
 configure = add_change_options
 
 
 def run(args: argparse.Namespace) -> None:
-    changes = [change := Change(config_path(args), toml=args.host == "codex")]
-    if not change.restore():
-        entries.remove_servers(change.config, HOSTS[args.host], own_entry=change.record.own_entry)
-    if args.host == "claude-code" and b"ctxledger" in (read_bytes(settings_path(args)) or b""):
-        changes.append(settings := Change(settings_path(args)))
+    path = config_path(args)
+    host = HOSTS[args.host]
+    servers = ConfigChange(path, toml=host.toml)
+    if not servers.restore():
+        remove_from_servers(servers.config, host, own_entry=servers.record.own_entry)
+    changes = [servers]
+    if args.host == "claude-code" and b"ctxledger" in (read_if_exists(hook_settings_path(args)) or b""):
+        settings = ConfigChange(hook_settings_path(args))
         if not settings.restore():
-            entries.remove_hook(settings.config)
-    apply(changes, args, undoing=True)
+            remove_hook(settings.config)
+        changes.append(settings)
+    apply_changes(changes, args, undoing=True)

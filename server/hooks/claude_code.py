@@ -1,36 +1,51 @@
 """Spill the output of Claude Code's Bash tool."""
 
-from functools import partial
 from pathlib import Path
-from typing import Any
 
 from ctxledger.policies.loader import active_policy
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.core.limits import Limits
 from ctxledger.tools.core.project import current_project, project_of
+from ctxledger.tools.text.jsonvalues import Json
 from ctxledger.tools.text.unicode import encode
 
-TOOL = "claude-code/Bash"
-_SAVED = ("persistedOutputPath", "persistedOutputSize")
+_TOOL = "claude-code/Bash"
+# Where the host has cut stdout, it adds these fields, about the file in which it saved all of it.
+_SAVED_PATH = "persistedOutputPath"
+_SAVED_SIZE = "persistedOutputSize"
 
 
-def guard_output(output: dict[str, Any], cwd: str | None, policy: str | None) -> dict[str, Any] | None:
-    """The output with notices in it, or None if it may stay. Raises rather than cut anything."""
-    project = project_of(Path(cwd)) if cwd else current_project()
+def answer_event(event: Json, policy: str | None) -> Json | None:
+    """The answer to a `PostToolUse` event, or None if the output may stay. Raises rather than cut anything."""
+    project = project_of(Path(event["cwd"])) if event.get("cwd") else current_project()
     caller = Caller(policy=active_policy(policy), host="claude-code", project=project)
-    limits, saved = caller.limits(TOOL), output.get(_SAVED[0])
-    streams = {name: output.get(name) or "" for name in ("stdout", "stderr")}
-    if limits == Limits() or (not saved and limits.fit("".join(streams.values()))):
+    output = event["tool_response"]
+    if _may_stay(output, caller.limits(_TOOL)):
         return None
-    from ctxledger.tools.spill.spiller import Spiller
-    from ctxledger.tools.storage.blocks import BLOCK
+    return {"hookSpecificOutput": {"hookEventName": "PostToolUse", "updatedToolOutput": _with_notices(output, caller)}}
 
-    spiller, half = Spiller(caller, TOOL), limits.share(0.5)
-    guarded = {key: value for key, value in output.items() if key not in _SAVED}
-    for name, text in streams.items():
-        if saved and name == "stdout":  # the host cut what it gave us
-            with open(saved, "rb") as file:
-                guarded[name] = spiller.notice(iter(partial(file.read, BLOCK), b""), half)
-        elif not half.fit(text):
-            guarded[name] = spiller.notice([encode(text)], half)
+
+def _may_stay(output: Json, limits: Limits) -> bool:
+    if limits == Limits():  # the policy says never to spill it
+        return True
+    if output.get(_SAVED_PATH):
+        return False
+    return limits.fit((output.get("stdout") or "") + (output.get("stderr") or ""))
+
+
+def _with_notices(output: Json, caller: Caller) -> Json:
+    # The hook is a new process after every command, and most output needs none of this.
+    from ctxledger.tools.spill.spiller import Spiller
+    from ctxledger.tools.storage.files import read_chunks
+
+    spiller = Spiller(caller, _TOOL)
+    room = spiller.limits.share(1 / 2)  # for each of the two streams
+    guarded = {key: value for key, value in output.items() if key not in (_SAVED_PATH, _SAVED_SIZE)}
+    for stream in ("stdout", "stderr"):
+        text = output.get(stream) or ""
+        if stream == "stdout" and output.get(_SAVED_PATH):
+            with open(output[_SAVED_PATH], "rb") as file:
+                guarded[stream] = spiller.notice(read_chunks(file), room)
+        elif not room.fit(text):
+            guarded[stream] = spiller.notice([encode(text)], room)
     return guarded

@@ -2,15 +2,16 @@
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 
 class HostApp(NamedTuple):
-    config: Callable[[], Path]
-    key: str = "mcpServers"
-    extra: tuple[tuple[str, Any], ...] = ()  # for our own entry
+    config: Callable[[], Path]  # the user's own config file
+    key: str = "mcpServers"  # under which that file lists servers
+    own_fields: Mapping[str, Any] = {}  # for our own entry, beside its command and args
+    toml: bool = False
 
 
 def claude_dir() -> Path:
@@ -37,25 +38,33 @@ def _claude_desktop() -> Path:
     return next((file for file in files if file.exists()), files[0])
 
 
-_STDIO = ("type", "stdio")
 HOSTS = {
     "claude-desktop": HostApp(_claude_desktop),
     # Without alwaysLoad and required, these two leave our tools out of the first request.
     "claude-code": HostApp(
-        lambda: _folder("CLAUDE_CONFIG_DIR", Path.home()) / ".claude.json", extra=(_STDIO, ("alwaysLoad", True))
+        lambda: _folder("CLAUDE_CONFIG_DIR", Path.home()) / ".claude.json",
+        own_fields={"type": "stdio", "alwaysLoad": True},
     ),
     "codex": HostApp(
-        lambda: _folder("CODEX_HOME", Path.home() / ".codex") / "config.toml", "mcp_servers", (("required", True),)
+        lambda: _folder("CODEX_HOME", Path.home() / ".codex") / "config.toml",
+        key="mcp_servers",
+        own_fields={"required": True},
+        toml=True,
     ),
     "cursor": HostApp(lambda: Path.home() / ".cursor/mcp.json"),
-    "vscode": HostApp(lambda: _app_data() / "Code/User/mcp.json", "servers", (_STDIO,)),
+    "vscode": HostApp(lambda: _app_data() / "Code/User/mcp.json", key="servers", own_fields={"type": "stdio"}),
     "gemini": HostApp(lambda: _folder("GEMINI_CLI_HOME", Path.home()) / ".gemini/settings.json"),
     "windsurf": HostApp(lambda: Path.home() / ".codeium/windsurf/mcp_config.json"),
 }
 
 
 def found_hosts() -> dict[str, Path]:
-    paths = {name: host.config() for name, host in HOSTS.items()}
-    return {
-        name: path for name, path in paths.items() if path.exists() or (name != "claude-code" and path.parent.is_dir())
-    }
+    """The config file of each host that seems to be installed, whether or not the file exists yet."""
+    found = {}
+    for name, host in HOSTS.items():
+        path = host.config()
+        # Claude Code's file lies in the home folder, which is there anyway.
+        has_own_folder = name != "claude-code" and path.parent.is_dir()
+        if path.exists() or has_own_folder:
+            found[name] = path
+    return found

@@ -7,7 +7,9 @@ import sysconfig
 import tempfile
 import venv
 from pathlib import Path
+from typing import NamedTuple
 
+from ctxledger.policies.loader import PRESETS, LivePolicy
 from ctxledger.policies.paths import data_dir, private_dir
 from ctxledger.server import VERSION
 
@@ -15,7 +17,30 @@ _MODULE = ["-P", "-m", "ctxledger.server"]
 _CACHES = {".cache", "cache", "caches", "archive-v0"}
 
 
-def command() -> list[str]:
+class Launcher(NamedTuple):
+    """How a host starts us: `command`, then a subcommand, then `options`."""
+
+    command: list[str]
+    options: list[str]
+
+
+def lasting_launcher(policy: str | None) -> Launcher:
+    """`policy` is what --policy was given. The command may not work until `make_lasting` has run."""
+    return Launcher(_command(), _options(policy))
+
+
+def _options(policy: str | None) -> list[str]:
+    """A host does not pass on this shell's variables, so what they chose is written out."""
+    options = []
+    if os.environ.get("CTXLEDGER_HOME"):
+        options += ["--home", str(data_dir())]
+    path = LivePolicy(policy).path  # raises if the policy is broken
+    if choice := policy or os.environ.get("CTXLEDGER_POLICY"):
+        options += ["--policy", choice if path in PRESETS.values() else str(path)]
+    return options
+
+
+def _command() -> list[str]:
     if _is_cached():
         return [str(_python(_runtime())), *_MODULE]
     script = shutil.which("ctxledger", path=sysconfig.get_path("scripts"))

@@ -1,0 +1,30 @@
+"""The options that `install`, `uninstall` and `doctor` share, and the files that they name."""
+
+import argparse
+from pathlib import Path
+
+from ctxledger.policies.errors import LedgerError, nearest
+from ctxledger.server.setup.hosts import HOSTS, claude_dir
+
+
+def add_host_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("host", nargs="?", metavar="HOST", help=", ".join(HOSTS))
+    parser.add_argument(
+        "--config", type=Path, metavar="FILE", help="this file, such as a project's, not the user's own"
+    )
+
+
+def config_path(args: argparse.Namespace) -> Path:
+    """Raises unless a known host is named."""
+    if args.host not in HOSTS:
+        raise LedgerError(f"Name a host. {nearest(args.host or '', HOSTS)}")
+    if args.config:
+        return Path(args.config).expanduser().absolute()
+    return HOSTS[args.host].config()
+
+
+def hook_settings_path(args: argparse.Namespace) -> Path:
+    """Where Claude Code keeps hooks: the user's, or the unshared ones of the project that --config is in."""
+    if args.config:
+        return config_path(args).parent / ".claude/settings.local.json"
+    return claude_dir() / "settings.json"

@@ -1,0 +1,37 @@
+"""What an editor of a config file can do, whatever the file's format."""
+
+from typing import Any, Protocol
+
+from ctxledger.policies.errors import LedgerError
+from ctxledger.tools.text.jsonvalues import dig
+
+KeyPath = tuple[str | int, ...]  # from the top of the file to one value; a number is a place in a list
+
+
+class ConfigEditor(Protocol):
+    @property
+    def data(self) -> bytes:
+        """The file with the edits so far."""
+
+    @property
+    def value(self) -> dict[str, Any]:
+        """A copy of what the file now says."""
+
+    def set(self, keys: KeyPath, value: Any) -> None:
+        """Replace a value, or add it to an object that exists."""
+
+    def insert_first(self, keys: KeyPath, value: Any) -> None:
+        """Put a value at the front of a list that exists."""
+
+    def delete(self, keys: KeyPath) -> None:
+        """Remove a member of an object or an item of a list."""
+
+
+def ensure_container(config: ConfigEditor, keys: tuple[str, ...], kind: type[dict[str, Any] | list[Any]]) -> None:
+    """Add an empty object or list, unless one is there."""
+    found = dig(config.value, *keys)
+    if found is None:
+        config.set(keys, kind())
+    elif not isinstance(found, kind):
+        expected = "a list" if kind is list else "an object"
+        raise LedgerError(f"{'.'.join(keys)} is not {expected}. Nothing was changed.")

@@ -1,0 +1,156 @@
+"""Edit JSON that may have comments and trailing commas, changing no other byte."""
+
+import json
+import re
+from codecs import BOM_UTF8
+from typing import Any
+
+from ctxledger.server.setup.editor import KeyPath
+from ctxledger.tools.text.jsonspan import Source, Span
+
+# Each of these two patterns matches strings first, so that what is inside them is skipped.
+_STRING = rb'"(?:[^"\\\n]|\\.)*"'
+_COMMENT = re.compile(rb"(?P<string>%b)|//[^\r\n]*|/\*.*?\*/|\A%b" % (_STRING, BOM_UTF8), re.S)
+_TRAILING_COMMA = re.compile(rb"(?P<string>%b)|,(?=\s*[\]}])" % _STRING)
+
+
+class JsonEditor:
+    """Positions come from a copy of the same length, in which what is not plain JSON is blanked out.
+
+    An edit in two places makes the later one first, so that the earlier position still holds.
+    """
+
+    def __init__(self, data: bytes) -> None:
+        self._newline = b"\r\n" if b"\r\n" in data else b"\n"
+        indent = re.search(rb'\n([ \t]+)"', data)
+        self._indent = indent[1] if indent else b"  "
+        self.data = data
+        if not self._uncommented.strip():
+            if data.strip():  # it has only comments
+                self.data += self._newline
+            self.data += b"{}" + self._newline
+
+    @property
+    def value(self) -> Any:
+        return json.loads(self._plain.decode())
+
+    def set(self, keys: KeyPath, value: Any) -> None:
+        parent, name = self._find(keys[:-1]), str(keys[-1])
+        members = dict(parent.members())
+        if name in members:
+            old = members[name]
+            self._replace(old.start, old.end, self._render(value, self._margin(old.start)))
+        elif members:
+            self._add_member_after(list(members.values())[-1], parent, name, value)
+        else:
+            self._add_only_member(parent, name, value)
+
+    def insert_first(self, keys: KeyPath, value: Any) -> None:
+        array = self._find(keys)
+        first = next(array.items(), None)
+        if first is None:
+            text = self._render(value)
+        elif b"\n" in self.data[array.start : first.start]:
+            margin = self._margin(first.start)
+            text = self._newline + margin + self._render(value, margin) + b","
+        else:
+            text = self._render(value) + b", "
+        self._insert(array.start + 1, text)
+
+    def delete(self, keys: KeyPath) -> None:
+        value, text = self._find(keys), self._uncommented
+        previous_end = self._previous_end(keys, value)
+        start = len(text) - len(text[previous_end:].lstrip(b", \t\r\n"))  # of the member's name, or of the item
+        ends_its_line = text[value.end :].lstrip(b" \t,").startswith((b"\r", b"\n"))
+        if ends_its_line:
+            # The line end before it goes too. Otherwise a comment on the line before might need that.
+            start = len(self.data[:start].rstrip())
+        if comma_after := re.match(rb"\s*,", text[value.end :]):
+            self._delete_with_comma_after(start, value.end, value.end + comma_after.end() - 1)
+        else:
+            self._delete_with_comma_before(start, value.end, text.find(b",", previous_end, start))
+
+    def _add_only_member(self, parent: Span, name: str, value: Any) -> None:
+        outer_margin = self._margin(parent.start)
+        margin = outer_margin + self._indent
+        end = self._end_of_contents(parent)
+        text = self._newline + margin + self._render_member(name, value, margin)
+        if b"\n" not in self.data[end : parent.end]:
+            text += self._newline + outer_margin  # for the closing brace
+        self._insert(end, text)
+
+    def _add_member_after(self, last: Span, parent: Span, name: str, value: Any) -> None:
+        if b"\n" in self.data[parent.start : parent.end]:
+            margin = self._margin(last.start)
+            text = self._newline + margin + self._render_member(name, value, margin)
+        else:
+            text = b" " + self._render_member(name, value)
+        end = self._end_of_contents(parent)
+        has_trailing_comma = b"," in self._uncommented[last.end : parent.end]
+        if has_trailing_comma:
+            self._insert(end, text + b",")
+        else:
+            self._insert(end, text)
+            self._insert(last.end, b",")
+
+    def _delete_with_comma_after(self, start: int, end: int, comma: int) -> None:
+        space_before_stays = not self.data[start : start + 1].isspace()
+        if space_before_stays and self.data.startswith(b", ", comma):
+            self._replace(comma, comma + len(b", "), b"")
+        else:
+            self._replace(comma, comma + 1, b"")
+        self._replace(start, end, b"")
+
+    def _delete_with_comma_before(self, start: int, end: int, comma: int) -> None:
+        """`comma` is -1 for an only child."""
+        self._replace(len(self.data[:start].rstrip(b" \t")), end, b"")
+        if comma >= 0:
+            self._replace(comma, comma + 1, b"")
+
+    @property
+    def _uncommented(self) -> bytes:
+        return _COMMENT.sub(_blank_unless_string, self.data)
+
+    @property
+    def _plain(self) -> bytes:
+        return _TRAILING_COMMA.sub(_blank_unless_string, self._uncommented)
+
+    def _find(self, keys: KeyPath) -> Span:
+        span = Source.of(self._plain).value()
+        for key in keys:
+            span = list(span.items())[key] if isinstance(key, int) else dict(span.members())[key]
+        return span
+
+    def _previous_end(self, keys: KeyPath, value: Span) -> int:
+        """Where the value before this one ends, or else its parent's opening bracket."""
+        parent = self._find(keys[:-1])
+        siblings = parent.items() if isinstance(keys[-1], int) else (member for _, member in parent.members())
+        return max((sibling.end for sibling in siblings if sibling.start < value.start), default=parent.start + 1)
+
+    def _end_of_contents(self, parent: Span) -> int:
+        """After the last member, and after any comment that follows it."""
+        return len(self.data[: parent.end - 1].rstrip())
+
+    def _margin(self, position: int) -> bytes:
+        """The indentation of the line that holds a position."""
+        line = self.data[:position].rpartition(b"\n")[2]
+        return line.removesuffix(line.lstrip(b" \t"))
+
+    def _render(self, value: Any, margin: bytes | None = None) -> bytes:
+        """On one line, or over several that are indented from `margin`."""
+        indent = None if margin is None else self._indent.decode()
+        text = json.dumps(value, ensure_ascii=False, indent=indent).encode("utf-8", "backslashreplace")
+        return text.replace(b"\n", self._newline + (margin or b""))
+
+    def _render_member(self, name: str, value: Any, margin: bytes | None = None) -> bytes:
+        return self._render(name) + b": " + self._render(value, margin)
+
+    def _insert(self, position: int, text: bytes) -> None:
+        self._replace(position, position, text)
+
+    def _replace(self, start: int, end: int, text: bytes) -> None:
+        self.data = self.data[:start] + text + self.data[end:]
+
+
+def _blank_unless_string(match: re.Match[bytes]) -> bytes:
+    return match["string"] or re.sub(rb"[^\r\n]", b" ", match[0])
