@@ -1,18 +1,16 @@
 import json
 
 import pytest
-from support.replies import printed_call
+from support.replies import numbered, printed_call
 
-from ctxledger.tools.core.caller import Caller
-from ctxledger.tools.spill import guard
-from ctxledger.tools.spill.tools import SPILL_QUERY, SPILL_READ
+from ctxledger.tools.spill import guard, query, read
 from ctxledger.tools.tokens import count_tokens
 
 ROWS = [{"编号": n, "order": f"订单{n}", "price": n / 4, "tags": ["a"]} for n in range(9000)]
 FILLER = "Plain words fill this part of the page.\n" * 700
 
 
-@pytest.mark.parametrize(
+DATA = pytest.mark.parametrize(
     ("text", "expected"),
     [
         ("编号,order,price\n" + "".join(f"{n},订单{n},{n / 4}\n" for n in range(9000)), '编号 BIGINT; "order" VARCHAR; price DECIMAL'),
@@ -23,15 +21,10 @@ FILLER = "Plain words fill this part of the page.\n" * 700
         (f"Here you are:\n```json\n{json.dumps(ROWS, indent=1)}\n```\n", "[9000 x"),
         (",".join(f"很长的列名{n}" for n in range(300)) + "\n" + ("数据," * 299 + "1\n") * 9000, "more"),
     ],
-    ids=range(7),
+    ids=["CSV", "TSV", "JSON Lines", "indented values", "nested JSON", "fenced JSON", "wide CSV"],
 )  # fmt: skip
-def test_a_table_or_json_notice_shows_its_shape_and_a_call_that_works(text, expected):
-    notice = guard(text)
-    assert expected in notice and count_tokens(notice) <= 450
-    assert SPILL_QUERY(printed_call(notice, "spill_query"), Caller()) == "count\n9000"
 
-
-@pytest.mark.parametrize(
+DOCUMENTS = pytest.mark.parametrize(
     ("text", "expected"),
     [
         (f"# Guide\n\n{FILLER}```\n# a comment\n```\n## 安装\n\n{FILLER}", "Outline (2 of 2), by line:\n1 # Guide\n706 ## 安装"),
@@ -41,12 +34,53 @@ def test_a_table_or_json_notice_shows_its_shape_and_a_call_that_works(text, expe
         (f"{FILLER}src/a.rs:4: error[E0308]: mismatched types\n{FILLER}", "701: src/a.rs:4: error[E0308]"),
         ("这是一段没有结构的文字。\n" * 9000, "[…]"),
     ],
-    ids=range(6),
+    ids=["Markdown", "HTML", "diff", "page snapshot", "build output", "plain Chinese"],
 )  # fmt: skip
-def test_other_notices_point_to_lines(text, expected):
+
+
+@DATA
+def test_a_notice_of_data_shows_its_shape_in_450_tokens(text, expected):
     notice = guard(text)
-    assert expected in notice and count_tokens(notice) <= 900
-    assert SPILL_READ(printed_call(notice, "spill_read"), Caller()).startswith("[lines")
+    assert expected in notice
+    assert count_tokens(notice) <= 450
+
+
+@DATA
+def test_the_query_in_a_notice_of_data_works(text, expected):
+    assert query(**printed_call(guard(text), "spill_query")) == "count\n9000"
+
+
+@DOCUMENTS
+def test_a_notice_of_a_document_points_to_lines_in_900_tokens(text, expected):
+    notice = guard(text)
+    assert expected in notice
+    assert count_tokens(notice) <= 900
+
+
+@DOCUMENTS
+def test_the_read_in_a_notice_of_a_document_works(text, expected):
+    assert read(**printed_call(guard(text), "spill_read")).startswith("[lines")
+
+
+def test_a_notice_gives_the_size_and_says_that_it_is_a_sample():
+    notice = guard(numbered(19_000))
+    assert "577,894 chars, 19,000 lines" in notice
+    assert "only a sample" in notice
+
+
+def test_a_notice_of_plain_text_shows_both_ends_in_3000_characters():
+    notice = guard(numbered(19_000))
+    assert "\nentry number 1 of" in notice
+    assert "\nentry number 19000 of the list\n" in notice
+    assert len(notice) <= 3000
+
+
+def test_plain_text_is_read_from_its_first_line():
+    assert read(**printed_call(guard(numbered(19_000)), "spill_read")).startswith("[lines 1-")
+
+
+def test_one_long_line_is_read_by_characters():
+    assert "char_offset" in printed_call(guard("word " * 50_000), "spill_read")
 
 
 def test_the_length_of_a_huge_array_is_marked_as_an_estimate():
@@ -62,7 +96,8 @@ def test_the_one_line_that_matters_shows_wherever_it_is(count):
     lines[count // 2 + 1] = "2025-01-01 10:00:00,123 FATAL 磁盘已满"
     notice = guard("\n".join(lines))
     assert f"\n{count // 2 + 2}: 2025-01-01 10:00:00,123 FATAL 磁盘已满" in notice
-    assert f"FATAL 1, ERROR {count // 10:,}" in notice and f"(x{count // 10:,})" in notice
+    assert f"FATAL 1, ERROR {count // 10:,}" in notice
+    assert f"(x{count // 10:,})" in notice
 
 
 def test_a_last_row_wider_than_the_header_is_no_error():

@@ -1,0 +1,55 @@
+import json
+import os
+
+import pytest
+from support.commands import cli
+from support.replies import numbered, pointer
+
+
+def hook(output, **options):
+    event = {
+        "hook_event_name": "PostToolUse",
+        "tool_name": "Bash",
+        "tool_response": {"stderr": "", "interrupted": False} | output,
+    }
+    printed = cli("hook", "claude-code", stdin=json.dumps(event).encode(), **options)
+    return printed and json.loads(printed)["hookSpecificOutput"]["updatedToolOutput"]
+
+
+@pytest.fixture
+def cut_output(tmp_path):
+    """Output that the host has cut, and saved whole in a file."""
+    saved = tmp_path / "out.txt"
+    saved.write_bytes(numbered(9000).encode())
+    return {"stdout": numbered(9000)[:30_000], "persistedOutputPath": str(saved)}
+
+
+def test_the_hosts_saved_file_is_spilled_whole(cut_output):
+    assert cli("read", pointer(hook(cut_output)["stdout"]), "--raw") == numbered(9000)
+
+
+def test_the_other_fields_stay_and_the_saved_path_goes(cut_output):
+    assert list(hook(cut_output)) == ["stderr", "interrupted", "stdout"]
+
+
+@pytest.mark.parametrize("stdout", ["small", numbered(500)], ids=["tiny", "within the limits"])
+def test_output_that_fits_is_left_alone(stdout):
+    assert hook({"stdout": stdout}) == ""
+
+
+def test_the_policy_sets_the_limits(policy):
+    policy("extends: lean")
+    assert "spill://" in hook({"stdout": numbered(500)})["stdout"]
+
+
+def test_output_is_left_alone_if_its_saved_file_is_gone(cut_output):
+    assert hook(cut_output | {"persistedOutputPath": "gone"}) == ""
+
+
+def test_output_is_left_alone_if_the_store_cannot_be_written(cut_output):
+    a_file = cut_output["persistedOutputPath"]
+    assert hook(cut_output, env=os.environ | {"CTXLEDGER_HOME": a_file}) == ""
+
+
+def test_an_unreadable_event_gets_no_answer():
+    assert cli("hook", "claude-code", stdin=b"junk") == ""

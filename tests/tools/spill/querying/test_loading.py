@@ -1,0 +1,63 @@
+import json
+
+import pytest
+from support.replies import numbered
+from support.spills import PRICES, query_text
+
+TOTALS = "SELECT count(*) n, sum(price) s, max(day) d, max(item) i FROM t"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        PRICES,
+        "\ufeff" + PRICES.replace("\n", "\r\n"),
+        PRICES.replace(",", ";").replace(".", ",").replace("1200", "1.200"),
+        PRICES.replace(",", "\t").replace("day", "Day"),
+        PRICES.replace(",", ", ").replace("1200.25", '"1,200.25"'),
+        "Price list,,\n,,\n" + PRICES.replace("\n", "\n\n,,\n"),
+        "Here is the list, as you asked, in full:\n" + PRICES,
+        f"The list:\n```csv\n{PRICES}```\nAnything else?",
+        PRICES.replace("2024-01-02", "02/01/2024").replace("2024-01-13", "13/01/2024").replace("2024-02-03", "3/2/2024"),
+        PRICES.replace(",1", ",$1").replace(",0", ",$0"),
+        PRICES.replace("2024-01-02", "2024年1月2日"),
+        'Result: {"rows": [{"day": "2024-01-02", "item": "tea", "price": 1.5}, {"day": "2024-01-13", "item": "\\u7c73", "price": 1200.25}, {"day": "2024-02-03", "price": 0.1}]}',
+    ],
+)  # fmt: skip
+def test_a_file_as_people_save_it_gives_the_clean_files_answer(text):
+    assert query_text(text, TOTALS).splitlines()[:2] == ["n,s,d,i", "3,1201.85,2024-02-03,米"]
+
+
+def test_late_ragged_rows_are_kept():
+    text = "id,v\n" + "".join(f"{n},2\n" for n in range(60_000)) + "1,2,3\n4\n"
+    assert query_text(text, "SELECT count(*) n, sum(v) s FROM t").startswith("n,s\n60002,120002\n")
+
+
+def test_a_late_key_or_scalar_gets_a_column():
+    rows = json.dumps([{"a": 1}] * 60_000 + [{"a": 2, "late": "x"}, 7])
+    assert query_text(rows, "SELECT count(*) n, max(late) l, max(value) v FROM t") == "n,l,v\n60002,x,7"
+
+
+def test_json_values_one_after_another_are_each_a_row():
+    assert query_text('[{"a": 1}]\n[{"a": 2}]\n', "SELECT count(*) FROM t") == "count\n2"
+
+
+def test_plain_text_is_a_table_of_lines():
+    assert query_text(numbered(50), "SELECT line FROM t WHERE text LIKE '% 42 %'").startswith("line\n42\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "sql", "path", "expected"),
+    [
+        ('{"ts":"2024-03-01T01:00:00+08:00"}\n{"ts":"2024-03-01T09:00:00+08:00"}', "SELECT count(*) FROM t WHERE ts::DATE = '2024-03-01'", "", "count\n2"),
+        ("id,ver\n1,1.1\n2,1.10\n", "SELECT id FROM t WHERE ver = '1.10'", "", "id\n2"),
+        ('[{"id":9007199254740992},{"id":9007199254740993}]', "", "$[?@.id == 9007199254740993].id", "9007199254740993"),
+        ('[{"id":1,"ID":"x"}]', "SELECT ID_2 FROM t", "", "ID_2\nx\nNote: SQL ignores case, so the key 'ID' is the column ID_2."),
+        ("".join(f"user{n},city{n},active\n" for n in range(50)), "SELECT count(*) FROM t", "", "count\n50"),
+        ('Report,,\r\nid,amt,note\r\n1,5,"a\nb"\r\n2,6,ok\r\n3,7,ok\r\n', "SELECT sum(amt) s FROM t", "", "s\n18"),
+        ('{"a":1}\n{"a":2}\nboom\n{"a":3}\n', "SELECT sum(a) s FROM t", "", "s\n6\nNote: 1 line left out as not JSON, from line 3: 'boom'"),
+    ],
+    ids=["offset", "version", "large id", "case", "no header", "line break in a cell", "stray line"],
+)  # fmt: skip
+def test_awkward_but_ordinary_data_gives_the_right_answer(text, sql, path, expected):
+    assert query_text(text, sql, path) == expected

@@ -1,0 +1,33 @@
+import json
+
+import pytest
+from support.spills import query_text
+
+from ctxledger.policies.errors import LedgerError
+
+ITEMS = json.dumps({"items": [{"name": "a", "size": 9}, {"name": "b", "size": 2}, {"name": "c", "size": 7}]})
+
+
+def test_a_path_gives_one_value_a_line():
+    assert query_text(ITEMS, path="$.items[?@.size > 5].name") == '"a"\n"c"'
+
+
+def test_a_path_selects_the_rows_for_sql():
+    assert query_text(ITEMS, "SELECT sum(size) s FROM t", "$.items[?@.size > 5]") == "s\n16"
+
+
+def test_selected_scalars_are_in_the_column_value():
+    assert query_text(ITEMS, "SELECT sum(value) s FROM t", "$..size") == "s\n18"
+
+
+def test_a_path_reaches_every_page_of_json():
+    assert query_text('[{"a": 1}]\n[{"a": 2}]\n', "SELECT sum(a) s FROM t", "$[*][*]") == "s\n3"
+
+
+def test_a_big_integer_is_not_rounded():
+    assert query_text('[{"n": 123456789012345678901234567}]', path="$[0].n") == "123456789012345678901234567"
+
+
+def test_a_wrong_key_is_answered_with_the_real_ones():
+    with pytest.raises(LedgerError, match="keys name, size"):
+        query_text(ITEMS, path="$.items[*].nmae")

@@ -1,0 +1,47 @@
+import json
+
+import pytest
+from support.replies import pointer
+from support.spills import PRICES, put, query_text
+
+from ctxledger.policies.errors import LedgerError
+from ctxledger.tools.spill import query
+
+# Each is so large that only the columns that a query names are loaded.
+TWO_ZONES = "here,there\n" + "2024-03-01T01:00:00+08:00,2024-03-01T01:00:00Z\n" * 9000
+LATE_KEY = json.dumps([{"id": 1}] * 30_000 + [{"id": 2, "ID": "x"}])
+WORDS = "n,word\n" + "1,some words\n" * 30_000
+
+
+def reply_or_error(id, sql):
+    try:
+        return query(id, sql=sql)
+    except LedgerError as error:
+        return str(error)
+
+
+@pytest.mark.parametrize(
+    ("text", "sql", "other"),
+    [
+        (TWO_ZONES, "SELECT max(here::DATE) FROM t", "SELECT max(there) FROM t"),
+        (TWO_ZONES, "SELECT max(here::DATE) FROM t", "SELECT * FROM t LIMIT 1"),
+        (LATE_KEY, "SELECT max(id) FROM t", "SELECT * FROM t LIMIT 1"),
+        (WORDS, "SELECT word::INT FROM t", "SELECT max(n) FROM t"),
+    ],
+    ids=["another time zone", "all time zones", "a late key", "the columns in an error"],
+)
+def test_a_reply_does_not_depend_on_earlier_queries(text, sql, other):
+    id = put(text)
+    first = reply_or_error(id, sql)
+    query(id, sql=other)
+    assert reply_or_error(id, sql) == first
+
+
+def test_a_wrong_column_is_answered_with_the_real_ones():
+    with pytest.raises(LedgerError, match="name VARCHAR; size BIGINT"):
+        query_text('{"items": [{"name": "a", "size": 9}, {"name": "b", "size": 2}]}', "SELECT nmae FROM t")
+
+
+def test_a_large_result_becomes_a_spill_that_can_be_queried():
+    notice = query_text(PRICES, "SELECT range AS n, item FROM t, range(5000)")
+    assert query(pointer(notice), sql="SELECT count(*) FROM t") == "count\n15000"
