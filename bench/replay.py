@@ -1,6 +1,7 @@
 """Replay real conversations call by call through assemble_context, LangChain's trimmers and a baseline of our own.
 
-Tokens are counted here, the same way for every policy. No model runs, so nothing here measures task success.
+Tokens are counted here, the same way for every strategy. No model runs, so nothing here measures task success.
+A strategy is made for one conversation and a budget, and its `request` turns a history into the messages to send.
 """
 
 import json
@@ -15,16 +16,35 @@ from statistics import median
 
 from harness import CTXLEDGER, options, table
 
+from ctxledger.policies.model import AssemblePolicy
 from ctxledger.tools.assemble import assemble_context
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.tokens import count_tokens
+
+FRAMING = 4  # tokens around each message
+CACHED_PRICE = 0.1  # of an ordinary token's
+MARGIN = AssemblePolicy().margin
+TIMED_FROM_TOKENS = 200_000  # turns are timed once the history is this long
+TIMED_TURNS = 100
+COLD_RUNS = 3
+COLD_CALL = """
+import json, sys, time
+arguments = json.load(sys.stdin)
+began = time.perf_counter()
+from ctxledger.tools.assemble import assemble_context
+assemble_context(**arguments)
+print(time.perf_counter() - began)
+"""
 
 tokens = cache(count_tokens)
 
 
 def strings(value):
-    if isinstance(value, dict | list):
-        return "\n".join(map(strings, value.values() if isinstance(value, dict) else value))
+    """All the text in a JSON value."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list):
+        return "\n".join(map(strings, value))
     return "" if value is None else str(value)
 
 
@@ -33,81 +53,102 @@ def arguments_text(arguments):
     return strings(json.loads(arguments))
 
 
-def called(message):
-    return "\n".join(arguments_text(call["function"]["arguments"]) for call in message.get("tool_calls") or ())
-
-
 def text(message):
-    return f"{strings(message.get('content'))}\n{called(message)}"
+    called = "\n".join(arguments_text(call["function"]["arguments"]) for call in message.get("tool_calls") or ())
+    return f"{strings(message.get('content'))}\n{called}"
 
 
 def size(messages):
-    return sum(4 + tokens(text(message)) for message in messages)
+    return sum(FRAMING + tokens(text(message)) for message in messages)
 
 
-def window_for(budget):
-    return next(window for window in range(budget, 2 * budget) if window - int(window * 0.03) >= budget)
+def model_calls(messages):
+    """The length of the history at each call of the model."""
+    return [index for index, message in enumerate(messages) if message["role"] == "assistant"]
 
 
-def ours(budget, **more):
-    window = window_for(budget)
+class Ours:
+    def __init__(self, budget):
+        self.window = next(window for window in range(budget, 2 * budget) if window - int(window * MARGIN) >= budget)
+        self.dropped = set()
 
-    def policy(history):
-        policy.result = result = assemble_context(history=history, window=window, reserved_output=0, **more)
+    def request(self, history):
+        result = assemble_context(history=history, window=self.window, reserved_output=0)
+        self.dropped |= {(item["pointer"], item["index"]) for item in result["dropped"]}
         return result["stable_prefix"] + result["volatile_tail"]
 
-    return policy
+    def count_lost(self, messages):
+        return sum(strings(messages[index].get("content")) not in stored(pointer) for pointer, index in self.dropped)
 
 
-def hysteresis(budget):
-    """The baseline: append until full, then drop the oldest steps down to half."""
-    start = 0
+class Baseline:
+    """Append until full, then drop the oldest steps down to half."""
 
-    def policy(history):
-        nonlocal start
-        head = history[: next((n for n, each in enumerate(history) if each["role"] == "assistant"), len(history))]
-        start = max(start, len(head))
-        if size(head + history[start:]) > budget:
-            for start in (n for n in range(start, len(history)) if history[n]["role"] != "tool"):  # noqa: B020
-                if size(head + history[start:]) <= budget / 2:
+    def __init__(self, budget):
+        self.budget = budget
+        self.start = 0
+
+    def request(self, history):
+        task = history[: min(model_calls(history), default=len(history))]
+        self.start = max(self.start, len(task))
+        if size(task + history[self.start :]) > self.budget:
+            step_starts = [index for index in range(self.start, len(history)) if history[index]["role"] != "tool"]
+            for start in step_starts:
+                self.start = start
+                if size(task + history[start:]) <= self.budget / 2:
                     break
-        return head + history[start:]
-
-    return policy
+        return task + history[self.start :]
 
 
-def langchain(kind):
-    from langchain.agents.middleware import ClearToolUsesEdit
-    from langchain_core.messages import convert_to_messages, trim_messages
+class LangChain:
+    """Converts to LangChain's messages and back. It is imported late because only --peers needs it installed."""
 
-    def make(budget):
-        converted = []
+    def __init__(self, budget):
+        self.budget = budget
+        self.converted = []
 
-        def policy(history):
-            converted.extend(convert_to_messages(history[len(converted) :]))
-            for number, message in enumerate(converted):
-                message.id = str(number)
-            plain = lambda each: history[int(each.id)] | ({"content": each.content} if each.type == "tool" else {})  # noqa: E731
-            count = lambda messages: size(map(plain, messages))  # noqa: E731
-            if kind == "trim":
-                return list(
-                    map(plain, trim_messages(converted, max_tokens=budget, token_counter=count, include_system=True))
-                )
-            edited = list(converted)
-            ClearToolUsesEdit(trigger=budget).apply(edited, count_tokens=count)
-            return list(map(plain, edited))
+    def request(self, history):
+        from langchain_core.messages import convert_to_messages
 
-        return policy
+        self.converted += convert_to_messages(history[len(self.converted) :])
+        for index, message in enumerate(self.converted):
+            message.id = str(index)
 
-    return make
+        def plain(message):
+            original = history[int(message.id)]
+            return original | {"content": message.content} if message.type == "tool" else original
+
+        kept = self.shorten(list(self.converted), lambda messages: size(map(plain, messages)))
+        return [plain(message) for message in kept]
+
+
+class TrimMessages(LangChain):
+    def shorten(self, messages, count):
+        from langchain_core.messages import trim_messages
+
+        return trim_messages(messages, max_tokens=self.budget, token_counter=count, include_system=True)
+
+
+class ClearToolUses(LangChain):
+    def shorten(self, messages, count):
+        from langchain.agents.middleware import ClearToolUsesEdit
+
+        ClearToolUsesEdit(trigger=self.budget).apply(messages, count_tokens=count)
+        return messages
 
 
 def is_valid(request):
+    """Whether each call is followed by its result, and each result follows its call."""
     waiting = set()
     for message in request:
-        if (message["role"] == "tool") != bool(waiting) or message.get("tool_call_id", "") not in (waiting or {""}):
+        if message["role"] == "tool":
+            if message["tool_call_id"] not in waiting:
+                return False
+            waiting.remove(message["tool_call_id"])
+        elif waiting:
             return False
-        waiting = (waiting - {message.get("tool_call_id")}) | {call["id"] for call in message.get("tool_calls") or ()}
+        else:
+            waiting = {call["id"] for call in message.get("tool_calls") or ()}
     return not waiting
 
 
@@ -117,54 +158,55 @@ def stored(pointer):
         return spill.text(0, spill.size)
 
 
-def replay(make, conversations, budget):
+def shared_prefix(previous, request):
+    for index, (was, now) in enumerate(zip(previous, request, strict=False)):
+        if was != now:
+            return request[:index]
+    return request[: len(previous)]
+
+
+def replay(kind, conversations, budget):
     sums = Counter()
     for messages in conversations:
-        policy, previous, checked = make(budget), [], set()
-        for index, message in enumerate(messages):
-            if message["role"] == "assistant":
-                request = policy(messages[:index])
-                same = next(
-                    (n for n, (a, b) in enumerate(zip(previous, request, strict=False)) if a != b), len(previous)
-                )
-                sums.update(calls=1, tokens=size(request), hit=size(request[:same]), over=size(request) > budget)
-                sums.update(invalid=not is_valid(request))
-                for item in getattr(policy, "result", {}).get("dropped", ()):
-                    if (key := (item["index"], item["pointer"])) not in checked:
-                        checked.add(key)
-                        sums["lost"] += strings(messages[item["index"]].get("content")) not in stored(item["pointer"])
-                previous = request
+        strategy, previous = kind(budget), []
+        for end in model_calls(messages):
+            request = strategy.request(messages[:end])
+            sums.update(calls=1, tokens=size(request), hit=size(shared_prefix(previous, request)))
+            sums.update(over=size(request) > budget, invalid=not is_valid(request))
+            previous = request
+        if kind is Ours:
+            sums["lost"] += strategy.count_lost(messages)
+    cost = sums["tokens"] - (1 - CACHED_PRICE) * sums["hit"]
     return {
         "cache hit, %": 100 * sums["hit"] / sums["tokens"],
-        "cost, million tokens": f"{(sums['tokens'] - 0.9 * sums['hit']) / 1e6:.2f}",
+        "cost, million tokens": f"{cost / 1e6:.2f}",
         "over budget, %": 100 * sums["over"] / sums["calls"],
         "invalid, %": 100 * sums["invalid"] / sums["calls"],
-        "dropped and not recoverable": sums["lost"] if make is ours else "all",
+        "dropped and not recoverable": sums["lost"] if kind is Ours else "all",
     }
 
 
+def turn_milliseconds(history, window):
+    history = json.loads(json.dumps(history))  # new objects, as a server would get
+    began = time.perf_counter()
+    assemble_context(history=history, window=window)
+    return (time.perf_counter() - began) * 1e3
+
+
+def cold_seconds(history, window):
+    arguments = json.dumps({"history": history, "window": window})
+    return float(subprocess.check_output([sys.executable, "-c", COLD_CALL], input=arguments, text=True))
+
+
 def timings(messages):
-    end = next(n for n in range(len(messages)) if size(messages[:n]) > 200_000 and messages[n]["role"] == "assistant")
-    ends, columns = [n for n in range(end, len(messages)) if messages[n]["role"] == "assistant"][:100], {}
-    cold = (
-        "import json,sys,time; h=json.load(sys.stdin); t=time.perf_counter(); from ctxledger.tools.assemble import *;"
-    )
+    ends = [end for end in model_calls(messages) if size(messages[:end]) > TIMED_FROM_TOKENS][:TIMED_TURNS]
+    columns = {}
     for window in (32_000, 128_000, 400_000):
-        times = []
-        for each in ends:
-            history = json.loads(json.dumps(messages[:each]))
-            began = time.perf_counter()
-            assemble_context(history=history, window=window)
-            times.append((time.perf_counter() - began) * 1e3)
-        code = f"{cold} assemble_context(history=h, window={window}); print(time.perf_counter()-t)"
-        colds = [
-            float(subprocess.check_output([sys.executable, "-c", code], input=json.dumps(messages[:end]).encode()))
-            for _ in range(3)
-        ]
+        turns = [turn_milliseconds(messages[:end], window) for end in ends]
         columns[f"window {window:,}"] = {
-            "one more turn, p50 ms": median(times),
-            "slowest (a compaction), ms": max(times[1:]),
-            "cold, s": median(colds),
+            "one more turn, p50 ms": median(turns),
+            "slowest (a compaction), ms": max(turns[1:]),
+            "cold, s": median(cold_seconds(messages[: ends[0]], window) for _ in range(COLD_RUNS)),
         }
     table(columns)
 
@@ -172,32 +214,34 @@ def timings(messages):
 def clock_audit(messages):
     lines = messages[0]["content"].split("\n")
     log = ""
-    for number, end in enumerate(n for n, each in enumerate(messages[:30]) if each["role"] == "assistant"):
-        system = "\n".join([*lines[:2], f"Current time: 2025-03-01 09:{number:02}:07", *lines[2:]])
+    for minute, end in enumerate(model_calls(messages[:30])):
+        system = "\n".join([*lines[:2], f"Current time: 2025-03-01 09:{minute:02}:07", *lines[2:]])
         log += json.dumps({"messages": [{"role": "system", "content": system}, *messages[1:end]]}) + "\n"
-    print(
-        "A clock planted at line 3:",
-        *subprocess.check_output([CTXLEDGER, "audit", "-"], input=log, text=True).splitlines()[-4:],
-        sep="\n",
-    )
+    report = subprocess.check_output([CTXLEDGER, "audit", "-"], input=log, text=True)
+    print("A clock planted at line 3:")
+    print(report.split("\n\n")[-1], end="")
+
+
+def load(folder, pattern):
+    return [json.loads(path.read_text("utf-8"))["messages"] for path in sorted(folder.glob(pattern))]
 
 
 def main():
     args = options(__doc__, only="")
-    load = lambda pattern: [json.loads(path.read_text("utf-8"))["messages"] for path in sorted(args.data.glob(pattern))]  # noqa: E731
-    sets = {"swe": (load("conversations/swe/*.json"), 16_000), "pi": (load("conversations/pi/*.openai.json"), 32_000)}
-    policies = {"ctxledger": ours, "baseline": hysteresis}
+    swe = load(args.data, "conversations/swe/*.json")
+    pi = load(args.data, "conversations/pi/*.openai.json")
+    strategies = {"ctxledger": Ours, "baseline": Baseline}
     if args.peers:
-        policies |= {"trim_messages": langchain("trim"), "ClearToolUsesEdit": langchain("clear")}
-    for name, (conversations, budget) in sets.items():
+        strategies |= {"trim_messages": TrimMessages, "ClearToolUsesEdit": ClearToolUses}
+    for name, conversations, budget in (("swe", swe, 16_000), ("pi", pi, 32_000)):
         print(f"{name} at {budget:,}")
-        table({policy: replay(make, conversations, budget) for policy, make in policies.items()})
-    if args.only == "replay":
-        return
-    timings(sets["pi"][0][0])
-    clock_audit(sets["swe"][0][0])
+        table({label: replay(kind, conversations, budget) for label, kind in strategies.items()})
+    if args.only != "replay":
+        timings(pi[0])
+        clock_audit(swe[0])
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as os.environ["CTXLEDGER_HOME"]:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
+        os.environ["CTXLEDGER_HOME"] = home
         main()

@@ -48,7 +48,7 @@ class Compactor:
         result_tokens = min(int(budget * _RESULT_SHARE), policy.spill.max_tokens)
         self._limits = ResultLimits(max(result_tokens, _LEAST_RESULT_TOKENS), int(policy.spill.max_chars))
         self.task = _find_task(messages, first)
-        pinnable = [pins.room_for(message) for message in messages]
+        pinnable = list(map(pins.room_for, messages))
         self.planner = Planner(policy.assemble, self._sizes(), pinnable, self.task, ends, self._can_squeeze)
 
     def fit(self, cut: Cut) -> FittedHistory:

@@ -72,7 +72,7 @@ class Message:
             + parts.thinking_tokens
             + parts.other_tokens
         )
-        self._memos: LRUCache[Hashable, Any] = LRUCache(_MEMOS)
+        self._memos: LRUCache[Hashable, Any] | None = None  # most messages never have one
 
     def value(self) -> Json:
         """A fresh copy, with sorted keys."""
@@ -85,6 +85,8 @@ class Message:
     def memo(self, key: Hashable, compute: Callable[[], _Value]) -> _Value:
         """Work something out once. Later calls have other policies and homes, so `key` must hold all that it reads."""
         with _memo_lock:
+            if self._memos is None:
+                self._memos = LRUCache(_MEMOS)
             value: _Value | None = self._memos.get(key)
         if value is None:
             value = compute()

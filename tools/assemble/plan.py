@@ -133,9 +133,13 @@ class Planner:
         policy = self._policy
         starts = self._ends[bisect_left(self._ends, cut.start) : bisect_left(self._ends, end)] or [min(cut.start, end)]
         between_compactions = min(room, policy.increment) if policy.trigger == "incremental" else room
-        for number, start in enumerate(starts):
+        small = policy.keep * between_compactions
+        # Sizes fall as the start moves on, so the starts that keep too much are passed over in one search.
+        most = max(small, room * _RECENT_SHARE)
+        first = bisect_left(starts, -most, key=lambda start: -self._size(start, end))
+        for number, start in enumerate(starts[first:], first):
             size = self._size(start, end)
-            is_small = size <= policy.keep * between_compactions
+            is_small = size <= small
             is_recent = len(starts) - number <= policy.keep_steps and size <= room * _RECENT_SHARE
             if (is_small or is_recent) and self._fits(Cut(start, end, room)):
                 return Cut(start, end, room)

@@ -1,0 +1,60 @@
+import json
+
+import pytest
+from support.conversations import assistant, sent, user, work
+
+from ctxledger.tools.assemble import assemble_context
+
+RULES = (
+    "Ground rules:\n"
+    + "".join(f"- The folder legacy{n} is frozen until the audit ends.\n" for n in range(14))
+    + "Thanks!"
+)
+OPENINGS = [[], [user("hi"), assistant("Hello!")], [user("Start."), assistant("Started.")]]
+
+
+def request_after(opening):
+    talk = [
+        user(RULES),
+        assistant("Shall I delete the backups?"),
+        user("No"),
+        assistant("Fine."),
+        user("Go on with it."),
+    ]
+    return json.dumps(sent(assemble_context(history=[*opening, *talk, *work(60)], window=9000)))
+
+
+@pytest.fixture
+def crowded():
+    chatter = [message for n in range(300) for message in (assistant("Done."), user(f"and what about item {n}?"))]
+    return assemble_context(history=[user("Go."), assistant("ok"), user("I never eat peanuts."), *chatter], window=3000)
+
+
+def test_a_rule_outlasts_chatter(crowded):
+    assert "peanuts" in sent(crowded)[1]["content"]
+
+
+def test_statements_that_do_not_fit_give_a_warning(crowded):
+    assert "over the pins' cap" in crowded["warnings"][0]
+
+
+@pytest.mark.parametrize("opening", OPENINGS)
+def test_a_long_list_of_rules_is_kept_whole(opening):
+    assert json.dumps(RULES)[1:-1] in request_after(opening)
+
+
+@pytest.mark.parametrize("opening", OPENINGS)
+def test_a_short_refusal_is_kept_with_its_question(opening):
+    assert 'said \\"No\\" to: Shall I delete the backups?' in request_after(opening)
+
+
+def test_of_a_long_paste_only_the_words_around_it_and_its_rules_are_pinned():
+    filler = "The build went on.\n" * 300
+    paste = f"Look at this log.\n\n{filler}You must never restart it.\n{filler}\nThen tell Ann."
+    history = [user("Go."), assistant("ok"), user(paste), *work(60)]
+    lines = sent(assemble_context(history=history, window=9000))[1]["content"].splitlines()
+    assert lines[1:4] == [
+        "[2, part] Look at this log.",
+        "[2, part] You must never restart it.",
+        "[2, part] Then tell Ann.",
+    ]

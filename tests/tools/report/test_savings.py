@@ -1,0 +1,86 @@
+import json
+import time
+
+import pytest
+from support.commands import WRAP, cli
+from support.replies import numbered, pointer, read_all
+from support.waiting import eventually
+
+from ctxledger.policies.model import Policy
+from ctxledger.tools.assemble import assemble_context
+from ctxledger.tools.report.savings import savings
+from ctxledger.tools.storage.ledger import ledger_at
+from ctxledger.tools.tokens import count_tokens
+
+ODD_NAME = '<script>document.title="x"</script>"\x1b[2J*'
+
+
+@pytest.fixture
+def report(home):
+    return lambda: savings(home, 30, Policy())
+
+
+@pytest.fixture
+def kept_out(launch, report):
+    """Spills one result that is hardly read, and one that is read whole. Gives the true saving on the first."""
+    host = launch(*WRAP)
+    notice = host.text(ODD_NAME, text=numbered(9000))
+    page = host.text("spill_read", id=pointer(notice))
+    reread = pointer(host.text("do", text="my words\n", times=6000))
+    read_all(lambda **arguments: host.text("spill_read", **arguments), id=reread)
+    eventually(lambda: report().total.reads == 8)
+    return count_tokens(numbered(9000)) - count_tokens(notice) - count_tokens(page)
+
+
+def test_savings_are_net_of_notices_and_read_backs(kept_out, report):
+    hardly_read, read_whole = report().by_tool
+    assert hardly_read.saved_tokens == pytest.approx(kept_out, rel=0.15)
+    assert read_whole.saved_tokens < 0
+
+
+def test_the_ledger_holds_no_content(kept_out, home):
+    ledger = b"".join(path.read_bytes() for path in home.glob("ledger*"))
+    assert b"entry number" not in ledger
+    assert b"my words" not in ledger
+
+
+def test_the_suggested_rules_can_be_pasted_and_are_then_not_suggested(kept_out, policy):
+    text = cli("report")
+    policy(text[text.index("spill:\n") :])
+    assert "max_chars: 60000" in cli("policy", "show")
+    assert json.loads(cli("report", "--json"))["suggestions"] == []
+
+
+def test_assembly_is_counted_apart(report):
+    assemble_context(history=[{"role": "user", "content": "hi"}], window=900)
+    eventually(lambda: report().assembly.calls == 1)
+    assert report().by_tool == []
+
+
+def test_json_names_each_group_by_its_kind(home):
+    today = time.strftime("%Y-%m-%d")
+    with ledger_at(home).transaction() as db:
+        db.execute("INSERT INTO totals VALUES(?, 'spill', 'git/log', 2, 1000, 100, 4000)", (today,))
+    figures = {
+        "spills": 2,
+        "spilled_tokens": 1000,
+        "notice_tokens": 100,
+        "reads": 0,
+        "read_tokens": 0,
+        "saved_tokens": 900,
+    }
+    assert json.loads(cli("report", "--json")) == {
+        "days": 30,
+        "estimated": True,
+        "total": figures,
+        "by_server": [{"server": "git"} | figures],
+        "by_tool": [{"tool": "git/log"} | figures],
+        "by_day": [{"day": today} | figures],
+        "assembly": {"calls": 0, "history_tokens": 0, "sent_tokens": 0, "saved_tokens": 0},
+        "suggestions": [
+            {
+                "rule": {"match": "git/log", "max_chars": 8000},
+                "why": "only 0% was read back, so smaller results could spill too",
+            }
+        ],
+    }
