@@ -1,10 +1,11 @@
-import json
-import subprocess
+from contextlib import ExitStack, closing
 
 import pytest
 from hypothesis import HealthCheck, settings
+from support.commands import PERSONAL_VARIABLES, scratch_environment, scratch_variables, write_policy
+from support.doors import DOORS, Door
 from support.host import Host
-from support.waiting import eventually, free_port, is_listening
+from support.waiting import listener
 
 settings.register_profile(
     "quick", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
@@ -14,56 +15,52 @@ settings.load_profile("quick")
 
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
-    folder = tmp_path / "home"
-    monkeypatch.setenv("CTXLEDGER_HOME", str(folder))
-    for name in ("CTXLEDGER_POLICY", "CTXLEDGER_TOKEN"):
+    for name in PERSONAL_VARIABLES:
         monkeypatch.delenv(name, raising=False)
-    # No model unless a test asks for one.
-    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    monkeypatch.setenv("HF_HOME", str(tmp_path / "no-models"))
-    return folder
+    for name, value in scratch_variables(tmp_path).items():
+        monkeypatch.setenv(name, value)
+    return tmp_path / "home"
 
 
 @pytest.fixture
 def policy(home):
-    def write(text):
-        home.mkdir(exist_ok=True)
-        (home / "policy.yaml").write_text(text if isinstance(text, str) else json.dumps(text), encoding="utf-8")
-        return home / "policy.yaml"
-
-    return write
+    """Writes the policy of this test's home, from YAML text or a dict."""
+    return lambda text: write_policy(home / "policy.yaml", text)
 
 
 @pytest.fixture
 def launch():
-    hosts = []
+    """Starts a ctxledger command in this test's home, and gives its host."""
+    with ExitStack() as hosts:
+        yield lambda *args, **options: hosts.enter_context(closing(Host(*args, **options)))
 
-    def start(*args, **options):
-        hosts.append(Host(*args, **options))
-        return hosts[-1]
 
-    yield start
-    for host in hosts:
-        host.close()
+@pytest.fixture(scope="module")
+def launch_shared(tmp_path_factory):
+    """Like `launch`, for a process that a module's tests share. Each gets a home of its own, with `policy` in it."""
+    with ExitStack() as hosts:
+
+        def start(*args, policy=None, variables=None, **options):
+            environment = scratch_environment(tmp_path_factory.mktemp("shared"), policy) | (variables or {})
+            return hosts.enter_context(closing(Host(*args, env=environment, **options)))
+
+        yield start
+
+
+@pytest.fixture(params=DOORS)
+def open_door(request, tmp_path):
+    """Runs the test once for each door. Starts that door in this test's home."""
+    with ExitStack() as doors:
+        yield lambda **options: doors.enter_context(closing(Door(request.param, tmp_path, **options)))
 
 
 @pytest.fixture
 def listening():
-    """Starts a command whose last argument is a port."""
-    processes = []
-
-    def start(*command, port=None, **options):
-        port = port or free_port()
-        processes.append(subprocess.Popen([*command, str(port)], **options))
-        eventually(lambda: is_listening(port))
-        return port, processes[-1]
-
-    yield start
-    for process in processes:
-        process.kill()
-        process.wait()
+    """Starts a command whose last argument is a port. Gives the port and the process."""
+    with ExitStack() as processes:
+        yield lambda *command, **options: processes.enter_context(listener(*command, **options))
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def anyio_backend():
     return "asyncio"

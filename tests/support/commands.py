@@ -1,5 +1,6 @@
 """The programs that tests start."""
 
+import json
 import os
 import subprocess
 import sys
@@ -12,15 +13,42 @@ ROOT = FIXTURES.parent.parent
 CTXLEDGER = [sys.executable, "-m", "ctxledger.server"]
 SCRIPTED = [sys.executable, str(FIXTURES / "scripted_upstream.py")]
 FULL = [sys.executable, str(FIXTURES / "full_upstream.py")]
+RECORDING = [sys.executable, str(FIXTURES / "recording_upstream.py")]
 WRAP = ["wrap", "--", *SCRIPTED]
 posix_only = pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals or modes")
 
 
 def cli(*args, stdin=b"", status=0, **options):
+    """What a command prints. If it is expected to fail, its complaint."""
     done = subprocess.run([*CTXLEDGER, *map(str, args)], input=stdin, capture_output=True, timeout=120, **options)
     assert done.returncode == status, done.stderr.decode()
-    return (done.stderr if status and done.stderr else done.stdout).decode("utf-8", "surrogatepass")
+    output = done.stderr if status and done.stderr else done.stdout
+    return output.decode("utf-8", "surrogatepass")
 
 
 def upstream(command, *args, **more):
     return {"command": command[0], "args": [*command[1:], *args], **more}
+
+
+def write_policy(file, policy):
+    """`policy` is YAML text or a dict."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(policy if isinstance(policy, str) else json.dumps(policy), encoding="utf-8")
+    return file
+
+
+# The developer's own settings, which no test may see.
+PERSONAL_VARIABLES = ("CTXLEDGER_POLICY", "CTXLEDGER_TOKEN")
+
+
+def scratch_variables(folder):
+    """They keep all data in `folder`, and let no embedding model be found."""
+    return {"CTXLEDGER_HOME": str(folder / "home"), "HF_HUB_OFFLINE": "1", "HF_HOME": str(folder / "no-models")}
+
+
+def scratch_environment(folder, policy=None):
+    """For a process that several tests share, which cannot use the home of any one of them."""
+    if policy is not None:
+        write_policy(folder / "home/policy.yaml", policy)
+    inherited = {name: value for name, value in os.environ.items() if name not in PERSONAL_VARIABLES}
+    return inherited | scratch_variables(folder)

@@ -7,27 +7,41 @@ import tempfile
 import threading
 from contextlib import suppress
 
-from support.commands import CTXLEDGER
-from support.replies import text_of
+from support.commands import CTXLEDGER, cli
+from support.replies import pointer, text_of
 
 
 class Host:
-    def __init__(self, *args, name="test-host", capabilities=None, handshake=True, **options):
+    """With `stateless`, it speaks the 2026-07-28 revision: no handshake, and its details in every request."""
+
+    def __init__(self, *args, name="test-host", capabilities=None, handshake=True, stateless=False, **options):
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
         self.process = subprocess.Popen(
             [*CTXLEDGER, *map(str, args)], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._errors, **options
         )
         self.lines = queue.Queue()
-        self.others = []
-        self.answers = {}
+        self.others = []  # messages that arrived while a reply was awaited
+        self.answers = {}  # the result to give to the server's requests, by method
+        self._environment = options.get("env")
         self._last_id = 0
-        self._reader = threading.Thread(target=lambda: [*map(self.lines.put, self.process.stdout)], daemon=True)
+        self._meta = {}
+        self._reader = threading.Thread(target=self._read_lines, daemon=True)
         self._reader.start()
-        if handshake:
-            info = {"name": name, "version": "1"}
+        info = {"name": name, "version": "1"}
+        if stateless:
+            self._meta = {
+                "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+                "io.modelcontextprotocol/clientCapabilities": capabilities or {},
+                "io.modelcontextprotocol/clientInfo": info,
+            }
+        elif handshake:
             params = {"protocolVersion": "2025-11-25", "capabilities": capabilities or {}, "clientInfo": info}
             self.hello = self.request("initialize", params)["result"]
             self.send({"method": "notifications/initialized"})
+
+    def _read_lines(self):
+        for line in self.process.stdout:
+            self.lines.put(line)
 
     def write(self, data):
         self.process.stdin.write(data)
@@ -37,21 +51,40 @@ class Host:
         self.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
 
     def begin(self, method, params=None):
+        params = params or {}
+        if self._meta:
+            params = params | {"_meta": self._meta | params.get("_meta", {})}
         self._last_id += 1
-        self.send({"id": self._last_id, "method": method, "params": params or {}})
+        self.send({"id": self._last_id, "method": method, "params": params})
         return self._last_id
 
     def receive(self):
         return json.loads(self.lines.get(timeout=60).decode())
 
-    def reply_to(self, id):
-        while not (found := [each for each in self.others if each.get("id") == id and "method" not in each]):
+    def _take(self, is_wanted):
+        """The first such message, whether it has arrived already or is still to come."""
+        for message in self.others:
+            if is_wanted(message):
+                self.others.remove(message)
+                return message
+        while True:
             message = self.receive()
             if message.get("method") in self.answers:
                 self.send({"id": message["id"], "result": self.answers[message["method"]]})
+            if is_wanted(message):
+                return message
             self.others.append(message)
-        self.others.remove(found[0])
-        return found[0]
+
+    def reply_to(self, id):
+        return self._take(lambda message: message.get("id") == id and "method" not in message)
+
+    def wait_for(self, method):
+        """The server's next notification or request of this method."""
+        return self._take(lambda message: message.get("method") == method)
+
+    def heard(self, method):
+        """The params of each message of this method that has been passed over so far."""
+        return [message.get("params") for message in self.others if message.get("method") == method]
 
     def request(self, method, params=None):
         return self.reply_to(self.begin(method, params))
@@ -74,6 +107,10 @@ class Host:
 
     def tools(self):
         return {tool["name"]: tool for tool in self.request("tools/list")["result"]["tools"]}
+
+    def stored(self, notice):
+        """The whole text of the spill that a notice points to."""
+        return cli("read", pointer(notice), "--raw", env=self._environment)
 
     def stderr(self):
         self._errors.seek(0)

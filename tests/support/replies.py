@@ -16,10 +16,17 @@ def pointer(notice):
     return re.search(r"spill://([0-9a-f]+)", notice)[1]
 
 
+def pointer_argument(notice):
+    """The argument that stands for the whole spill."""
+    return "{{spill://" + pointer(notice) + "}}"
+
+
 def printed_call(text, tool):
     """The arguments of the first call to `tool` that a reply prints."""
     found = re.search(rf'{tool}\(((?:"(?:[^"\\]|\\.)*"|[^)"])*)\)', text)
-    pairs = re.findall(r'(\w+)=("(?:[^"\\]|\\.)*"|-?\d+)', found[1]) if found else ()
+    if not found:
+        return {}
+    pairs = re.findall(r'(\w+)=("(?:[^"\\]|\\.)*"|-?\d+)', found[1])
     return {name: json.loads(value) for name, value in pairs}
 
 

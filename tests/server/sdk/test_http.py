@@ -1,83 +1,185 @@
+"""`serve` over Streamable HTTP and SSE: who is let in, and what each token sees."""
+
 import json
-import os
-from contextlib import asynccontextmanager
+import subprocess
+from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
+from typing import NamedTuple
 
 import httpx2
 import pytest
 from mcp import Client
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
-from support.commands import CTXLEDGER, SCRIPTED, upstream
+from support.commands import CTXLEDGER, SCRIPTED, posix_only, scratch_environment, upstream, write_policy
 from support.replies import numbered, pointer
+from support.sdk_client import MODES, call_text
+from support.waiting import descendants, listener, survivors
 
-PATHS = {"http": "mcp", "sse": "sse"}
+PATHS = {"http": "/mcp", "sse": "/sse"}
+POST_PATHS = {"http": "/mcp", "sse": "/messages/"}
+TOKENS = {"ann": {"token": "${ANN}", "upstreams": ["a"]}, "bo": {"token": "bo-secret"}}
+POLICY = {
+    "upstreams": {"a": upstream(SCRIPTED)},
+    "http": {"tokens": TOKENS, "max_request": "200KB"},
+    "hosts": {"*": {"shell": True}},  # on stdio, such a host is told a spill's path
+}
+
+
+class Server(NamedTuple):
+    transport: str
+    origin: str
+    home: Path
+    process: subprocess.Popen
+
+    @property
+    def url(self):
+        return self.origin + PATHS[self.transport]
+
+    @property
+    def owner(self):
+        """The headers of the owner, whose token was generated."""
+        return bearer((self.home / "token").read_text())
+
+
+def bearer(token):
+    return {"Authorization": f"Bearer {token}"}
+
+
+@contextmanager
+def serving(transport, folder, policy=None, **variables):
+    environment = scratch_environment(folder, policy) | variables
+    with listener(*CTXLEDGER, "serve", "--transport", transport, "--port", env=environment) as (port, process):
+        server = Server(transport, f"http://127.0.0.1:{port}", folder / "home", process)
+        httpx2.get(f"{server.origin}/health", timeout=60)  # the port opens before the server is ready
+        yield server
 
 
 @asynccontextmanager
-async def connect(port, transport, token, mode):
-    url, headers = f"http://127.0.0.1:{port}/{PATHS[transport]}", {"Authorization": f"Bearer {token}"}
-    async with (
-        httpx2.AsyncClient(headers=headers, timeout=60) as http,
-        Client(
-            sse_client(url, headers) if transport == "sse" else streamable_http_client(url, http_client=http), mode=mode
-        ) as client,
+async def connect(server, token, era="handshake"):
+    async with httpx2.AsyncClient(headers=bearer(token), timeout=60) as http:
+        if server.transport == "sse":
+            transport = sse_client(server.url, bearer(token))
+        else:
+            transport = streamable_http_client(server.url, http_client=http)
+        async with Client(transport, mode=MODES[era]) as client:
+            yield client
+
+
+@pytest.fixture(scope="module")
+def servers(tmp_path_factory):
+    with (
+        serving("http", tmp_path_factory.mktemp("http"), POLICY, ANN="ann-secret") as http,
+        serving("sse", tmp_path_factory.mktemp("sse"), POLICY, ANN="ann-secret") as sse,
     ):
+        yield {"http": http, "sse": sse}
 
-        async def call(tool, **arguments):
-            return (await client.call_tool(tool, arguments)).content[0].text
 
-        yield call
+@pytest.fixture(params=PATHS)
+def server(request, servers):
+    return servers[request.param]
+
+
+class TestAccess:
+    def test_the_health_check_needs_no_token(self, server):
+        assert httpx2.get(f"{server.origin}/health").json()["status"] == "ok"
+
+    @pytest.mark.parametrize("headers", [{}, bearer("wrong")], ids=["none", "wrong"])
+    def test_a_request_without_a_good_token_is_refused(self, server, headers):
+        assert httpx2.get(server.url, headers=headers).status_code == 401
+
+    def test_an_unknown_host_header_is_refused(self, server):
+        assert httpx2.get(server.url, headers=server.owner | {"Host": "other.example"}).status_code == 421
+
+    def test_an_unknown_origin_is_refused(self, server):
+        assert httpx2.get(server.url, headers=server.owner | {"Origin": "https://other.example"}).status_code == 403
+
+    def test_a_request_over_the_limit_is_refused(self, server):
+        url = server.origin + POST_PATHS[server.transport]
+        assert httpx2.post(url, headers=server.owner, json=["x" * 210_000]).status_code == 413
+
+    @posix_only
+    def test_the_generated_token_is_in_a_private_file(self, server):
+        assert (server.home / "token").stat().st_mode & 0o077 == 0
+
+
+class Guests(NamedTuple):
+    ann: Client  # may use the upstream
+    bo: Client
+
+
+@pytest.fixture(
+    scope="module", params=[("http", "handshake"), ("http", "stateless"), ("sse", "handshake")], ids=" ".join
+)
+async def guests(request, servers):
+    transport, era = request.param
+    server = servers[transport]
+    async with connect(server, "ann-secret", era) as ann, connect(server, "bo-secret", era) as bo:
+        yield Guests(ann, bo)
+
+
+async def spill(client):
+    return await call_text(client, "tool_call", name="a/do", arguments={"text": numbered(4000)})
 
 
 @pytest.mark.anyio
-@pytest.mark.parametrize(("transport", "mode"), [("http", "legacy"), ("http", "auto"), ("sse", "legacy")])
-async def test_tokens_see_only_their_own_spills_memory_and_upstreams(policy, listening, home, transport, mode):
-    tokens = {"ann": {"token": "${ANN}", "upstreams": ["a"]}, "bo": {"token": "bo-secret"}}
-    policy({"upstreams": {"a": upstream(SCRIPTED)}, "http": {"tokens": tokens}, "hosts": {"*": {"shell": True}}})
-    port, _ = listening(*CTXLEDGER, "serve", "--transport", transport, "--port", env=os.environ | {"ANN": "ann-secret"})
-    async with connect(port, transport, "ann-secret", mode) as ann, connect(port, transport, "bo-secret", mode) as bo:
-        notice = await ann("tool_call", name="a/do", arguments={"text": numbered(4000)})
-        id = (await ann("memory_write", text="my plan")).split()[1]
-        assert str(home) not in notice and "entry number 1 " in await ann("spill_read", id=pointer(notice))
-        assert "There is no spill" in await bo("spill_read", id=pointer(notice)) and "No spills" in await bo(
-            "spill_read"
-        )
-        assert "No match" in await bo("memory_search", query="plan", scope="all") and "No memory" in await bo(
-            "memory_read", id=id
-        )
+class TestTokens:
+    async def test_a_token_reads_its_own_spill(self, guests):
+        id = pointer(await spill(guests.ann))
+        assert "entry number 1 " in await call_text(guests.ann, "spill_read", id=id)
+
+    async def test_a_notice_gives_no_path(self, guests, tmp_path_factory):
+        assert str(tmp_path_factory.getbasetemp()) not in await spill(guests.ann)
+
+    async def test_a_token_neither_reads_nor_lists_anothers_spill(self, guests):
+        id = pointer(await spill(guests.ann))
+        assert "There is no spill" in await call_text(guests.bo, "spill_read", id=id)
+        assert "No spills" in await call_text(guests.bo, "spill_read")
+
+    async def test_a_token_neither_finds_nor_reads_anothers_memory(self, guests):
+        saved = await call_text(guests.ann, "memory_write", text="my plan")
+        id = saved.split()[1]
+        assert "my plan" in await call_text(guests.ann, "memory_read", id=id)
+        assert "No match" in await call_text(guests.bo, "memory_search", query="plan", scope="all")
+        assert "No memory" in await call_text(guests.bo, "memory_read", id=id)
+
+    async def test_a_token_cannot_call_an_upstream_that_it_does_not_name(self, guests):
         with pytest.raises(Exception, match="Unknown tool"):
-            await bo("a__do")
-
-
-@pytest.mark.parametrize("transport", PATHS)
-def test_the_token_host_and_origin_are_checked_and_shutdown_is_clean(listening, home, policy, transport):
-    policy("http: {max_request: 10KB}")
-    port, process = listening(*CTXLEDGER, "serve", "--transport", transport, "--port")
-    url = f"http://127.0.0.1:{port}/{PATHS[transport]}"
-    assert httpx2.get(f"http://127.0.0.1:{port}/health").json()["status"] == "ok"
-    good = {"Authorization": f"Bearer {(home / 'token').read_text()}"}
-    for headers, status in (
-        ({}, 401),
-        ({"Authorization": "Bearer wrong"}, 401),
-        (good | {"Host": "other.example"}, 421),
-        (good | {"Origin": "https://other.example"}, 403),
-    ):
-        assert httpx2.get(url, headers=headers).status_code == status
-    assert httpx2.post(url.replace("sse", "messages/"), headers=good, json=["x" * 20_000]).status_code == 413
-    if os.name != "nt":
-        assert (home / "token").stat().st_mode & 0o077 == 0
-        process.terminate()
-        assert process.wait(20) == 0
+            await call_text(guests.bo, "a__do")
 
 
 @pytest.mark.anyio
-async def test_a_million_token_history_fits_a_request(listening):
-    port, _ = listening(*CTXLEDGER, "serve", "--transport", "http", "--port", env=os.environ | {"CTXLEDGER_TOKEN": "t"})
-    history = [
-        {"role": ("user", "assistant")[n % 2], "content": f"{n} " + "ordinary words " * 2500} for n in range(201)
-    ]
-    async with connect(port, "http", "t", "auto") as call:
-        assert (
-            json.loads(await call("assemble_context", history=history, window=30_000))["budget_report"]["total"]
-            <= 30_000
-        )
+@pytest.mark.parametrize("transport", PATHS)
+async def test_removing_a_token_locks_out_its_holder_alone_and_stops_its_upstreams(tmp_path, transport):
+    with serving(transport, tmp_path, POLICY, ANN="ann-secret") as server:
+        async with connect(server, "ann-secret") as ann:
+            await spill(ann)
+        upstreams = descendants(server.process)
+        assert upstreams != []
+        write_policy(server.home / "policy.yaml", POLICY | {"http": {"tokens": {"bo": TOKENS["bo"]}}})
+        url = server.origin + POST_PATHS[transport]
+        assert httpx2.post(url, headers=bearer("ann-secret"), json={}).status_code == 401
+        assert survivors(upstreams) == []
+        async with connect(server, "bo-secret") as bo:
+            assert "No spills" in await call_text(bo, "spill_read")
+
+
+@posix_only
+@pytest.mark.parametrize("transport", PATHS)
+def test_sigterm_ends_the_server_cleanly(tmp_path, transport):
+    with serving(transport, tmp_path) as server:
+        httpx2.post(server.origin + POST_PATHS[transport], headers=server.owner, json={})  # opens the owner's server
+        server.process.terminate()
+        assert server.process.wait(20) == 0
+
+
+@pytest.mark.anyio
+async def test_a_million_token_history_fits_a_request(tmp_path):
+    history = []
+    for n in range(201):
+        role = "assistant" if n % 2 else "user"
+        history.append({"role": role, "content": f"{n} " + "ordinary words " * 2500})
+    with serving("http", tmp_path, CTXLEDGER_TOKEN="t") as server:
+        async with connect(server, "t", "stateless") as client:
+            reply = await call_text(client, "assemble_context", history=history, window=30_000)
+    assert json.loads(reply)["budget_report"]["total"] <= 30_000

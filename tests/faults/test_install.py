@@ -1,0 +1,41 @@
+"""An install that is cut off."""
+
+import subprocess
+import sys
+
+import pytest
+from support.commands import cli
+
+ORIGINAL = '{"mcpServers": {"a": {"command": "a"}}}'
+KILLED = 9
+# Runs the command line, but dies instead of flushing a file once the first argument's number of them are written.
+DYING = f"""
+import os, sys
+from ctxledger.server.cli import main
+
+writes_left = int(sys.argv[1])
+real_fsync = os.fsync
+
+def fsync(descriptor):
+    global writes_left
+    if writes_left == 0:
+        os._exit({KILLED})
+    writes_left -= 1
+    real_fsync(descriptor)
+
+os.fsync = fsync
+main(sys.argv[2:])
+"""
+
+
+@pytest.mark.parametrize("writes", range(3))
+def test_an_install_killed_at_any_write_leaves_a_whole_config_and_can_be_finished(tmp_path, writes):
+    config = tmp_path / "mcp.json"
+    config.write_text(ORIGINAL)
+    command = [sys.executable, "-c", DYING, str(writes), "install", "cursor", "--config", config]
+    assert subprocess.run(command, capture_output=True).returncode == KILLED
+    assert config.read_text() == ORIGINAL
+    cli("install", "cursor", "--config", config)
+    cli("uninstall", "cursor", "--config", config)
+    assert config.read_text() == ORIGINAL
+    assert list(tmp_path.rglob("*.ctxledger")) == []
