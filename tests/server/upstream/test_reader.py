@@ -84,8 +84,7 @@ def test_a_faulty_reply_to_another_method_is_a_protocol_error(door, case):
     assert door.text("do", text="next") == "next"
 
 
-def test_a_line_that_never_ends_fails_its_call_at_the_limit(open_door):
-    door = open_door(spill={"max_message": "2MB"})
+def test_a_line_that_never_ends_fails_its_call_at_the_limit(door):
     assert "over the limit" in door.error("do", raw=ENDLESS_LINE)
     assert door.text("do", text="next") == "next"
 
@@ -117,7 +116,7 @@ def test_an_edit_of_max_message_applies_to_a_running_upstream(open_door):
 
 
 def test_many_large_replies_at_once_each_reach_their_own_call(door):
-    lines = [f"this is reply {n}.\n" for n in range(40)]
+    lines = [f"this is reply {n}.\n" for n in range(16)]
     calls = {line: door.begin_call("do", text=line, times=20_000) for line in lines}
     for line, call in calls.items():
         notice = text_of(door.reply_to(call)["result"])

@@ -93,5 +93,5 @@ def test_a_broken_policy_edit_is_reported_and_the_last_policy_stays(launch, poli
 def test_spills_are_listed_only_to_their_host_and_project(launch, tmp_path):
     id = pointer(launch(*WRAP).text("do", text=LARGE))
     assert f"{id} scripted/do" in launch("serve").text("spill_read")
-    assert id not in launch("serve", name="another").text("spill_read")
-    assert id not in launch("serve", cwd=tmp_path).text("spill_read")
+    assert id not in launch(*WRAP, name="another").text("spill_read")
+    assert id not in launch(*WRAP, cwd=tmp_path).text("spill_read")
