@@ -1,4 +1,7 @@
-"""`wrap` beside the other spill proxies, and `serve` beside an empty SDK server."""
+"""`wrap` beside the other spill proxies, and `serve` beside an empty SDK server.
+
+`--beside PATH` adds the `ctxledger` command of another build, such as the last release.
+"""
 
 import re
 import sys
@@ -10,6 +13,7 @@ from statistics import median
 from harness import CTXLEDGER, HERE, Session, options, prepare, proxies, table
 from inputs import KINDS
 
+SIZES = [(kind, megabytes) for megabytes in (10, 100) for kind in KINDS]
 PAUSE = 1  # a model never calls a tool the moment that its server starts
 EMPTY_SERVER = """
 import anyio
@@ -17,79 +21,55 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from mcp_types import ListToolsResult
 async def tools(context, params): return ListToolsResult(tools=[])
-async def main():
-    server = Server("empty", on_list_tools=tools)
-    async with stdio_server() as streams: await server.run(*streams, server.create_initialization_options())
-anyio.run(main)
-"""
+async def measure(name, command, run, samples):
+    def note(row, value):
+        samples[row].append(value)
+
+    is_ours = name in ("ctxledger", "the other build")
+    small(command, note)
+    for kind, megabytes in SIZES:
+        has_hung = None in samples[f"{megabytes} MB {kind}, ms"]
+        if not has_hung and (megabytes == 10 or run < 3):
+            large(command, note, kind, megabytes, is_ours)
+    if is_ours and run == 0:
+        large(command, note, "log", 1000, True)
 
 
-def small(command, note):
-    with Session(command) as session:
-        note("start to tool list, ms", session.start_time * 1e3)
-        time.sleep(PAUSE)
-        note("idle RSS, MB", session.rss() / 1e6)
-        note("small call, ms", median(session.time("get") for _ in range(300)) * 1e3)
-        session.call("get", name="mid")
-        note("RSS after a 45 KB result, MB", session.rss() / 1e6)
-
-
-def large(command, note, kind, megabytes, ours):
-    with Session(command, patience=20) as session:
-        session.call("get")
-        time.sleep(PAUSE)
-        try:
-            notice = session.call("get", name=f"{kind}{megabytes}")
-        except EOFError:
-            note(f"{megabytes} MB {kind}, ms", None)
-            return
-        note(f"{megabytes} MB {kind}, ms", session.took * 1e3)
-        if megabytes >= 100:
-            note(f"peak RSS on {megabytes} MB {kind}, MB", (session.peak_rss() or 0) / 1e6)
-        if ours and megabytes == 100:
-            id = re.search(r"spill://(\w+)", notice)[1]
-            pages = [{"char_offset": n * 9_999_991} for n in range(10)]
-            pages += [{"offset": n * 99_991} for n in range(1, 10) if kind != "JSON"]
-            note(
-                f"slowest page of 100 MB {kind}, ms", max(session.time("spill_read", id=id, **at) for at in pages) * 1e3
-            )
-            note(f"grep through 100 MB {kind}, ms", session.time("spill_read", id=id, grep=r"\b\d+77777\b") * 1e3)
-
-
-def main():
-    args = options(__doc__, runs=5)
+def relays(args):
     samples = defaultdict(lambda: defaultdict(list))
     with tempfile.TemporaryDirectory() as folder:
         prepare(folder, "mid", ["".join(KINDS["log"](45_000))[:45_000]])
-        sizes = [(kind, megabytes) for megabytes in (10, 100) for kind in KINDS]
-        for kind, megabytes in [*sizes, ("log", 1000)]:
+        for kind, megabytes in [*SIZES, ("log", 1000)]:
             prepare(folder, f"{kind}{megabytes}", KINDS[kind](megabytes * 10**6))
         commands = proxies(args.peers, [sys.executable, "-S", HERE / "upstream.py", folder], folder)
+        if args.beside:
+            commands["the other build"] = [args.beside, *commands["ctxledger"][1:]]
         for run in range(args.runs):
             for name, command in commands.items():
+                measure(name, command, run, samples[name])
+    table({name: {row: summary(values) for row, values in rows.items()} for name, rows in samples.items()})
 
-                def note(row, value, name=name):
-                    samples[name][row].append(value)
 
-                small(command, note)
-                for kind, megabytes in sizes:
-                    if None not in samples[name][f"{megabytes} MB {kind}, ms"] and (megabytes == 10 or run < 3):
-                        large(command, note, kind, megabytes, name == "ctxledger")
-                if name == "ctxledger" and run == 0:
-                    large(command, note, "log", 1000, True)
-    table(
-        {
-            name: {row: "over 20 s" if None in v else median(v) for row, v in rows.items()}
-            for name, rows in samples.items()
-        }
-    )
-    starts = {"ctxledger serve": [CTXLEDGER, "serve"], "empty SDK server": [sys.executable, "-c", EMPTY_SERVER]}
+def summary(values):
+    return "over 20 s" if None in values else median(values)
+
+
+def starts(args):
+    commands = {"ctxledger serve": [CTXLEDGER, "serve"], "empty SDK server": [sys.executable, "-c", EMPTY_SERVER]}
+    if args.beside:
+        commands["the other build"] = [args.beside, "serve"]
     times = defaultdict(list)
     for _ in range(3 * args.runs):
-        for name, command in starts.items():
+        for name, command in commands.items():
             with Session(command) as session:
                 times[name].append(session.start_time * 1e3)
     table({name: {"start to tool list, ms": median(values)} for name, values in times.items()})
+
+
+def main():
+    args = options(__doc__, runs=5, beside="")
+    relays(args)
+    starts(args)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Set up .venv if needed, then run `test`, `check` (lint, types, references) or any ctxledger command."""
+"""Set up .venv if needed, then run `test`, `check` (lint, types, layers, references) or any ctxledger command."""
 
 import hashlib
 import os
@@ -14,6 +14,7 @@ CHECKS = [
     ["-m", "ruff", "check", "."],
     ["-m", "ruff", "format", "--check", "."],
     ["-m", "mypy"],
+    ["-c", "from importlinter.cli import lint_imports_command; lint_imports_command()", "--no-cache"],
     ["scripts/references.py", "--check"],
 ]
 
@@ -39,7 +40,7 @@ def main(args):
         sys.exit("ctxledger needs Python 3.11 or later.")
     install(".[dev]" if args[:1] in (["test"], ["check"]) else ".")
     if args[:1] == ["test"]:
-        return subprocess.call([PYTHON, "-m", "pytest", *args[1:]], cwd=ROOT)
+        return subprocess.call([PYTHON, "-m", "pytest", "--numprocesses=auto", "--maxprocesses=4", *args[1:]], cwd=ROOT)
     if args[:1] == ["check"]:
         return max(subprocess.call([PYTHON, *check], cwd=ROOT) for check in CHECKS)
     return subprocess.call([PYTHON, "-m", "ctxledger.server", *args])

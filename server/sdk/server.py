@@ -109,7 +109,7 @@ def _valid_unicode(result: Json) -> Json:
 async def serve_stdio(policy: LivePolicy) -> None:
     server = SdkServer(policy, is_local=True)
     try:
-        async with stdio_streams(policy.current().http.max_request) as (incoming, outgoing):
+        async with stdio_streams(policy.current().http.max_request, server.end_streams) as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
     finally:
         await server.gateway.close()

@@ -5,7 +5,7 @@ import json
 import math
 import os
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import IO, Any
 
@@ -36,13 +36,13 @@ _POLL_SECONDS = 0.01
 
 
 @asynccontextmanager
-async def stdio_streams(max_request: int) -> AsyncIterator[Streams]:
+async def stdio_streams(max_request: int, on_input_end: Callable[[], None] = lambda: None) -> AsyncIterator[Streams]:
     transport = _Transport(max_request)
     in_background(transport.read)
     try:
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(transport.write)
-            tasks.start_soon(transport.close_when_drained)
+            tasks.start_soon(transport.close_when_drained, on_input_end)
             with transport.outgoing:
                 yield transport.incoming, transport.outgoing
             transport.give_up()
@@ -114,8 +114,9 @@ class _Transport:
             if "method" not in message:
                 self._unanswered.discard(message.get("id"))
 
-    async def close_when_drained(self) -> None:
+    async def close_when_drained(self, on_input_end: Callable[[], None]) -> None:
         await self._input_ended.wait()
+        on_input_end()
         with self._received, anyio.move_on_after(_DRAIN_SECONDS):
             while self._unanswered:
                 await anyio.sleep(_POLL_SECONDS)

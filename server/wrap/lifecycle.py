@@ -40,8 +40,9 @@ class Wrap:
         in_background(lambda: warm_up(self._relay.caller()), after=IDLE_AFTER)
         self._wake.get()
         status = self._shut_down()
-        if ledger := sys.modules.get("ctxledger.tools.storage.ledger"):
+        if ledger := sys.modules.get("ctxledger.tools.core.ledger"):
             ledger.flush()
+        self._writing.acquire(timeout=GRACE_SECONDS)  # so that the host never gets half a message
         os._exit(status)  # threads that are blocked on stdin or on a stalled host cannot be joined
 
     def _shut_down(self) -> int:

@@ -23,7 +23,7 @@ from ctxledger.tools.assemble.state import State, decode_state
 from ctxledger.tools.assemble.static import static_part
 from ctxledger.tools.assemble.tool import AssembleArguments
 from ctxledger.tools.core.caller import Caller
-from ctxledger.tools.storage.ledger import Event, enter
+from ctxledger.tools.core.ledger import Event, enter
 
 
 def assemble(arguments: AssembleArguments, caller: Caller) -> AssembledContext:

@@ -1,1 +1,1 @@
-"""What every tool is built from: its definition, its caller and the limits of its reply."""
+"""What every tool is built from: its definition, its caller, its limits, the ledger and the worker pool."""

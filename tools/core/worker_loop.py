@@ -11,7 +11,7 @@ from typing import NoReturn, TypeVar
 
 import msgspec
 
-Message = TypeVar("Message", bound=msgspec.Struct)
+Payload = TypeVar("Payload", bound=msgspec.Struct)
 
 
 def struct_to_line(message: msgspec.Struct) -> bytes:
@@ -19,11 +19,11 @@ def struct_to_line(message: msgspec.Struct) -> bytes:
     return json.dumps(msgspec.to_builtins(message)).encode() + b"\n"
 
 
-def struct_from_line(line: bytes, kind: type[Message]) -> Message:
+def struct_from_line(line: bytes, kind: type[Payload]) -> Payload:
     return msgspec.convert(json.loads(line), kind)
 
 
-def answer_jobs(job_type: type[Message], answer: Callable[[Message], msgspec.Struct]) -> NoReturn:
+def answer_jobs(job_type: type[Payload], answer: Callable[[Payload], msgspec.Struct]) -> NoReturn:
     """Answer one job after another, until the parent process goes."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C in a terminal is for the parent to handle
     lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()

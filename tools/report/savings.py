@@ -12,8 +12,8 @@ import msgspec
 from msgspec import Struct, field
 
 from ctxledger.policies.model import Policy
+from ctxledger.tools.core.ledger import FILE, ledger_at
 from ctxledger.tools.storage.database import CorruptError
-from ctxledger.tools.storage.ledger import FILE, ledger_at
 from ctxledger.tools.text.jsonvalues import to_json
 
 _DAY = 86_400  # seconds

@@ -1,8 +1,8 @@
 """What spills and read-backs enter in the ledger."""
 
 from ctxledger.tools.core.caller import Caller
+from ctxledger.tools.core.ledger import Event, enter, likely_tokens
 from ctxledger.tools.storage.blocks import Spill
-from ctxledger.tools.storage.ledger import Event, enter, likely_tokens
 from ctxledger.tools.storage.spills import parse_id
 
 # A spill's tokens are estimated from samples spread through it.

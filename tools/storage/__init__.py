@@ -1,1 +1,1 @@
-"""What is kept on disk for every tool: SQLite files, spills and the ledger."""
+"""What is kept on disk for every tool: SQLite files and spills."""

@@ -11,7 +11,7 @@ import pytest
 from support.commands import cli
 
 from ctxledger.server.render.html import short_number
-from ctxledger.tools.storage.ledger import ledger_at
+from ctxledger.tools.core.ledger import ledger_at
 
 MARKUP = '<script>document.title="x"</script>"\x1b[2J*'
 CHROMIUM = shutil.which("chromium")

@@ -8,8 +8,8 @@ from support.waiting import eventually
 
 from ctxledger.policies.model import Policy
 from ctxledger.tools.assemble import assemble_context
+from ctxledger.tools.core.ledger import ledger_at
 from ctxledger.tools.report.savings import savings
-from ctxledger.tools.storage.ledger import ledger_at
 from ctxledger.tools.tokens import count_tokens
 
 ODD_NAME = '<script>document.title="x"</script>"\x1b[2J*'

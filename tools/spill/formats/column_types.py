@@ -81,7 +81,7 @@ def misfit_in(values: list[str]) -> Misfit:
     return misfit
 
 
-def choose(sample: list[str], misfit: Misfit, mark: str = ".", *, numbers: bool = True) -> Reading:
+def choose(sample: list[str], misfit: Misfit, mark: str = ".", *, numbers: bool = True) -> Reading:  # noqa: C901
     """`sample` holds some of the column's values; `misfit` looks at all of them."""
     in_sample = misfit_in(sample)
 

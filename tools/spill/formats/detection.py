@@ -116,7 +116,7 @@ def _table(head: bytes, start: int, end: int) -> Table | None:
     return max(found, key=lambda each: each[0])[1] if found else None
 
 
-def _delimited(text: list[str], offsets: list[int], end: int, delimiter: str) -> tuple[int, Table] | None:
+def _delimited(text: list[str], offsets: list[int], end: int, delimiter: str) -> tuple[int, Table] | None:  # noqa: C901
     """The table that this delimiter gives, after the number of rows that agree on its width."""
     reader = read_csv(text, delimiter)
     parsed: list[list[str]] = []
