@@ -21,7 +21,46 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from mcp_types import ListToolsResult
 async def tools(context, params): return ListToolsResult(tools=[])
-async def measure(name, command, run, samples):
+async def main():
+    server = Server("empty", on_list_tools=tools)
+    async with stdio_server() as streams: await server.run(*streams, server.create_initialization_options())
+anyio.run(main)
+"""
+
+
+def small(command, note):
+    with Session(command) as session:
+        note("start to tool list, ms", session.start_time * 1e3)
+        time.sleep(PAUSE)
+        note("idle RSS, MB", session.rss() / 1e6)
+        note("small call, ms", median(session.time("get") for _ in range(300)) * 1e3)
+        session.call("get", name="mid")
+        note("RSS after a 45 KB result, MB", session.rss() / 1e6)
+
+
+def large(command, note, kind, megabytes, ours):
+    with Session(command, patience=20) as session:
+        session.call("get")
+        time.sleep(PAUSE)
+        try:
+            notice = session.call("get", name=f"{kind}{megabytes}")
+        except EOFError:
+            note(f"{megabytes} MB {kind}, ms", None)
+            return
+        note(f"{megabytes} MB {kind}, ms", session.took * 1e3)
+        if megabytes >= 100:
+            note(f"peak RSS on {megabytes} MB {kind}, MB", (session.peak_rss() or 0) / 1e6)
+        if ours and megabytes == 100:
+            id = re.search(r"spill://(\w+)", notice)[1]
+            pages = [{"char_offset": n * 9_999_991} for n in range(10)]
+            pages += [{"offset": n * 99_991} for n in range(1, 10) if kind != "JSON"]
+            note(
+                f"slowest page of 100 MB {kind}, ms", max(session.time("spill_read", id=id, **at) for at in pages) * 1e3
+            )
+            note(f"grep through 100 MB {kind}, ms", session.time("spill_read", id=id, grep=r"\b\d+77777\b") * 1e3)
+
+
+def measure(name, command, run, samples):
     def note(row, value):
         samples[row].append(value)
 

@@ -27,6 +27,7 @@ class Wrap:
         self._child = child
         self._relay = Relay(child, policy, options, self._write_to_host, self._upstream_ended)
         self._wake: queue.SimpleQueue[None] = queue.SimpleQueue()  # unlike an Event, safe in a signal handler
+        self._relaying = threading.Lock()
         self._writing = threading.Lock()
         self._signal: int | None = None
         self._delivered = False  # the upstream has exited, and the host has all its replies
@@ -35,14 +36,15 @@ class Wrap:
         sys.setswitchinterval(_SWITCH_SECONDS)
         for signum in STOP_SIGNALS:
             signal.signal(signum, self._signalled)
-        self._relay.reader.start()
         in_background(self._read_host)
+        self._relay.reader.start()
         in_background(lambda: warm_up(self._relay.caller()), after=IDLE_AFTER)
         self._wake.get()
         status = self._shut_down()
         if ledger := sys.modules.get("ctxledger.tools.core.ledger"):
             ledger.flush()
-        self._writing.acquire(timeout=GRACE_SECONDS)  # so that the host never gets half a message
+        for lock in (self._relaying, self._writing):  # a last request is answered, and no reply is left half written
+            lock.acquire(timeout=GRACE_SECONDS)
         os._exit(status)  # threads that are blocked on stdin or on a stalled host cannot be joined
 
     def _shut_down(self) -> int:
@@ -66,7 +68,8 @@ class Wrap:
     def _read_host(self) -> None:
         with suppress(OSError):
             for line in sys.stdin.buffer:
-                self._relay.from_host(line)
+                with self._relaying:
+                    self._relay.from_host(line)
         self._wake.put(None)
 
     def _write_to_host(self, chunks: Iterable[bytes]) -> None:
