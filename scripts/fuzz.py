@@ -57,6 +57,7 @@ FILE = Path(SCRATCH.name, "input")
 
 def walker(data):
     jsonspan.CHUNK, jsonspan._NEAR, jsonspan._WALK_DEPTH = 64, 48, len(data) % 4
+    jsonspan._WINDOW, jsonspan._LARGE_VALUE, jsonspan._LOADED_AT_ONCE = 768, 16, 16
     try:
         expected = [json.loads(data.decode())]
     except ValueError:

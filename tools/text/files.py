@@ -30,8 +30,10 @@ def write_atomically(path: Path, data: bytes) -> None:
 
 
 def _remove_if_abandoned(draft: Path) -> None:
-    import psutil
+    """Remove the draft of a process that was killed while it wrote."""
+    import psutil  # slow to import, and rarely needed
 
     with suppress(OSError, ValueError):
-        if not psutil.pid_exists(int(draft.suffixes[-2][1:])):
+        _, pid, _ = draft.name.rsplit(".", 2)
+        if not psutil.pid_exists(int(pid)):
             draft.unlink()

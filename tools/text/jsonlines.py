@@ -7,13 +7,15 @@ from typing import Any
 
 from ctxledger.policies.errors import LedgerError
 
-_SPACE = re.compile(r"\s*")
+_NOT_SPACE = re.compile(r"\S")
 
 
 def read_values(text: str, name: str, *, spread: bool = True) -> Iterator[tuple[int, Any]]:
     """Each value and its line, from JSON Lines or indented JSON. With `spread`, an array gives its items."""
-    decoder, position, line = json.JSONDecoder(strict=False), 0, 1
-    while (start := _SPACE.match(text, position).end()) < len(text):  # type: ignore[union-attr]
+    decoder = json.JSONDecoder(strict=False)
+    position, line = 0, 1
+    while next_value := _NOT_SPACE.search(text, position):
+        start = next_value.start()
         line += text.count("\n", position, start)
         try:
             value, position = decoder.raw_decode(text, start)
@@ -21,5 +23,7 @@ def read_values(text: str, name: str, *, spread: bool = True) -> Iterator[tuple[
             raise LedgerError(f"{name}:{error.lineno}: not valid JSON: {error.msg} at column {error.colno}.") from None
         except (ValueError, RecursionError):
             raise LedgerError(f"{name}:{line}: the JSON is nested too deeply, or has too long a number.") from None
-        yield from ((line, item) for item in (value if spread and isinstance(value, list) else [value]))
+        items = value if spread and isinstance(value, list) else [value]
+        for item in items:
+            yield line, item
         line += text.count("\n", start, position)

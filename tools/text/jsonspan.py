@@ -1,4 +1,8 @@
-"""Walk JSON of any size in flat memory, by finding where values start and end without building them."""
+"""Walk JSON of any size in flat memory, by finding where values start and end without building them.
+
+Python is slow for each step and C is quick for each byte. So small values are walked one by one, and long runs are
+handed in chunks to `bytes` methods and to msgspec. Positions are in bytes.
+"""
 
 import json
 import re
@@ -11,16 +15,27 @@ import msgspec
 
 from ctxledger.tools.text.unicode import char_start, encode
 
-CHUNK = 256 * 1024
+CHUNK = 256 * 1024  # the most that is read at once
 _NEAR = 4096  # a token this short is matched in one step
+_WINDOW = 64 * 1024  # kept in memory, so that short reads need no call to the source
+_LARGE_VALUE = 64 * 1024  # the end of a larger value is remembered
+_LOADED_AT_ONCE = 64 * 1024  # of an array's items, which take many times their size as objects
+# Deeper down, or past this many members of an object, brackets are counted and nothing is walked.
 _WALK_DEPTH = 8
 _WALK_MEMBERS = 64
+_FIRST_STRIDE = 256  # of the search for a closing bracket
+_LEAST_STRIDE = 16  # a shorter chunk might hold no whole escape, so from here the search goes mark by mark
+_CUT_ATTEMPTS = 6  # guesses at where an array's item starts
+_ESCAPE_LENGTH = len(rb"\u0000")
+_NO_MATCH = -1
 
 _SPACE = re.compile(rb"[ \t\r\n]*")
 _SHORT_STRING = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"', re.S)
 _ATOM = re.compile(rb"-?(?:[0-9][0-9.eE+-]*|Infinity)|true|false|null|NaN")
 _HIGH_SURROGATE = re.compile(rb"\\u[dD][89abAB][0-9a-fA-F]{2}")
+# A comma and how the next item opens: with its first key, a bracket or a quote.
 _ITEM_OPENING = re.compile(rb',\s*(?:\{\s*"[^"]{0,40}"|[\["])?')
+# As signed bytes, an opening bracket becomes 1 and a closing one -1.
 _STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 _decode_string = msgspec.json.Decoder(str).decode
@@ -35,7 +50,7 @@ class Source:
         self.read = read
         self.size = size
         self._window = b""
-        self._base = 0
+        self._window_start = 0
         self._extents: dict[int, tuple[int, int]] = {}
 
     @classmethod
@@ -43,17 +58,20 @@ class Source:
         return cls(lambda start, count: data[start : start + count], len(data))
 
     def value(self, position: int = 0) -> "Span":
+        """The first value at or after a position."""
         return Span(self, self.skip_space(position))
 
     def slice(self, start: int, count: int) -> bytes:
         if count > _NEAR:
             return self.read(start, min(count, self.size - start))
-        at = self._near(start)
+        at = self._in_window(start)
         return self._window[at : at + count]
 
     def skip_space(self, position: int) -> int:
-        while (end := self._match(_SPACE, position)) - position == _NEAR:
+        end = self._match(_SPACE, position)
+        while end - position == _NEAR:  # the match stopped at its limit, so more may follow
             position = end
+            end = self._match(_SPACE, position)
         return end
 
     def after(self, position: int, allowed: bytes) -> tuple[bytes, int]:
@@ -68,11 +86,13 @@ class Source:
         """Where the value at `start` ends and, for an array, how many items it has."""
         if known := self._extents.get(start):
             return known
-        first, count = self.slice(start, 1), 0
+        first = self.slice(start, 1)
+        count = 0
         if first == b'"':
             end = self._string_end(start)
         elif first not in (b"[", b"{"):
-            if (end := self._match(_ATOM, start)) < 0:
+            end = self._match(_ATOM, start)
+            if end == _NO_MATCH:
                 raise ValueError(f"expected a JSON value at byte {start}")
         elif depth > _WALK_DEPTH:
             end = self._closing(start + 1)
@@ -80,36 +100,48 @@ class Source:
             end, count = self._array_extent(start, depth)
         else:
             end = self._object_end(start, depth)
-        if end - start > CHUNK // 4 and depth <= _WALK_DEPTH:
+        if end - start > _LARGE_VALUE and depth <= _WALK_DEPTH:  # deeper down, the count is not known
             self._extents[start] = end, count
         return end, count
 
-    def _near(self, position: int) -> int:
-        at = position - self._base
-        if at < 0 or (at + _NEAR > len(self._window) and self._base + len(self._window) < self.size):
-            self._window, self._base, at = self.slice(position, 16 * _NEAR), position, 0
+    def _in_window(self, position: int) -> int:
+        """A position's index in the window, which is moved if it lacks the `_NEAR` bytes from there on."""
+        at = position - self._window_start
+        runs_past_window = at + _NEAR > len(self._window)
+        if at < 0 or (runs_past_window and self._window_start + len(self._window) < self.size):
+            self._window = self.slice(position, _WINDOW)
+            self._window_start = position
+            return 0
         return at
 
     def _match(self, pattern: re.Pattern[bytes], position: int) -> int:
-        at = self._near(position)
+        """Where a match of at most `_NEAR` bytes ends, or `_NO_MATCH`."""
+        at = self._in_window(position)
         match = pattern.match(self._window, at, at + _NEAR)
-        return position + match.end() - match.start() if match else -1
+        return self._window_start + match.end() if match else _NO_MATCH
 
     def _chunk(self, position: int, count: int) -> bytes:
+        """About `count` bytes, cut so as to split no escape."""
         if position >= self.size:
             raise ValueError("the JSON stops in the middle of a value")
         chunk = self.slice(position, count)
-        return chunk if position + len(chunk) >= self.size else chunk[: whole_escapes(chunk)]
+        is_last = position + len(chunk) >= self.size
+        return chunk if is_last else chunk[: whole_escapes(chunk)]
 
     def _string_end(self, start: int) -> int:
-        if (end := self._match(_SHORT_STRING, start)) >= 0:
+        end = self._match(_SHORT_STRING, start)
+        if end != _NO_MATCH:
             return end
-        position, count = start + 1, 2 * _NEAR
+        position, stride = start + 1, 2 * _NEAR
         while True:
-            chunk = self._chunk(position, count)
-            if b'"' in chunk and not _is_string_body(chunk) and (quote := _masked(chunk).find(b'"')) >= 0:
-                return position + quote + 1
-            position, count = position + len(chunk), min(2 * count, CHUNK)
+            chunk = self._chunk(position, stride)
+            # The two quick tests spare most chunks the masking.
+            if b'"' in chunk and not _is_string_body(chunk):
+                quote = _mask_escapes(chunk).find(b'"')
+                if quote >= 0:
+                    return position + quote + 1
+            position += len(chunk)
+            stride = min(2 * stride, CHUNK)
 
     def _object_end(self, start: int, depth: int) -> int:
         position = self.skip_space(start + 1)
@@ -117,46 +149,59 @@ class Source:
             if self.slice(position, 1) != b'"':
                 break
             _, position = self.after(self._string_end(position), b":")
-            end = self.extent(position, depth + 1)[0]
+            end, _ = self.extent(position, depth + 1)
             mark, position = self.after(end, b",}")
             if mark == b"}":
                 return self.skip_space(end) + 1
         return self._closing(position)
 
     def _array_extent(self, start: int, depth: int) -> tuple[int, int]:
-        position, count, single_until = self.skip_space(start + 1), 0, start + _NEAR
+        """Walk the items singly at first, and in ever larger batches once the array has proved long."""
+        position = self.skip_space(start + 1)
         if self.slice(position, 1) == b"]":
             return position + 1, 0
+        count = 0
+        singly_until = start + _NEAR
         while True:
-            end = self.skip_space(self.extent(position, depth + 1)[0])
+            end, _ = self.extent(position, depth + 1)
+            end = self.skip_space(end)
             count += 1
-            while end > single_until and self.slice(end, 1) == b",":
+            while end > singly_until and self.slice(end, 1) == b",":
                 reach = min(end - start, CHUNK)
                 length, items = _leading_items(self.slice(end, reach))
-                end, count = end + length, count + items
-                if not items:
-                    single_until = end + reach // 4
+                end += length
+                count += items
+                if not items:  # walk a part of this stretch before paying for another guess
+                    singly_until = end + reach // 4
             mark, position = self.after(end, b",]")
             if mark == b"]":
                 return end + 1, count
 
     def _closing(self, position: int) -> int:
-        """Just past the bracket that closes the container around `position`, at any nesting."""
-        depth, quoted, count, found = 1, False, 256, False
+        """Just past the bracket that closes the container around `position`, at any nesting.
+
+        The stride doubles until a chunk holds that bracket, and then halves until the chunk is the bracket alone.
+        """
+        depth, in_string = 1, False
+        stride, narrowing = _FIRST_STRIDE, False
         while True:
-            chunk = self._chunk(position, count) if count > 16 else self._one_mark(position)
-            depths, ends_quoted = _depths(chunk, depth, quoted)
-            if 0 not in depths:
-                position, depth, quoted = position + len(chunk), depths[-1], ends_quoted
-                count = count if found else min(2 * count, CHUNK)
-            elif count <= 16 or len(chunk) == 1:
-                return position + len(chunk)
+            by_marks = stride <= _LEAST_STRIDE
+            chunk = self._one_mark(position) if by_marks else self._chunk(position, stride)
+            depths, ends_in_string = _depths(chunk, depth, in_string)
+            if 0 in depths:
+                if by_marks or len(chunk) == 1:
+                    return position + len(chunk)
+                stride, narrowing = len(chunk) // 2, True
             else:
-                count, found = len(chunk) // 2, True
+                position += len(chunk)
+                depth, in_string = depths[-1], ends_in_string
+                if not narrowing:
+                    stride = min(2 * stride, CHUNK)
 
     def _one_mark(self, position: int) -> bytes:
-        pair = self._chunk(position, 32)[:2]
-        return pair if pair[:1] == b"\\" else pair[:1]
+        """One byte, or a backslash with the byte that it escapes."""
+        chunk = self._chunk(position, 2 * _LEAST_STRIDE)
+        return chunk[:2] if chunk.startswith(b"\\") else chunk[:1]
 
 
 class Span(NamedTuple):
@@ -167,6 +212,7 @@ class Span(NamedTuple):
 
     @property
     def kind(self) -> bytes:
+        """The value's first byte, such as a bracket or a quote."""
         return self.source.slice(self.start, 1)
 
     @property
@@ -179,6 +225,7 @@ class Span(NamedTuple):
 
     @property
     def length(self) -> int:
+        """How many items an array has."""
         return self.source.extent(self.start)[1]
 
     def load(self) -> Any:
@@ -188,8 +235,19 @@ class Span(NamedTuple):
             raise ValueError("the JSON is nested too deeply") from None
 
     def members(self) -> Iterator[tuple[str, "Span"]]:
-        for key in self._children(b"{", b"}"):
-            yield key.load(), Span(self.source, self.source.after(key.end, b":")[1])
+        """An object's keys and values, in order."""
+        source = self.source
+        mark, position = source.after(self.start, b"{")
+        if source.slice(position, 1) == b"}":
+            return
+        while mark != b"}":
+            key = Span(source, position)
+            if key.kind != b'"':
+                raise ValueError(f"expected a key at byte {position}")
+            _, position = source.after(key.end, b":")
+            value = Span(source, position)
+            yield key.load(), value
+            mark, position = source.after(value.end, b",}")
 
     def fields(self, most: int = 1000) -> dict[str, "Span"]:
         fields = dict(islice(self.members(), most + 1))
@@ -198,19 +256,29 @@ class Span(NamedTuple):
         return fields
 
     def items(self) -> Iterator["Span"]:
-        return self._children(b"[", b"]")
+        """An array's items, in order."""
+        source = self.source
+        mark, position = source.after(self.start, b"[")
+        if source.slice(position, 1) == b"]":
+            return
+        while mark != b"]":
+            item = Span(source, position)
+            yield item
+            mark, position = source.after(item.end, b",]")
 
     def values(self) -> Iterator[Any]:
         """An array's items, loaded a chunk at a time."""
         source, end = self.source, self.end
         position = source.skip_space(self.start + 1)
         while position < end - 1:
-            yield (item := Span(source, position)).load()
-            after = source.skip_space(item.end)
-            chunk = source.slice(after, min(CHUNK // 4, end - after))
-            length = _leading_items(chunk)[0]
+            # One item of any size, and then as many more as a chunk holds whole.
+            item = Span(source, position)
+            yield item.load()
+            comma = source.skip_space(item.end)
+            chunk = source.slice(comma, min(_LOADED_AT_ONCE, end - comma))
+            length, _ = _leading_items(chunk)
             yield from Source.of(b"[%b]" % chunk[1:length]).value().load()
-            position = source.after(after + length, b",]")[1]
+            _, position = source.after(comma + length, b",]")
 
     def raw(self) -> Iterator[bytes]:
         """The value as written, in chunks that split no character."""
@@ -228,19 +296,6 @@ class Span(NamedTuple):
             position += len(chunk)
             yield chunk
 
-    def _children(self, opening: bytes, closing: bytes) -> Iterator["Span"]:
-        source = self.source
-        mark, position = source.after(self.start, opening)
-        if source.slice(position, 1) == closing:
-            return
-        while mark != closing:
-            child = Span(source, position)
-            if opening == b"{" and child.kind != b'"':
-                raise ValueError(f"expected a key at byte {position}")
-            yield child
-            end = child.end if opening == b"[" else source.extent(source.after(child.end, b":")[1])[0]
-            mark, position = source.after(end, b"," + closing)
-
 
 def serialise(value: Any) -> Iterator[bytes]:
     """JSON for a value that may hold spans and streams of JSON, which are copied as they are."""
@@ -249,14 +304,21 @@ def serialise(value: Any) -> Iterator[bytes]:
     elif isinstance(value, Span):
         for chunk in value.raw():
             yield chunk if chunk.isascii() else chunk.decode("utf-8", "replace").encode()
-    elif isinstance(value, dict | list) and value:
-        keyed = isinstance(value, dict)
+    elif isinstance(value, dict):
+        yield b"{"
+        separator = b""
+        for key, item in value.items():
+            yield separator + json.dumps(key).encode() + b":"
+            yield from serialise(item)
+            separator = b","
+        yield b"}"
+    elif isinstance(value, list):
+        yield b"["
         for index, item in enumerate(value):
-            yield b"," if index else b"{" if keyed else b"["
-            if keyed:
-                yield json.dumps(item).encode() + b":"
-            yield from serialise(value[item] if keyed else item)
-        yield b"}" if keyed else b"]"
+            if index > 0:
+                yield b","
+            yield from serialise(item)
+        yield b"]"
     else:
         yield json.dumps(value).encode()
 
@@ -273,42 +335,62 @@ def unescape(body: bytes) -> bytes:
 def whole_escapes(chunk: bytes) -> int:
     """A length near the chunk's own that splits no escape, surrogate pair or character."""
     end = len(chunk)
-    if (slash := chunk.rfind(b"\\", max(end - 6, 0))) >= 0:
+    slash = chunk.rfind(b"\\", max(end - _ESCAPE_LENGTH, 0))
+    if slash >= 0:
         end = slash if _opens_escape(chunk, slash) else slash + 1
-    elif chunk[-1] >= 0x80:
+    elif not chunk[-1:].isascii():
         end = char_start(chunk, end - 1)
-    if end >= 6 and _HIGH_SURROGATE.match(chunk, end - 6, end) and _opens_escape(chunk, end - 6):
-        end -= 6
+    last_escape = end - _ESCAPE_LENGTH
+    if last_escape >= 0 and _HIGH_SURROGATE.match(chunk, last_escape, end) and _opens_escape(chunk, last_escape):
+        return last_escape
     return end
 
 
 def _opens_escape(chunk: bytes, slash: int) -> bool:
-    return chunk[slash - 1 : slash] != b"\\" or (slash - len(chunk[:slash].rstrip(b"\\"))) % 2 == 0
+    """Whether the backslash at this index starts an escape, rather than being escaped itself."""
+    if chunk[slash - 1 : slash] != b"\\":
+        return True
+    slashes_before = slash - len(chunk[:slash].rstrip(b"\\"))
+    return slashes_before % 2 == 0
 
 
 def nests_deeper(chunks: Iterable[bytes], most: int) -> bool:
-    """For JSON in chunks that split no escape."""
-    depths, quoted = [0], False
+    """Whether JSON, in chunks that split no escape, has more than `most` levels."""
+    depth, in_string = 0, False
     for chunk in chunks:
-        depths, quoted = _depths(chunk, depths[-1], quoted)
+        depths, in_string = _depths(chunk, depth, in_string)
         if max(depths) > most:
             return True
+        depth = depths[-1]
     return False
 
 
-def _depths(chunk: bytes, depth: int, quoted: bool) -> tuple[list[int], bool]:
-    """The nesting after each bracket, and whether the chunk ends inside a string."""
-    parts = _masked(chunk).translate(_STEPS, _NOT_STRUCTURE).replace(b'""', b"").split(b'"')
-    return list(accumulate(array("b", b"".join(parts[quoted::2])), initial=depth)), quoted ^ (len(parts) % 2 == 0)
+def _depths(chunk: bytes, depth: int, in_string: bool) -> tuple[list[int], bool]:
+    """The nesting at the start and after each bracket, and whether the chunk ends inside a string."""
+    marks = _mask_escapes(chunk).translate(_STEPS, _NOT_STRUCTURE)  # only steps and quotes are left
+    # Two quotes with nothing between them change nothing, and most are such. The others split the marks into parts
+    # that lie outside and inside strings by turns.
+    parts = marks.replace(b'""', b"").split(b'"')
+    outside_strings = parts[1::2] if in_string else parts[0::2]
+    steps = array("b", b"".join(outside_strings))
+    quotes = len(parts) - 1
+    if quotes % 2 == 1:
+        in_string = not in_string
+    return list(accumulate(steps, initial=depth)), in_string
 
 
-def _masked(chunk: bytes) -> bytes:
-    return chunk.replace(b"\\\\", b"__").replace(b'\\"', b"__") if b"\\" in chunk else chunk
+def _mask_escapes(chunk: bytes) -> bytes:
+    """The same length, but every quote that is left opens or closes a string."""
+    if b"\\" not in chunk:
+        return chunk
+    return chunk.replace(b"\\\\", b"__").replace(b'\\"', b"__")
 
 
 def _is_string_body(chunk: bytes) -> bool:
+    """Whether the whole chunk is valid inside one string."""
+    quoted = b'"%b"' % chunk
     try:
-        return len(_decode_raw(b'"%b"' % chunk)) == len(chunk) + 2
+        return len(_decode_raw(quoted)) == len(quoted)
     except ValueError:
         return False
 
@@ -319,9 +401,12 @@ def _leading_items(chunk: bytes) -> tuple[int, int]:
     It guesses that a later item opens as the first does. Only a right guess parses.
     """
     opening = _ITEM_OPENING.match(chunk)
+    if not opening:
+        return 0, 0
     cut = len(chunk)
-    for _ in range(6):
-        if not opening or (cut := chunk.rfind(opening[0], 1, cut)) < 0:
+    for _ in range(_CUT_ATTEMPTS):
+        cut = chunk.rfind(opening[0], 1, cut)
+        if cut < 0:
             break
         try:
             return cut, len(_decode_items(b"[%b]" % chunk[1:cut]))

@@ -4,10 +4,14 @@ import re
 
 ANSI = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 # Every failure line holds one of these once it is in lower case, so a plain search finds the candidates.
-WORDS = (
-    *(b"err", b"fail", b"fatal", b"exception", b"panic", b"crit", b"severe", b"fault", b"killed"),
-    *(b"\ne   ", b"not ok", *(word.encode() for word in ("错误", "失败", "异常"))),
-)
+WORDS = tuple(
+    word.encode()
+    for word in (
+        "err", "fail", "fatal", "exception", "panic", "crit", "severe", "fault", "killed", "\ne   ", "not ok",
+        "错误", "失败", "异常",
+    )
+)  # fmt: skip
+# The first pattern that matches decides, so a line such as "0 errors" is cleared before it can count as a mention.
 _RANKS = (
     (4, r"\b(?:FATAL|CRITICAL|PANIC)\b|\b(?:[Ff]atal(?: error)?|panic):|(?:\[|level=\"?)(?i:fatal|crit|panic)"
         r"|panicked at|Segmentation fault|OOM ?[Kk]illed|^(?:FAILED|--- FAIL)\b|\b[1-9]\d* failed\b|致命错误"),
@@ -24,4 +28,7 @@ _PATTERNS = [(rank, re.compile(pattern)) for rank, pattern in _RANKS]
 
 def severity(line: str) -> int:
     """4 for a fatal line or a verdict, 3 for a marked error, 1 for a mention of one, else 0."""
-    return next((rank for rank, pattern in _PATTERNS if pattern.search(line)), 0)
+    for rank, pattern in _PATTERNS:
+        if pattern.search(line):
+            return rank
+    return 0

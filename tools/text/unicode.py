@@ -4,6 +4,7 @@ import re
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _ENCODED_SURROGATE = re.compile(rb"(\xed[\xa0-\xbf][\x80-\xbf])")
+_LONGEST_CHARACTER = 4  # in bytes of UTF-8
 
 
 def encode(text: str) -> bytes:
@@ -15,9 +16,11 @@ def decode(data: bytes) -> str:
     try:
         return data.decode("utf-8", "surrogatepass")
     except UnicodeError:
-        pieces = _ENCODED_SURROGATE.split(data)
-        handlers = ("surrogateescape", "surrogatepass")
-        return "".join(piece.decode("utf-8", handlers[number % 2]) for number, piece in enumerate(pieces))
+        pieces = []
+        for number, piece in enumerate(_ENCODED_SURROGATE.split(data)):
+            is_surrogate = number % 2 == 1  # split gives what it matched between the other pieces
+            pieces.append(piece.decode("utf-8", "surrogatepass" if is_surrogate else "surrogateescape"))
+        return "".join(pieces)
 
 
 def sendable(text: str) -> str:
@@ -27,5 +30,11 @@ def sendable(text: str) -> str:
 
 def char_start(data: bytes, position: int) -> int:
     """The nearest position at or before this one that does not split a UTF-8 character."""
-    starts = (at for at in range(position, max(position - 4, -1), -1) if at >= len(data) or data[at] & 0xC0 != 0x80)
-    return next(starts, position)
+    if position >= len(data):
+        return position
+    earliest = max(position - _LONGEST_CHARACTER + 1, 0)
+    for at in range(position, earliest - 1, -1):
+        continues_character = 0x80 <= data[at] < 0xC0
+        if not continues_character:
+            return at
+    return position

@@ -6,12 +6,14 @@ from ctxledger.tools.text.jsonvalues import to_json
 
 
 def clip(text: str, width: int) -> str:
+    """At most `width` characters, of which the last is … if any were cut."""
     return text if len(text) <= width else text[: max(width - 1, 0)] + "…"
 
 
 def call(tool: str, **arguments: Any) -> str:
     """A tool call, ready for a model to copy."""
-    return f"{tool}({', '.join(f'{name}={to_json(value)}' for name, value in arguments.items() if value is not None)})"
+    written = [f"{name}={to_json(value)}" for name, value in arguments.items() if value is not None]
+    return f"{tool}({', '.join(written)})"
 
 
 def plural(count: int, noun: str, suffix: str = "s") -> str:

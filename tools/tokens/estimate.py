@@ -6,14 +6,28 @@ from string import ascii_lowercase, ascii_uppercase, digits, punctuation
 
 from ctxledger.tools.text.unicode import encode
 
-# Each byte becomes a class: consonant, vowel, Upper, digit, punctuation, space, newline, x for control, high.
-_CLASSES = bytearray(b"x" * 128 + b"h" * 128)
-for _members, _name in zip(
-    (ascii_lowercase, "aeiouy", ascii_uppercase, digits, punctuation, " ", "\n"), b"cvUdp n", strict=True
-):
-    for _member in _members:
-        _CLASSES[ord(_member)] = _name
 
+def _class_table() -> bytes:
+    """A table for `bytes.translate` that turns each byte into one letter for its class."""
+    table = bytearray(b"x" * 128 + b"h" * 128)  # x is a control character, h a high byte: part of one beyond ASCII
+    members = {
+        "c": ascii_lowercase,  # consonants, once the vowels are taken out
+        "v": "aeiouy",
+        "U": ascii_uppercase,
+        "d": digits,
+        "p": punctuation,
+        " ": " ",
+        "n": "\n",
+    }
+    for letter, characters in members.items():
+        for character in characters:
+            table[ord(character)] = ord(letter)
+    return bytes(table)
+
+
+_CLASSES = _class_table()
+
+# Tokens for each occurrence of a sequence of classes.
 # Tokens start where the class changes. Runs of consonants or capitals mark text that is not words.
 _WEIGHTS = {
     b"c": 0.13, b"v": 0.13, b"U": 0.6, b"d": 0.4, b"p": 0.35, b" ": 0.03, b"n": 0.5, b"x": 1.0,
@@ -26,7 +40,18 @@ _ASCII = bytes(range(128))
 # Alphabets that the vocabulary covers well (Greek, Cyrillic, Hebrew, Arabic, Indic, Thai, kana), and accented Latin.
 _ALPHABETS = re.compile("[\u0386-\u03ce\u0401-\u045f\u05d0-\u064a\u0900-\u0aff\u0b80-\u0e7f\u3041-\u30ff]+")
 _ACCENTS = re.compile("[\u00c0-\u017f]")
+# Latin letters, and Western and Chinese punctuation, that are a token each.
 _SINGLES = re.compile("[\u00a0-\u017f\u1ea0-\u1ef9\u2010-\u2026\u3000-\u3011]+")
+_HANGUL = re.compile("[\uac00-\ud7a3]")
+_HANGUL_BYTES = 3
+
+_PER_ALPHABET_LETTER = 0.8
+_PER_EVERYDAY_CHARACTER = 1.1  # of Chinese or Korean
+_PER_RARE_BYTE = 0.9
+# Accents mark a language whose words split into more tokens than English ones.
+_PER_FOREIGN_LETTER = 0.17
+_LETTERS_PER_ACCENT = 150  # how much of the text around it one accent marks as foreign
+_SAFETY_FACTOR = 1.06
 
 
 def estimate_tokens(text: str) -> int:
@@ -36,16 +61,20 @@ def estimate_tokens(text: str) -> int:
     total = sum(classes.count(gram) * weight for gram, weight in _WEIGHTS.items())
     if not text.isascii():
         total += _other_scripts(data.translate(None, _ASCII).decode("utf-8", "surrogatepass"))
-        # Accents mark a language whose words split into more tokens than English ones.
-        total += 0.17 * min(classes.count(b"c") + classes.count(b"v"), 150 * len(_ACCENTS.findall(text)))
-    return min(len(data), ceil(total * 1.06))
+        letters = classes.count(b"c") + classes.count(b"v")
+        total += _PER_FOREIGN_LETTER * min(letters, _LETTERS_PER_ACCENT * len(_ACCENTS.findall(text)))
+    return min(len(data), ceil(total * _SAFETY_FACTOR))
 
 
 def _other_scripts(text: str) -> float:
-    wide = _ALPHABETS.sub("", text)
-    rest = _SINGLES.sub("", wide)
+    """Tokens for a text with no ASCII in it. Each kind of character is counted by what goes when it is taken out."""
+    without_alphabets = _ALPHABETS.sub("", text)
+    rest = _SINGLES.sub("", without_alphabets)
+    letters = len(text) - len(without_alphabets)
+    singles = len(without_alphabets) - len(rest)
     # GB 2312 lists the everyday characters; the others, Hangul apart, take about a token a byte.
-    everyday = rest.encode("gb2312", "ignore").decode("gb2312")
-    hangul = len(re.findall("[\uac00-\ud7a3]", rest))
-    rare = len(encode(rest)) - len(encode(everyday)) - 3 * hangul
-    return 0.8 * (len(text) - len(wide)) + len(wide) - len(rest) + 1.1 * (len(everyday) + hangul) + 0.9 * rare
+    chinese = rest.encode("gb2312", "ignore").decode("gb2312")
+    hangul = len(_HANGUL.findall(rest))
+    rare_bytes = len(encode(rest)) - len(encode(chinese)) - _HANGUL_BYTES * hangul
+    everyday = len(chinese) + hangul
+    return _PER_ALPHABET_LETTER * letters + singles + _PER_EVERYDAY_CHARACTER * everyday + _PER_RARE_BYTE * rare_bytes

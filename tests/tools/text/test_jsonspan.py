@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ctxledger.tools.text import jsonspan
-from ctxledger.tools.text.jsonspan import Source, serialise
+from ctxledger.tools.text.jsonspan import Source, nests_deeper, serialise
 from ctxledger.tools.text.unicode import decode
 
 TEXT = st.text('a"\\\n[]{},:u中😀\ud800 ', max_size=90)
@@ -30,12 +30,25 @@ def rebuild(span):
 def test_the_streaming_reader_agrees_with_the_standard_parser(value, ascii, indent, chunk, depth):
     data = json.dumps(value * 3, ensure_ascii=ascii, indent=indent).encode("utf-8", "backslashreplace")
     with pytest.MonkeyPatch.context() as patch:
-        for name, size in (("CHUNK", chunk), ("_NEAR", 64), ("_WALK_DEPTH", depth), ("_WALK_MEMBERS", 2)):
+        # Small sizes, so that small values take the paths that large ones do.
+        sizes = {"CHUNK": chunk, "_NEAR": 64, "_WINDOW": 256, "_LARGE_VALUE": chunk // 4, "_LOADED_AT_ONCE": chunk}
+        for name, size in (sizes | {"_WALK_DEPTH": depth, "_WALK_MEMBERS": 2}).items():
             patch.setattr(jsonspan, name, size)
         span = Source.of(data + b' "]').value()
         assert span.end == len(data)
         assert rebuild(span) == json.loads(data)
+        assert list(span.values()) == json.loads(data)
         assert b"".join(serialise(span)) == data
+
+
+@given(VALUES)
+def test_plain_values_are_serialised_as_the_standard_library_does(value):
+    assert b"".join(serialise(value)) == json.dumps(value, separators=(",", ":")).encode()
+
+
+@pytest.mark.parametrize(("most", "expected"), [(2, True), (3, False)])
+def test_nesting_is_counted_across_chunks_and_not_inside_strings(most, expected):
+    assert nests_deeper([b'[["[[', b'\\"[[",', b"{}]]"], most) is expected
 
 
 def test_deep_nesting_is_measured_without_recursion():

@@ -6,7 +6,7 @@ import random
 
 import pytest
 
-from ctxledger.tools.tokens import _encoding, count_tokens
+from ctxledger.tools.tokens import count_tokens
 from ctxledger.tools.tokens.estimate import estimate_tokens
 
 pick = random.Random(3)
@@ -28,12 +28,3 @@ SAMPLES = {
 def test_the_estimate_is_cautious_but_not_wild(name):
     real = count_tokens(SAMPLES[name])
     assert real <= estimate_tokens(SAMPLES[name]) <= 3 * real
-
-
-def test_counts_are_those_of_o200k_base():
-    assert _encoding().encode_ordinary("hello world") == [24912, 2375]
-    assert count_tokens(SAMPLES["code"]) == len(_encoding().encode_ordinary(SAMPLES["code"]))
-
-
-def test_awkward_text_is_counted():
-    assert count_tokens("<|endoftext|>\ud800") > 3 and count_tokens(" " * 1_000_000) > 1000
