@@ -21,16 +21,15 @@ class Document:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._seen = 0
-        self._loader = yaml.SafeLoader("")
-        root = self._compose()
-        self.values: dict[str, Any] = {}
         self.extends_line = 1
-        if root is not None and root.tag != _NULL:
-            self.values = self._section(root, Policy, "")
+        self._values_seen = 0
+        self._loader = yaml.SafeLoader("")  # only to apply `<<` merges
+        root = self._compose()
+        self.values: dict[str, Any] = {} if root is None else self._section(root, Policy, "")
         self.extends: str | None = self.values.pop("extends", None)
 
     def _compose(self) -> yaml.Node | None:
+        """The file as YAML nodes, which still know their lines; None if it holds nothing."""
         try:
             with self.path.open("rb") as file:
                 data = file.read(MAX_BYTES + 1)
@@ -52,23 +51,20 @@ class Document:
         raise LedgerError(f"{self.path}:{node.start_mark.line + 1}: {key or 'policy'}: {problem}".rstrip())
 
     def _value(self, node: yaml.Node, kind: Any, key: str) -> Any:
-        self._seen += 1
-        if self._seen > MAX_VALUES:
+        """A node's value, checked against `kind`, its type in the model. `key` is its path, as in spill.rules[0]."""
+        self._values_seen += 1
+        if self._values_seen > MAX_VALUES:
             self._fail(node, key, f"a policy may hold at most {MAX_VALUES:,} values.")
-        bare = get_args(kind)[0] if get_origin(kind) is Annotated else kind
-        origin, args = get_origin(bare), get_args(bare)
-        if origin in (Union, UnionType) and NoneType in args:
-            return None if node.tag == _NULL else self._value(node, args[0], key)
-        if origin is list:
-            return [self._value(item, args[0], f"{key}[{i}]") for i, item in enumerate(self._items(node))]
-        if origin is dict:
-            pairs = self._pairs(node, key)
-            return {
-                self._value(name, args[0], key): self._value(item, args[1], f"{key}.{name.value}")
-                for name, item in pairs
-            }
-        if isinstance(kind, type) and issubclass(kind, Section):
-            return self._section(node, kind, key)
+        bare, _ = _split_annotations(kind)
+        container, inner = get_origin(bare), get_args(bare)
+        if container in (Union, UnionType) and NoneType in inner:
+            return None if node.tag == _NULL else self._value(node, inner[0], key)
+        if container is list:
+            return self._list(node, inner[0], key)
+        if container is dict:
+            return self._mapping(node, inner[0], inner[1], key)
+        if _is_subclass(bare, Section):
+            return self._section(node, bare, key)
         if not isinstance(node, yaml.ScalarNode):
             self._fail(node, key, "expected a single value.")
         try:
@@ -76,29 +72,43 @@ class Document:
         except ValueError as error:
             self._fail(node, key, str(error))
 
-    def _section(self, node: yaml.Node, kind: type[Section], key: str) -> dict[str, Any]:
-        fields = msgspec.structs.fields(kind)
-        kinds = {field.encode_name: field.type for field in fields} | ({} if key else {"extends": str})
+    def _list(self, node: yaml.Node, item_kind: Any, key: str) -> list[Any]:
+        if node.tag == _NULL:
+            return []
+        # A lone item may be written without its brackets.
+        items = node.value if isinstance(node, yaml.SequenceNode) else [node]
+        return [self._value(item, item_kind, f"{key}[{index}]") for index, item in enumerate(items)]
+
+    def _mapping(self, node: yaml.Node, name_kind: Any, item_kind: Any, key: str) -> dict[str, Any]:
+        """A mapping whose names are the user's own, such as `upstreams`."""
         values = {}
         for name, item in self._pairs(node, key):
-            path = f"{key}.{name.value}".lstrip(".")
+            checked_name = self._value(name, name_kind, key)
+            values[checked_name] = self._value(item, item_kind, f"{key}.{name.value}")
+        return values
+
+    def _section(self, node: yaml.Node, kind: type[Section], key: str) -> dict[str, Any]:
+        """A mapping whose names are the fields of a struct."""
+        kinds = {field.encode_name: field.type for field in msgspec.structs.fields(kind)}
+        if kind is Policy:
+            kinds["extends"] = str
+        values = {}
+        for name, item in self._pairs(node, key):
+            path = f"{key}.{name.value}" if key else name.value
             if name.value not in kinds:
                 self._fail(name, path, f"unknown key. {nearest(name.value, kinds)}")
             if path == "extends":
                 self.extends_line = name.start_mark.line + 1
             values[name.value] = self._value(item, kinds[name.value], path)
         try:
-            msgspec.convert({name: value for name, value in values.items() if key or name != "extends"}, kind)
+            # This finds a missing field, and runs the struct's own checks.
+            msgspec.convert({name: value for name, value in values.items() if name != "extends"}, kind)
         except msgspec.ValidationError as error:
             self._fail(node, key, f"{error}.")
         return values
 
-    def _items(self, node: yaml.Node) -> list[yaml.Node]:
-        if isinstance(node, yaml.SequenceNode):
-            return list(node.value)
-        return [] if node.tag == _NULL else [node]
-
     def _pairs(self, node: yaml.Node, key: str) -> list[tuple[yaml.Node, yaml.Node]]:
+        """A mapping's names and values, with any `<<` merged in."""
         if node.tag == _NULL:
             return []
         if not isinstance(node, yaml.MappingNode):
@@ -112,27 +122,53 @@ class Document:
             self._loader.flatten_mapping(node)
         except (yaml.YAMLError, RecursionError):
             self._fail(node, key, "<< must name other `key: value` pairs.")
-        # Without this, chained merges double the list at each step.
-        node.value = list({name.value: (name, item) for name, item in node.value}.values())
+        # Keep only the last pair of each name in the node, or chained merges would double the list at each step.
+        last_pairs = {name.value: (name, item) for name, item in node.value}
+        node.value = list(last_pairs.values())
         return list(node.value)
+
+
+def _split_annotations(kind: Any) -> tuple[Any, list[msgspec.Meta]]:
+    """`Annotated[int, note]` as `int` and its notes."""
+    if get_origin(kind) is not Annotated:
+        return kind, []
+    bare, *notes = get_args(kind)
+    return bare, notes
+
+
+def _is_subclass(kind: Any, parent: type) -> bool:
+    return isinstance(kind, type) and issubclass(kind, parent)
 
 
 def _scalar(text: str, kind: Any) -> Any:
     """Convert by the wanted type, not YAML's guess, so that `no` and `007` stay text where text is wanted."""
-    base, *notes = get_args(kind) if get_origin(kind) is Annotated else (kind,)
-    if isinstance(base, type) and issubclass(base, Quantity):
-        value = base.parse(text)
-        if value < (least := max(((note.extra or {}).get("least", 0) for note in notes), default=0)):
-            raise ValueError(f"must be at least {least}, got {text}.")
-        return value
-    if get_origin(base) is Literal:
-        if text.lower() not in get_args(base):
-            raise ValueError(f"unknown value {text!r}. {nearest(text, get_args(base))}")
+    bare, notes = _split_annotations(kind)
+    if _is_subclass(bare, Quantity):
+        return _quantity(text, bare, notes)
+    if get_origin(bare) is Literal:
+        choices = get_args(bare)
+        if text.lower() not in choices:
+            raise ValueError(f"unknown value {text!r}. {nearest(text, choices)}")
         return text.lower()
-    if base is bool:
-        text = str(yaml.SafeLoader.bool_values.get(text.lower(), text))
+    if bare is bool and text.lower() in yaml.SafeLoader.bool_values:  # also yes, no, on and off
+        return yaml.SafeLoader.bool_values[text.lower()]
     try:
         return msgspec.convert(text, kind, strict=False)
     except msgspec.ValidationError as error:
-        wanted = next((f"expected {note.description}" for note in notes if note.pattern), str(error).split(", got")[0])
-        raise ValueError(f"{wanted}, got {text!r}.") from None
+        raise ValueError(f"{_expectation(error, notes)}, got {text!r}.") from None
+
+
+def _quantity(text: str, kind: type[Quantity], notes: list[msgspec.Meta]) -> Quantity:
+    value = kind.parse(text)
+    for note in notes:
+        if note.extra and value < note.extra.get("least", 0):
+            raise ValueError(f"must be at least {note.extra['least']}, got {text}.")
+    return value
+
+
+def _expectation(error: msgspec.ValidationError, notes: list[msgspec.Meta]) -> str:
+    """What was expected. A pattern is described in words, where msgspec would quote it."""
+    for note in notes:
+        if note.pattern:
+            return f"expected {note.description}"
+    return str(error).partition(", got")[0]

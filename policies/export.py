@@ -10,6 +10,8 @@ from ctxledger.policies.loader import as_values
 from ctxledger.policies.model import Policy
 from ctxledger.policies.units import Quantity
 
+_JSON_TYPES = {inspect.BoolType: "boolean", inspect.IntType: "integer", inspect.FloatType: "number"}
+
 
 def to_yaml(policy: Policy) -> str:
     return yaml.safe_dump(_plain(policy), sort_keys=False, allow_unicode=True)
@@ -43,15 +45,16 @@ def _schema(kind: inspect.Type) -> dict[str, Any]:
             }
         case inspect.LiteralType():
             return {"enum": list(kind.values)}
-        case inspect.CustomType():
-            return {"type": ["integer", "string"] if "" in kind.cls.units else "string"}  # type: ignore[attr-defined]
-    names = {inspect.BoolType: "boolean", inspect.IntType: "integer", inspect.FloatType: "number"}
-    return {"type": names.get(type(kind), "string")}
+        case inspect.CustomType(cls=quantity) if issubclass(quantity, Quantity) and "" in quantity.units:
+            return {"type": ["integer", "string"]}  # it may be written without a unit
+    return {"type": _JSON_TYPES.get(type(kind), "string")}
 
 
 def _default(field: inspect.Field) -> dict[str, Any]:
-    shown = field.default not in (msgspec.NODEFAULT, None) and not isinstance(field.default, msgspec.Struct)
-    return {"default": _plain(field.default)} if shown else {}
+    # A section's defaults are given with its own keys.
+    if field.default in (msgspec.NODEFAULT, None) or isinstance(field.default, msgspec.Struct):
+        return {}
+    return {"default": _plain(field.default)}
 
 
 def _plain(value: Any) -> Any:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -12,7 +12,12 @@ from ctxledger.policies.errors import LedgerError, nearest, warn
 from ctxledger.policies.model import Policy
 from ctxledger.policies.paths import config_dir
 
+if TYPE_CHECKING:
+    from ctxledger.policies.document import Document
+
 PRESETS = {name: Path(__file__).with_name("presets") / f"{name}.yaml" for name in ("default", "lean")}
+_REPLACED_WHOLE = ("upstreams", "tokens")  # half of one entry and half of another would make no sense
+_REMEMBERED_POLICIES = 64
 
 
 class LivePolicy:
@@ -20,13 +25,19 @@ class LivePolicy:
 
     def __init__(self, choice: str | None = None, home: Path | None = None) -> None:
         choice = choice or os.environ.get("CTXLEDGER_POLICY")
-        self._optional = not choice
-        self.path = _locate(choice, Path.cwd(), "") if choice else (home or config_dir()) / "policy.yaml"
-        self._stamps: dict[Path, object] = {}
+        self._optional = not choice  # the user need not have a policy.yaml
+        self._stamps: dict[Path, object] = {}  # of each file that the policy depends on
+        if choice:
+            self.path = _locate(choice, Path.cwd())
+            if not self.path.exists():
+                raise LedgerError(_not_found(choice))
+        else:
+            self.path = (home or config_dir()) / "policy.yaml"
         self._policy = self._load()
 
     def current(self) -> Policy:
-        if any(_stamp(path) != stamp for path, stamp in list(self._stamps.items())):
+        stamps = self._stamps.copy()  # another thread may be reloading
+        if any(_stamp(path) != stamp for path, stamp in stamps.items()):
             try:
                 self._policy = self._load(reloading=True)
             except LedgerError as error:
@@ -34,25 +45,13 @@ class LivePolicy:
         return self._policy
 
     def _load(self, *, reloading: bool = False) -> Policy:
-        chain: list[Any] = []
-        path = self.path
         self._stamps = {}
-        while path != PRESETS["default"]:
-            self._stamps[path] = _stamp(path)
-            if self._optional and not chain and not path.exists():
-                break
-            from ctxledger.policies.document import Document  # YAML is slow to import
-
-            chain.append(document := Document(path))
-            if reloading and not path.stat().st_size:
-                # Editors empty a file before they write it; its rules must hold in between.
-                raise LedgerError(f"{path}: the file is empty.")
-            where = f"{path}:{document.extends_line}: extends: "
-            path = _locate(document.extends or "default", path.parent, where, self._stamps)
-            if any(path.resolve() == earlier.path.resolve() for earlier in chain):
-                raise LedgerError(f"{where}{document.extends} leads back to this file.")
-        if not chain:
+        if self.path == PRESETS["default"]:
             return Policy()
+        self._watch(self.path)
+        if self._optional and not self.path.exists():
+            return Policy()
+        chain = self._read_chain(reloading=reloading)
         values = as_values(Policy())
         for document in reversed(chain):
             values = _merge(values, document.values)
@@ -60,6 +59,33 @@ class LivePolicy:
             return msgspec.convert(values, Policy)
         except msgspec.ValidationError as error:
             raise LedgerError(f"{self.path}: {error}.") from None
+
+    def _read_chain(self, *, reloading: bool) -> list["Document"]:
+        """The policy's file, the one that it extends, and so on. The default needs no reading."""
+        from ctxledger.policies.document import Document  # YAML is slow to import
+
+        chain: list[Document] = []
+        path = self.path
+        while True:
+            document = Document(path)
+            chain.append(document)
+            if reloading and not path.stat().st_size:
+                # Editors empty a file before they write it; its rules must hold in between.
+                raise LedgerError(f"{path}: the file is empty.")
+            base = document.extends or "default"
+            path = _locate(base, path.parent)
+            if path == PRESETS["default"]:
+                return chain
+            self._watch(path)
+            where = f"{document.path}:{document.extends_line}: extends:"
+            if not path.exists():
+                raise LedgerError(f"{where} {_not_found(base)}")
+            if any(path.resolve() == earlier.path.resolve() for earlier in chain):
+                raise LedgerError(f"{where} {base} leads back to this file.")
+
+    def _watch(self, path: Path) -> None:
+        """Call it before reading the file, so that an edit during the reading is noticed."""
+        self._stamps[path] = _stamp(path)
 
 
 def active_policy(choice: str | None = None, home: Path | None = None) -> Policy:
@@ -70,7 +96,7 @@ def active_policy(choice: str | None = None, home: Path | None = None) -> Policy
     return _shared(choice, home or config_dir()).current()
 
 
-@lru_cache(64)
+@lru_cache(_REMEMBERED_POLICIES)
 def _shared(choice: str | None, home: Path) -> LivePolicy:
     return LivePolicy(choice, home)
 
@@ -81,30 +107,37 @@ def as_values(value: Any, leaf: Callable[[Any], Any] = lambda value: value) -> A
         value = dict(zip(value.__struct_encode_fields__, msgspec.structs.astuple(value), strict=True))
     if isinstance(value, dict):
         return {key: as_values(item, leaf) for key, item in value.items() if item is not None}
-    return [as_values(item, leaf) for item in value] if isinstance(value, list) else leaf(value)
+    if isinstance(value, list):
+        return [as_values(item, leaf) for item in value]
+    return leaf(value)
 
 
-def _locate(name: str, folder: Path, where: str, watched: dict[Path, object] | None = None) -> Path:
-    path = PRESETS.get(name.lower()) or folder / Path(name).expanduser()
-    if not path.exists():
-        if watched is not None:
-            watched[path] = None
-        raise LedgerError(f"{where}{name} is neither a file nor a preset. {nearest(name, PRESETS)}")
-    return path
+def _locate(name: str, folder: Path) -> Path:
+    """A preset's file, or the file of that name as seen from a folder. It need not exist."""
+    return PRESETS.get(name.lower()) or folder / Path(name).expanduser()
 
 
-def _merge(base: dict[str, Any], over: dict[str, Any], *, whole_entries: bool = False) -> dict[str, Any]:
-    """Mappings merge key by key; lists, single values, upstreams and tokens replace."""
+def _not_found(name: str) -> str:
+    return f"{name} is neither a file nor a preset. {nearest(name, PRESETS)}"
+
+
+def _merge(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    """Mappings merge key by key; lists, single values, and each upstream and token replace."""
     merged = dict(base)
     for key, value in over.items():
-        whole = whole_entries or not isinstance(base.get(key), dict)
-        merged[key] = value if whole else _merge(base[key], value, whole_entries=key in ("upstreams", "tokens"))
+        if not isinstance(base.get(key), dict):
+            merged[key] = value
+        elif key in _REPLACED_WHOLE:
+            merged[key] = base[key] | value
+        else:
+            merged[key] = _merge(base[key], value)
     return merged
 
 
 def _stamp(path: Path) -> object:
+    """Changes when the file does, even under a copy that keeps its times; None while there is no file."""
     try:
         status = path.stat()
     except OSError:
         return None
-    return status.st_mtime_ns, status.st_size, status.st_ino
+    return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino

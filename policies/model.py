@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
-from ctxledger.policies.units import Count, Duration, Size
+from ctxledger.policies.units import DAY, Count, Duration, Size
 
 # The shortest notice and a page with its header must fit any limit.
 Chars = Annotated[Count, Meta(extra={"least": 200})]
@@ -27,7 +27,9 @@ def about(description: str) -> Meta:
 
 def matches(name: str, pattern: str) -> bool:
     """Match `server/tool` against a glob, ignoring case. A pattern with no slash names a tool of any server."""
-    return fnmatchcase(name.lower(), (pattern if "/" in pattern else f"*/{pattern}").lower())
+    if "/" not in pattern:
+        pattern = f"*/{pattern}"
+    return fnmatchcase(name.lower(), pattern.lower())
 
 
 class Rule(Section, frozen=True):
@@ -53,7 +55,7 @@ class SpillPolicy(Section, frozen=True):
     max_chars: Annotated[Chars, about("A result over this, or over max_tokens, spills")] = Count(50_000)
     max_tokens: Annotated[Tokens, about("By a cautious estimate")] = Count(20_000)
     sample_chars: Annotated[Count, about("A notice shows at most this much from each end")] = Count(1000)
-    keep_for: Annotated[Duration, about("Since the spill was last written or read")] = Duration(7 * 86400)
+    keep_for: Annotated[Duration, about("Since the spill was last written or read")] = Duration(7 * DAY)
     max_store: Annotated[Size, about("Past this, the least recently read spills go first")] = Size(2 * 10**9)
     max_message: Annotated[Bytes, about("A longer message from an upstream fails its call")] = Size(4 * 10**9)
     rules: Annotated[list[Rule], about("Limits for single tools; the first match wins")] = []
@@ -174,7 +176,7 @@ class LedgerPolicy(Section, frozen=True):
     """The daily totals behind `report`."""
 
     enabled: bool = True
-    keep_for: Duration = Duration(90 * 86400)
+    keep_for: Duration = Duration(90 * DAY)
 
 
 class Host(Section, frozen=True):
@@ -212,8 +214,10 @@ class Policy(Section, frozen=True):
 
     def host(self, name: str) -> Host:
         # Later entries come from the user's file, so they win over the presets'.
-        found = (host for glob, host in reversed(self.hosts.items()) if fnmatchcase(name.lower(), glob.lower()))
-        return next(found, _UNKNOWN_HOST)
+        for glob, host in reversed(self.hosts.items()):
+            if fnmatchcase(name.lower(), glob.lower()):
+                return host
+        return _UNKNOWN_HOST
 
 
 _NO_RULE = Rule(match="*")

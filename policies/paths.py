@@ -2,14 +2,18 @@
 
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from platformdirs.api import PlatformDirsABC
 
 
 def config_dir() -> Path:
-    return _home() or _platform_dir("user_config_dir")
+    return _home() or _platform_dirs().user_config_path
 
 
 def data_dir() -> Path:
-    return _home() or _platform_dir("user_data_dir")
+    return _home() or _platform_dirs().user_data_path
 
 
 def private_dir(path: Path) -> Path:
@@ -25,7 +29,7 @@ def _home() -> Path | None:
     return Path(home).expanduser().absolute() if home else None
 
 
-def _platform_dir(kind: str) -> Path:
-    import platformdirs
+def _platform_dirs() -> "PlatformDirsABC":
+    from platformdirs import PlatformDirs  # not needed, and so not paid for, where CTXLEDGER_HOME is set
 
-    return Path(getattr(platformdirs, kind)("ctxledger", appauthor=False))
+    return PlatformDirs("ctxledger", appauthor=False)

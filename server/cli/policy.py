@@ -18,5 +18,7 @@ def run(args: argparse.Namespace) -> None:
     policy = LivePolicy(args.file or args.policy)
     if args.action == "show":
         say(to_yaml(policy.current()))
+    elif policy.path.exists():
+        say(f"{policy.path}: ok")
     else:
-        say(f"{policy.path}: ok" if policy.path.exists() else f"No file at {policy.path}; the default applies.")
+        say(f"No file at {policy.path}; the default applies.")
