@@ -13,84 +13,108 @@ from ctxledger.tools.catalog.skills import Skill
 from ctxledger.tools.search.analyser import query_terms, terms
 from ctxledger.tools.search.embedder import Embedder
 from ctxledger.tools.search.ranker import Array, Posting, best, blend, bm25
-from ctxledger.tools.text.jsonvalues import Json
+from ctxledger.tools.text.jsonvalues import Json, dig
 
-NAME, SERVER, PARAMETERS, BODY = 3.0, 1.0, 0.3, 0.2  # against 1 for the description
-MEANING = 0.8
-CLOSE = 0.1  # a task and its tool share little wording, so their cosine is low
+# What a word counts for in each field.
+_NAME_WEIGHT = 3.0
+_SERVER_WEIGHT = 1.0
+_DESCRIPTION_WEIGHT = 1.0
+_PARAMETER_WEIGHT = 0.3
+_BODY_WEIGHT = 0.2
+
+_MEANING_WEIGHT = 0.8  # against 0.2 for the words
+_CLOSE_COSINE = 0.1  # a task and its tool share little wording, so their cosine is low
+_FIELD_CHARS = 20_000  # the rest of a longer field is not indexed
+_GIST_CHARS = 300  # a description's start says what the tool is for; the rest blurs its vector
+_PARAMETER_DEPTH = 2  # the arguments, and those of objects among them
+_WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|[_/-]")
 
 
 class Item(NamedTuple):
     name: str  # server/tool, or a skill's name
     source: Json | Skill
 
-    def fields(self) -> Iterator[tuple[float, str]]:
+    @property
+    def server(self) -> str:
+        return self.name.partition("/")[0]
+
+    @property
+    def description(self) -> str:
         if isinstance(self.source, Skill):
-            yield from ((NAME, self.name), (1, self.source.description), (BODY, self.source.body[:20_000]))
-            return
-        yield from ((NAME, self.source["name"]), (SERVER, self.name.partition("/")[0]))
-        yield 1, f"{self.source.get('title') or ''} {self.source.get('description') or ''}"[:20_000]
-        yield PARAMETERS, " ".join(_parameter_words(self.source["inputSchema"], 2))[:20_000]
+            return self.source.description
+        return self.source.get("description") or ""
+
+    def fields(self) -> Iterator[tuple[float, str]]:
+        """Each text whose words are indexed, after its weight."""
+        if isinstance(self.source, Skill):
+            yield _NAME_WEIGHT, self.name
+            yield _DESCRIPTION_WEIGHT, self.description
+            yield _BODY_WEIGHT, self.source.body
+        else:
+            yield _NAME_WEIGHT, self.source["name"]
+            yield _SERVER_WEIGHT, self.server
+            yield _DESCRIPTION_WEIGHT, f"{self.source.get('title') or ''} {self.description}"
+            yield _PARAMETER_WEIGHT, " ".join(_parameter_words(self.source["inputSchema"], _PARAMETER_DEPTH))
 
     def gist(self, *, with_server: bool) -> str:
-        words = re.sub(
-            r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|[_/-]",
-            " ",
-            self.name if with_server else self.name.rpartition("/")[2],
-        )
-        description = self.source.description if isinstance(self.source, Skill) else self.source.get("description")
-        return f"{words}: {(description or '')[:300]}"
+        """The text that is embedded: the name as words, and the start of the description."""
+        name = self.name if with_server else self.name.rpartition("/")[2]
+        return f"{_WORD_BREAK.sub(' ', name)}: {self.description[:_GIST_CHARS]}"
 
 
 class CatalogIndex:
     def __init__(self, items: Sequence[Item]) -> None:
         self.items = items
-        found: dict[str, dict[int, float]] = defaultdict(lambda: defaultdict(float))
+        # For each term, its weighted count in each item that holds it, by the item's number.
+        self._counts: dict[str, dict[int, float]] = defaultdict(lambda: defaultdict(float))
         self._lengths = np.zeros(len(items))
         for number, item in enumerate(items):
             for weight, text in item.fields():
-                for term, count in _counts(text):
-                    found[term][number] += weight * count
+                for term, count in _term_counts(text[:_FIELD_CHARS]):
+                    self._counts[term][number] += weight * count
                     self._lengths[number] += weight * count
-        self._found = dict(found)
-        self._vectors: dict[str, Array | None] = {}
+        self._vectors: dict[Embedder, Array | None] = {}  # None while they are being made
 
     def search(self, query: str, limit: int, model: Embedder | None) -> tuple[list[Item], str]:
         """The best items, and a remark if the model could not take part."""
-        if exact := [item for item in self.items if item.name == query.strip()]:
+        exact = [item for item in self.items if item.name == query.strip()]
+        if exact:
             return exact, ""
-        held = (self._found[term] for term in query_terms(query) if term in self._found)
-        scores = bm25((Posting(np.array(list(each)), np.array(list(each.values()))) for each in held), self._lengths)
+        postings = [self._posting(term) for term in query_terms(query) if term in self._counts]
+        scores = bm25(postings, self._lengths)
         note = ""
         if model and self.items:
-            vectors = self._embedded(model)
+            vectors = self._vectors_if_ready(model)
             if vectors is None:
                 note = model.status or "Words only: the tools are not embedded yet."
             elif model.understands(query):
                 cosines = vectors @ model.embed(query)
-                scores = blend(scores, cosines - cosines.min(), cosines >= CLOSE, MEANING)
+                scores = blend(scores, cosines - cosines.min(), cosines >= _CLOSE_COSINE, _MEANING_WEIGHT)
         return [self.items[number] for number in best(scores, limit)], note
 
-    def _embedded(self, model: Embedder) -> Array | None:
-        # A name that every tool shares only makes them look alike.
-        several = len({item.name.partition("/")[0] for item in self.items}) > 1
+    def _posting(self, term: str) -> Posting:
+        counts = self._counts[term]
+        return Posting(documents=np.array(list(counts)), counts=np.array(list(counts.values())))
 
-        def fill() -> None:
-            model.settled.wait()
-            if model.ready:
-                self._vectors[model.name] = np.array(
-                    [_vector(model, item.gist(with_server=several)) for item in self.items]
-                )
+    def _vectors_if_ready(self, model: Embedder) -> Array | None:
+        """The first call starts to make them in the background."""
+        if model not in self._vectors:
+            self._vectors[model] = None
+            threading.Thread(target=self._embed_items, args=(model,), daemon=True).start()
+        return self._vectors[model]
 
-        if model.name not in self._vectors:
-            self._vectors[model.name] = None
-            threading.Thread(target=fill, daemon=True).start()
-        return self._vectors[model.name]
+    def _embed_items(self, model: Embedder) -> None:
+        model.settled.wait()
+        if model.ready:
+            # A name that every tool shares only makes them look alike.
+            several_servers = len({item.server for item in self.items}) > 1
+            gists = [item.gist(with_server=several_servers) for item in self.items]
+            self._vectors[model] = np.array([_vector(model, gist) for gist in gists])
 
 
-# Remembered, because one upstream's change rebuilds the whole index.
+# These two are remembered, for some ten thousand tools, because one upstream's change rebuilds the whole index.
 @lru_cache(50_000)
-def _counts(text: str) -> list[tuple[str, int]]:
+def _term_counts(text: str) -> list[tuple[str, int]]:
     return list(Counter(terms(text) or terms(text, keep_common=True)).items())
 
 
@@ -100,8 +124,11 @@ def _vector(model: Embedder, text: str) -> Array:
 
 
 def _parameter_words(schema: Any, depth: int) -> Iterator[str]:
-    properties = schema.get("properties") if isinstance(schema, dict) else None
-    for name, field in properties.items() if isinstance(properties, dict) and depth else ():
+    """The names, descriptions and choices of a schema's properties, down to `depth` levels."""
+    properties = dig(schema, "properties")
+    if depth == 0 or not isinstance(properties, dict):
+        return
+    for name, field in properties.items():
         yield name
         if isinstance(field, dict):
             yield f"{field.get('description', '')} {field.get('enum', '')}"

@@ -14,6 +14,7 @@ from ctxledger.tools.text.jsonvalues import Json
 
 FORMAT = 1
 MAX_NAME = 48  # hosts allow about 60 characters, with our own name in front
+_HASH_CHARS = 6
 
 
 class Listing(msgspec.Struct, kw_only=True):
@@ -44,10 +45,12 @@ def exposed_name(server: str, name: str, prefix: str | None) -> str:
     """A name that hosts accept. It depends on nothing else in the catalog, so it never changes."""
     wanted = f"{server}__{name}" if prefix is None else prefix + name
     safe = re.sub(r"[^A-Za-z0-9_-]+", "_", wanted)
-    if safe == wanted and len(safe) <= MAX_NAME and not re.search("__|_$", server):
+    # The server "a__b" with the tool "c" would get the same name as "a" with "b__c".
+    is_ambiguous = "__" in server or server.endswith("_")
+    if safe == wanted and len(safe) <= MAX_NAME and not is_ambiguous:
         return safe
-    return (
-        f"{safe[-(MAX_NAME - 7) :].lstrip('_-')}_{xxh3_64_hexdigest(json.dumps([server, name]).encode())[:6]}".lstrip(
-            "_"
-        )
-    )
+    # A hash tells apart names that were changed or cut. The end is kept, since it names the tool.
+    digest = xxh3_64_hexdigest(json.dumps([server, name]).encode())[:_HASH_CHARS]
+    room = MAX_NAME - len(f"_{digest}")
+    ending = safe[-room:].lstrip("_-")
+    return f"{ending}_{digest}" if ending else digest

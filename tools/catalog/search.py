@@ -7,10 +7,10 @@ from ctxledger.tools.catalog.show import show_hits
 from ctxledger.tools.catalog.skills import Skill, find_skills
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.core.upstreams import ToolSnapshot
+from ctxledger.tools.search.analyser import MAX_QUERY
 from ctxledger.tools.search.embedder import embedder
 from ctxledger.tools.text.wording import clip
 
-_LONGEST_QUERY = 4000
 _LONGEST_REMARK = 600
 _NO_MATCH = "No tool or skill matches. Try other words, or English."
 _indexes: WeakKeyDictionary[ToolSnapshot, tuple[list[Skill], CatalogIndex]] = WeakKeyDictionary()
@@ -20,7 +20,7 @@ def search_catalog(tools: ToolSnapshot, query: str, limit: int, missing: str, ca
     """`missing` names the upstreams that could not be searched."""
     skills = list(find_skills(caller.policy.catalog.skills, caller.project.folder).values())
     model = embedder(caller.policy.memory.model)
-    hits, about_model = _index_of(tools, skills).search(query[:_LONGEST_QUERY], limit, model)
+    hits, about_model = _index_of(tools, skills).search(query[:MAX_QUERY], limit, model)
     remarks = "".join(f"\n{remark}" for remark in (clip(missing, _LONGEST_REMARK), about_model) if remark)
     limits = caller.reply_limits()
     if len(hits) > 1:  # a single hit was asked for by name, and gets its whole schema

@@ -11,7 +11,19 @@ from ctxledger.tools.text.jsonvalues import Json, to_json
 from ctxledger.tools.text.unicode import sendable
 from ctxledger.tools.text.wording import call, clip
 
+# A hit's width is the characters that its description may take; each argument's description gets half as many.
+_LONE_HIT_WIDTH = 4000
+_FULL_WIDTH = 400
+_NARROWER_WIDTH = 160
+_NARROWEST_WIDTH = 60
+_LEAST_TOOL_DESCRIPTION = 120  # the model chooses by these, so they shrink less
+_LEAST_SKILL_DESCRIPTION = 200
+_USELESS_WIDTH = 40  # an argument's description is left out when it would be no longer than this
+_PROBLEM_CHARS = 300
+
 _NOISE = ("$schema", "title", "x-mcp-header")
+_LITERAL_KEYWORDS = ("default", "enum", "const", "examples")  # their values are data, not schemas
+_NAMING_KEYWORDS = ("properties", "$defs", "definitions")  # their keys are names, even one such as "title"
 
 
 def is_read_only(tool: Json) -> bool:
@@ -21,52 +33,66 @@ def is_read_only(tool: Json) -> bool:
 def show_hits(items: Sequence[Item], limits: Limits) -> str:
     """Descriptions shrink first, then the last hits lose their schemas, then they go."""
 
-    def render(width: int, schemas: int = len(items), count: int = len(items)) -> str:
-        return sendable("\n".join(_hit(item, width, number < schemas) for number, item in enumerate(items[:count])))
+    total = len(items)
 
-    for width in (4000 if len(items) == 1 else 400, 160, 60):
-        if limits.fit(text := render(width)):
+    def render(width: int, *, schemas: int, hits: int) -> str:
+        shown = [_hit(item, width, with_schema=number < schemas) for number, item in enumerate(items[:hits])]
+        return sendable("\n".join(shown))
+
+    widest = _LONE_HIT_WIDTH if total == 1 else _FULL_WIDTH
+    for width in (widest, _NARROWER_WIDTH, _NARROWEST_WIDTH):
+        text = render(width, schemas=total, hits=total)
+        if limits.fit(text):
             return text
-    if limits.fit(render(60, 0)):
-        return limits.largest(lambda schemas: render(60, schemas), len(items))
-    return limits.largest(lambda count: render(60, 0, count), len(items), 1)
+    if limits.fit(render(_NARROWEST_WIDTH, schemas=0, hits=total)):
+        return limits.largest(lambda count: render(_NARROWEST_WIDTH, schemas=count, hits=total), total)
+    return limits.largest(lambda count: render(_NARROWEST_WIDTH, schemas=0, hits=count), total, least=1)
 
 
-def show_schema(tool: Json, width: int = 400) -> str:
+def show_schema(tool: Json, width: int = _FULL_WIDTH) -> str:
+    """A tool's input schema, with each description cut to `width` characters."""
     return to_json(_compact(tool["inputSchema"], width))
 
 
 def check_arguments(name: str, tool: Json, arguments: Json) -> None:
     """Raise with the schema if the arguments plainly do not fit. The upstream has the last word on the rest."""
-    from ctxledger.tools.catalog.validation import first_problem
+    from ctxledger.tools.catalog.validation import first_problem  # jsonschema is slow to import
 
     if problem := first_problem(tool["inputSchema"], arguments):
-        raise LedgerError(f"{name} was not called: {clip(problem, 300)}. Schema: {show_schema(tool)}")
+        raise LedgerError(f"{name} was not called: {clip(problem, _PROBLEM_CHARS)}. Schema: {show_schema(tool)}")
 
 
-def _hit(item: Item, width: int, with_schema: bool) -> str:
+def _hit(item: Item, width: int, *, with_schema: bool) -> str:
     if isinstance(item.source, Skill):
-        return f"{call('skill_read', name=item.name)}: {_short(item.source.description, max(width, 200))}"
+        description = _one_line(item.description, max(width, _LEAST_SKILL_DESCRIPTION))
+        return f"{call('skill_read', name=item.name)}: {description}"
     tool = item.source
+    name = f"{item.name} (read-only)" if is_read_only(tool) else item.name
+    description = _one_line(item.description, max(width, _LEAST_TOOL_DESCRIPTION))
     schema = show_schema(tool, width // 2) if with_schema else f"schema: {call('tool_search', query=item.name)}"
-    description = _short(tool.get("description") or "", max(width, 120))
-    return f"{item.name}{' (read-only)' * is_read_only(tool)}: {description}\n {schema}"
+    return f"{name}: {description}\n {schema}"
 
 
-def _short(text: str, width: int) -> str:
-    return clip(" ".join(text[: 4 * width].split()), width)
+def _one_line(text: str, width: int) -> str:
+    start = text[: 4 * width]  # enough to fill the width after indentation is taken out
+    return clip(" ".join(start.split()), width)
 
 
-def _compact(schema: Any, width: int, *, names: bool = False) -> Any:
-    """`names` marks an object whose keys are argument names, which may be spelled like keywords."""
+def _compact(schema: Any, width: int) -> Any:
+    """The schema without what a model does not need."""
     if isinstance(schema, list):
         return [_compact(item, width) for item in schema]
     if not isinstance(schema, dict):
         return schema
-    compact = {}
-    for key, value in schema.items():
-        if names or key not in ("description", "default", "enum", "const", "examples", *_NOISE):
-            compact[key] = _compact(value, width, names=not names and key in ("properties", "$defs", "definitions"))
-        elif key not in _NOISE and (key != "description" or width > 40):
-            compact[key] = _short(str(value), width) if key == "description" else value
+    compact: Json = {}
+    for keyword, value in schema.items():
+        if keyword == "description":
+            if width > _USELESS_WIDTH:
+                compact[keyword] = _one_line(str(value), width)
+        elif keyword in _LITERAL_KEYWORDS:
+            compact[keyword] = value
+        elif keyword in _NAMING_KEYWORDS and isinstance(value, dict):
+            compact[keyword] = {name: _compact(each, width) for name, each in value.items()}
+        elif keyword not in _NOISE:
+            compact[keyword] = _compact(value, width)
     return compact

@@ -10,10 +10,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ctxledger.policies.errors import LedgerError, nearest
+from ctxledger.tools.text.frontmatter import front_matter
 
-MAX_FILE = 10_000_000
-_DEPTH = 4
-_FRONT = re.compile(r"\s*---[ \t]*\n(.*?)\n---[ \t]*(?:\n|$)", re.S)
+_MAX_FILE_BYTES = 10_000_000
+_MAX_FRONT_MATTER = 20_000  # characters given to the YAML parser, which is slow
+_DEPTH = 4  # of folders between one that the policy names and a skill
+_LISTED_FILES = 50
+_REMEMBERED_SKILLS = 4096
+_SKIPPED = (".", "node_modules", "__pycache__")  # folders whose names start so
+_SKILL_FILE = "skill.md"  # in any case
 
 
 class Skill(NamedTuple):
@@ -27,32 +32,43 @@ def find_skills(folders: Sequence[str], project: Path | None) -> dict[str, Skill
     """By name; the first folder wins."""
     skills: dict[str, Skill] = {}
     for name in folders:
-        if (root := Path(name).expanduser()).is_absolute() or project:
-            for file in _skill_files(str(project / root if project else root), _DEPTH):
-                with suppress(OSError):
-                    status = os.stat(file)
-                    if skill := _read(file, status.st_mtime_ns, status.st_size):
-                        skills.setdefault(skill.name, skill)
+        root = Path(name).expanduser()
+        if not root.is_absolute():
+            if not project:
+                continue
+            root = project / root
+        for file in _skill_files(root, _DEPTH):
+            if skill := _load(file):
+                skills.setdefault(skill.name, skill)
     return skills
 
 
 def read_skill(skills: dict[str, Skill], name: str, file: str) -> str:
+    """One of a skill's files or, with no `file`, its instructions and the names of its files."""
     skill = skills.get(name.removeprefix("skill/").strip())
     if not skill:
         raise LedgerError(f"There is no skill {name[:80]!r}. {nearest(name, skills) or 'Find one with tool_search.'}")
-    files = ", ".join(islice(_files(skill.folder), 50))
+    files = ", ".join(islice(_files(skill.folder), _LISTED_FILES))
     if not file:
-        return skill.body + (f"\n\n[Read with file=: {files}]" if files else "")
+        return f"{skill.body}\n\n[Read with file=: {files}]" if files else skill.body
+    text = _read_file(skill.folder, file)
+    if text is None:
+        raise LedgerError(f"The skill {skill.name} has no file {file[:80]!r}. It has: {files or 'only SKILL.md'}.")
+    return text
+
+
+def _read_file(folder: Path, file: str) -> str | None:
+    """None if the skill has no such file."""
     with suppress(OSError, ValueError):
-        path = (skill.folder / file).resolve()
-        if _is_inside(path, skill.folder) and path.is_file():
-            if path.stat().st_size > MAX_FILE:
-                raise LedgerError(f"{file} is over {MAX_FILE:,} bytes.")
+        path = (folder / file).resolve()
+        if _is_inside(path, folder) and path.is_file():
+            if path.stat().st_size > _MAX_FILE_BYTES:
+                raise LedgerError(f"{file} is over {_MAX_FILE_BYTES:,} bytes.")
             try:
                 return path.read_text("utf-8-sig")
             except UnicodeError:
                 raise LedgerError(f"{file} is not UTF-8 text.") from None
-    raise LedgerError(f"The skill {skill.name} has no file {file[:80]!r}. It has: {files or 'only SKILL.md'}.")
+    return None
 
 
 def _is_inside(path: Path, folder: Path) -> bool:
@@ -62,42 +78,64 @@ def _is_inside(path: Path, folder: Path) -> bool:
 
 def _files(folder: Path) -> Iterator[str]:
     for parent, folders, names in os.walk(folder):
-        folders[:] = sorted(name for name in folders if not name.startswith((".", "node_modules", "__pycache__")))
-        for path in (Path(parent, name) for name in sorted(names) if name.lower() != "skill.md"):
-            if _is_inside(Path(os.path.realpath(path)), folder):
+        folders[:] = sorted(name for name in folders if not name.startswith(_SKIPPED))  # prunes the walk
+        for name in sorted(names):
+            path = Path(parent, name)
+            if name.lower() != _SKILL_FILE and _is_inside(Path(os.path.realpath(path)), folder):
                 yield path.relative_to(folder).as_posix()
 
 
-def _skill_files(folder: str, depth: int) -> Iterator[str]:
+def _skill_files(folder: Path, depth: int) -> Iterator[Path]:
+    """The SKILL.md files under a folder. A skill's own subfolders are not searched."""
     with suppress(OSError):
         children = sorted(os.scandir(folder), key=lambda child: child.name)
-        if own := [child.path for child in children if child.name.lower() == "skill.md" and child.is_file()]:
-            yield own[0]
-        elif depth:
+        own = [child for child in children if child.name.lower() == _SKILL_FILE and child.is_file()]
+        if own:
+            yield Path(own[0])
+        elif depth > 0:
             for child in children:
-                if child.is_dir() and not child.name.startswith((".", "node_modules")):
-                    yield from _skill_files(child.path, depth - 1)
+                if child.is_dir() and not child.name.startswith(_SKIPPED):
+                    yield from _skill_files(Path(child), depth - 1)
 
 
-@lru_cache(4096)
-def _read(file: str, _modified: int, size: int) -> Skill | None:
-    folder = Path(file).parent
-    if size > MAX_FILE or not Path(file).resolve().is_relative_to(folder.resolve()):
+def _load(file: Path) -> Skill | None:
+    try:
+        status = file.stat()
+        # An edit may keep the size and the time of modification, and a link on the way may be pointed elsewhere.
+        stamp = (status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino)
+        return _parse(file, stamp) if status.st_size <= _MAX_FILE_BYTES else None
+    except OSError:
         return None
-    text = Path(file).read_text("utf-8-sig", "replace")
-    front = _FRONT.match(text)
-    fields, body = (_fields(front[1]), text[front.end() :].strip()) if front else ({}, text.strip())
-    description = fields.get("description") or next(
-        (line for line in body.splitlines() if line.strip()[:1] not in "#"), ""
-    )
-    return Skill(" ".join((fields.get("name") or folder.name).split()), description, body, folder.resolve())
+
+
+@lru_cache(_REMEMBERED_SKILLS)
+def _parse(file: Path, _stamp: object) -> Skill | None:
+    folder = file.parent.resolve()
+    if not file.resolve().is_relative_to(folder):
+        return None
+    body = file.read_text("utf-8-sig", "replace")
+    fields = {}
+    if front := front_matter(body):
+        fields, body = _fields(front.yaml), body[front.end :]
+    name = fields.get("name") or file.parent.name
+    description = fields.get("description") or _first_prose_line(body.strip())
+    return Skill(" ".join(name.split()), description, body.strip(), folder)
+
+
+def _first_prose_line(body: str) -> str:
+    for line in body.splitlines():
+        if line.strip() and not line.lstrip().startswith("#"):
+            return line
+    return ""
 
 
 def _fields(front: str) -> dict[str, str]:
-    import yaml
+    import yaml  # slow to import, and most users have no skills
 
     try:
-        pairs = yaml.load(front[:20_000], yaml.BaseLoader).items()
-    except (yaml.YAMLError, AttributeError, RecursionError):  # an unquoted colon in a description is common
-        pairs = re.findall(r"^(\w+): *(.*)", front, re.M)
-    return {key.lower(): value for key, value in pairs if isinstance(value, str)}
+        values = yaml.load(front[:_MAX_FRONT_MATTER], yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError):
+        values = None
+    if not isinstance(values, dict):  # an unquoted colon in a description is common, and is not valid YAML
+        values = dict(re.findall(r"^(\w+): *(.*)", front, re.M))
+    return {key.lower(): value for key, value in values.items() if isinstance(value, str)}

@@ -11,13 +11,18 @@ from ctxledger.tools.text.jsonvalues import Json
 
 
 def first_problem(schema: Json, arguments: Json) -> str:
+    """What is wrong with the arguments; empty if nothing is, or if the schema cannot be checked."""
     try:
-        # An empty registry fetches no $ref.
-        checker = _without_patterns(validators.validator_for(schema, Draft202012Validator))(schema, registry=Registry())
-        error = None if "patternProperties" in str(schema) else best_match(checker.iter_errors(arguments))
+        if "patternProperties" in str(schema):  # other keywords depend on its patterns, which are not run
+            return ""
+        validator = _without_patterns(validators.validator_for(schema, Draft202012Validator))
+        checker = validator(schema, registry=Registry())  # an empty registry fetches no $ref
+        error = best_match(checker.iter_errors(arguments))
     except Exception:  # the schema itself is broken
         return ""
-    return f"{error.json_path.replace('$', 'arguments', 1)}: {error.message}" if error else ""
+    if error is None:
+        return ""
+    return f"arguments{error.json_path.removeprefix('$')}: {error.message}"
 
 
 @cache

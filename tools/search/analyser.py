@@ -4,11 +4,15 @@ import re
 import threading
 import unicodedata
 from functools import lru_cache
+from itertools import pairwise
 
 import snowballstemmer
 
+MAX_QUERY = 4000  # characters; the rest of a longer query is ignored
 CJK = "\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\uac00-\ud7a3\U00020000-\U0003134f"
+# A run of Chinese, Japanese or Korean characters, or a word with any ending such as 's, ++ or #.
 _TOKEN = re.compile(rf"([{CJK}]+)|([^\W{CJK}]+(?:['’](?:s|t|re|ve|ll|d|m)\b|(?:\+\+|#)(?!\w))?)")
+# The parts of an identifier: "URLs", "HTTP" and "Server" in HTTPServer, "retry", "2".
 _PART = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
 _STOP_WORDS = """a about after again all also am an and any are as at be because been before being both but by can could
 did do does doing don for from had has have having he her here hers herself him himself his how i if in into is it its
@@ -25,52 +29,89 @@ _IRREGULAR_FORMS = """go went gone|make made|take took taken|get got gotten|give
 |send sent|sell sold|sing sang sung|speak spoke spoken|spend spent|swim swam|teach taught|throw threw thrown
 |wear wore worn|catch caught|ride rode|become became|forget forgot forgotten|child children|person people|man men
 |woman women|index indices"""
-_ROOTS = {form: forms.split()[0] for forms in _IRREGULAR_FORMS.split("|") for form in forms.split()[1:]}
-_stemmer, _stemming = snowballstemmer.stemmer("english"), threading.Lock()
+_HASH = re.compile(r"[0-9a-f]{7,}")
+_LATIN_ACCENTS = re.compile("[\u0300-\u036f]")
+_SPEAKER = re.compile(r"([^\n:：]{1,30})(?:: |：)")
+_MOST_NAME_WORDS = 3  # more before a colon are a sentence, not a speaker
+_LONGEST_WORD = 200  # the rest of a longer one, such as a blob of base64, is ignored
+_ACRONYM_LENGTHS = (2, 3)
+_SHORT_STEM = 3  # cutting a letter off one this short would match too much
+_REMEMBERED_WORDS = 8192
+
+_stemmer = snowballstemmer.stemmer("english")
+_stemmer_lock = threading.Lock()  # the stemmer keeps state
+
+
+def _irregular_roots() -> dict[str, str]:
+    roots = {}
+    for group in _IRREGULAR_FORMS.split("|"):
+        root, *forms = group.split()
+        roots.update(dict.fromkeys(forms, root))
+    return roots
+
+
+_ROOTS = _irregular_roots()
 
 
 def terms(text: str, *, keep_common: bool = False) -> list[str]:
-    """The terms of a text in order, with repeats."""
+    """The terms of a text in order, with repeats. Words such as "the" are left out, unless `keep_common`."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text)
     found: list[str] = []
-    for run, word in _TOKEN.findall(text if text.isascii() else unicodedata.normalize("NFKC", text)):
+    for cjk_run, word in _TOKEN.findall(text):
         if word:
-            found += _word_terms(word[:200], keep_common)
+            found += _word_terms(word[:_LONGEST_WORD], keep_common)
         else:
-            found += (char for char in run if keep_common or char not in _STOP)
-            found += (run[at : at + 2] for at in range(len(run) - 1))
+            found += (char for char in cjk_run if keep_common or char not in _STOP)
+            found += (first + second for first, second in pairwise(cjk_run))
     return found
 
 
 def query_terms(query: str) -> list[str]:
     """The distinct terms of a question, without the words that only make it a question."""
-    return list(dict.fromkeys(terms(_CHINESE_QUESTION.sub(" ", query)) or terms(query, keep_common=True)))
+    found = terms(_CHINESE_QUESTION.sub(" ", query))
+    if not found:  # then the common words are what is sought
+        found = terms(query, keep_common=True)
+    return list(dict.fromkeys(found))
 
 
 def split_speaker(text: str) -> tuple[str, str]:
     """The name in front of a transcript line's colon, if any, and the rest."""
-    match = re.match(r"([^\n:：]{1,30})(?:: |：)", text)
-    return (match[1], text[match.end() :]) if match and match[1].count(" ") < 3 else ("", text)
+    match = _SPEAKER.match(text)
+    if not match or len(match[1].split(" ")) > _MOST_NAME_WORDS:
+        return "", text
+    return match[1], text[match.end() :]
 
 
 def spellings(term: str) -> list[str]:
     """Prefixes with which the words behind a term start, for finding them in text that has no index."""
-    prefix = term[:-1] if len(term) > 3 and term[-1] in "iey" else term
-    return [prefix, *(form for form, root in _ROOTS.items() if root == term and not form.startswith(prefix))]
+    prefix = term
+    if len(term) > _SHORT_STEM and term.endswith(("i", "e", "y")):
+        prefix = term[:-1]  # the stem "retri" stands for "retry" too, and "make" for "making"
+    irregular = [form for form, root in _ROOTS.items() if root == term and not form.startswith(prefix)]
+    return [prefix, *irregular]
 
 
-@lru_cache(8192)
+@lru_cache(_REMEMBERED_WORDS)
 def _word_terms(word: str, keep_common: bool) -> tuple[str, ...]:
     word = re.split("['’]", word)[0]
     if not word.isascii():
-        word = "".join(char for char in unicodedata.normalize("NFD", word) if not "\u0300" <= char <= "\u036f")
-    whole = word.casefold()
-    if whole[-1:] in "+#":
-        return (whole,)
-    # A hash stays whole. An identifier gives its parts, and itself without separators.
-    parts = [whole] if re.fullmatch(r"[0-9a-f]{7,}", whole) else [part.casefold() for part in _PART.findall(word)]
+        word = _LATIN_ACCENTS.sub("", unicodedata.normalize("NFD", word))
+    if word.endswith(("+", "#")):  # C++ and C# are not C
+        return (word.casefold(),)
+    parts = _parts(word)
+    is_acronym = word.isupper() and len(word) in _ACRONYM_LENGTHS  # IT and US are not "it" and "us"
+    if not keep_common and not is_acronym:
+        parts = [part for part in parts if part not in _STOP]
+    with _stemmer_lock:
+        return tuple(_stemmer.stemWords([_ROOTS.get(part, part) for part in parts]))
+
+
+def _parts(word: str) -> list[str]:
+    """A hash stays whole. An identifier gives its parts, and itself without separators."""
+    if _HASH.fullmatch(word.casefold()):
+        return [word.casefold()]
+    parts = [part.casefold() for part in _PART.findall(word)]
     if len(parts) > 1:
         parts.append("".join(parts))
-    if not keep_common and not (word.isupper() and 1 < len(word) < 4):  # IT and US are not "it" and "us"
-        parts = [part for part in parts if part not in _STOP]
-    with _stemming:
-        return tuple(_stemmer.stemWords([_ROOTS.get(part, part) for part in parts]))
+    return parts

@@ -1,9 +1,9 @@
 """Sentence vectors from an ONNX model, loaded in the background. Needs the extra `semantic`."""
 
 import atexit
-import os
 import re
 import threading
+import time
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -17,22 +17,39 @@ from ctxledger.tools.search.ranker import Array
 from ctxledger.tools.text.unicode import sendable
 from ctxledger.tools.text.wording import clip
 
-_WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
-_MOST_TOKENS = 256
-_started: dict[str, "Embedder | None"] = {}
+_LIBRARIES = ("onnxruntime", "tokenizers", "huggingface_hub")
+_NO_MODEL = ("", "none", "off")
+_WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")  # best first
+_MOST_TOKENS = 256  # what small sentence models are trained on
+_MOST_CHARS = 8 * _MOST_TOKENS  # more than those tokens cover, so the rest need not be tokenised
+_TRANSLATION_COSINE = 0.6  # a multilingual model puts a sentence and its translation at least this close
+_MOST_CJK_SHARE = 0.1  # of a text that an English model is given
+_ERRORS_ONLY = 3  # onnxruntime's log level
+_EXIT_WAIT = 10  # seconds
+_RETRY_AFTER = 300  # seconds until a model that did not load is tried again; the network may be back
+
+_started: dict[str, "Embedder"] = {}
 _starting = threading.Lock()
 
 
 class Embedder:
+    """Starts to load when it is made. `settled` is set once it is `ready` or has a `problem`."""
+
     def __init__(self, name: str) -> None:
         self.name = name
         self.ready = False
         self.problem = ""
+        self.size = 0  # of a vector
         self.settled = threading.Event()
+        self._settled_at = 0.0
         # A background thread that is inside native code when Python exits aborts the process.
         self._native = threading.RLock()
-        atexit.register(self._native.acquire, timeout=10)
+        atexit.register(self._native.acquire, timeout=_EXIT_WAIT)
         threading.Thread(target=self._load, daemon=True).start()
+
+    @property
+    def is_due_for_retry(self) -> bool:
+        return self.settled.is_set() and not self.ready and time.monotonic() - self._settled_at >= _RETRY_AFTER
 
     @property
     def status(self) -> str:
@@ -44,17 +61,23 @@ class Embedder:
     def embed(self, text: str) -> Array:
         """One text at a time: a quantised model's output would otherwise depend on the rest of the batch."""
         with self._native:
-            ids = self._tokenizer.encode(sendable(text[: 8 * _MOST_TOKENS])).ids
-        tokens = np.array([ids if len(ids) <= _MOST_TOKENS else ids[: _MOST_TOKENS - 1] + ids[-1:]], np.int64)
-        given = {"input_ids": tokens, "attention_mask": np.ones_like(tokens), "token_type_ids": np.zeros_like(tokens)}
+            ids = self._tokenizer.encode(sendable(text[:_MOST_CHARS])).ids
+        if len(ids) > _MOST_TOKENS:
+            ids = [*ids[: _MOST_TOKENS - 1], ids[-1]]  # the last token marks the end
+        tokens = np.array([ids], np.int64)
+        offered = {"input_ids": tokens, "attention_mask": np.ones_like(tokens), "token_type_ids": np.zeros_like(tokens)}
         with self._native:
-            output = self._session.run(None, {each.name: given[each.name] for each in self._session.get_inputs()})[0][0]
-        vector: Array = output.mean(axis=0) if output.ndim == 2 else output
-        return vector / max(float(np.linalg.norm(vector)), 1e-9)
+            inputs = {each.name: offered[each.name] for each in self._session.get_inputs()}
+            batch = self._session.run(None, inputs)[0]
+        vector: Array = batch[0]
+        if vector.ndim == 2:  # the model gives a vector for each token
+            vector = vector.mean(axis=0)
+        length = float(np.linalg.norm(vector))
+        return vector / length if length else vector
 
     def understands(self, text: str) -> bool:
         """An English model's vectors for Chinese would only add noise."""
-        return self._multilingual or 10 * len(re.findall(f"[{CJK}]", text)) < len(text)
+        return self._multilingual or len(re.findall(f"[{CJK}]", text)) < _MOST_CJK_SHARE * len(text)
 
     def _open(self, vocabulary: str, weights: str) -> None:
         import onnxruntime
@@ -62,53 +85,67 @@ class Embedder:
 
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
-        options.log_severity_level = 3
+        options.log_severity_level = _ERRORS_ONLY
         tokenizer = Tokenizer.from_file(vocabulary)
         tokenizer.padding = tokenizer.truncation = None
         self._tokenizer: Any = tokenizer.compile()
         self._session: Any = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
         english = self.embed("The cat is sleeping.")
-        self._multilingual = float(english @ self.embed("猫在睡觉。")) > 0.6
+        self._multilingual = float(english @ self.embed("猫在睡觉。")) > _TRANSLATION_COSINE
         self.size = len(english)
 
     def _load(self) -> None:
         try:
-            files = _file(self.name, ("tokenizer.json",)), _file(self.name, _WEIGHTS)
+            vocabulary = _model_file(self.name, ("tokenizer.json",))
+            weights = _model_file(self.name, _WEIGHTS)
             with self._native:
-                self._open(*files)
+                self._open(vocabulary, weights)
             self.ready = True
         except Exception as error:
             self.problem = clip(" ".join(str(error).split()) or type(error).__name__, 120)
             warn(self.status)
         finally:
+            self._settled_at = time.monotonic()
             self.settled.set()
 
 
 def embedder(name: str, *, start: bool = True) -> Embedder | None:
-    """The shared embedder; None without the extra, or if the policy turns it off."""
+    """The shared embedder; None without the extra, or if the policy turns it off. Only `start` loads one."""
+    if name.lower() in _NO_MODEL:
+        return None
     with _starting:
-        if start and name not in _started:
-            _started[name] = _start(name)
-        return _started.get(name)
+        model = _started.get(name)
+        needs_loading = model is None or model.is_due_for_retry
+        if start and needs_loading and all(map(find_spec, _LIBRARIES)):
+            model = _started[name] = Embedder(name)
+        return model
 
 
-def _start(name: str) -> Embedder | None:
-    installed = all(map(find_spec, ("onnxruntime", "tokenizers", "huggingface_hub")))
-    return Embedder(name) if installed and name.lower() not in ("", "none", "off") else None
-
-
-def _file(model: str, names: tuple[str, ...]) -> str:
+def _model_file(model: str, names: tuple[str, ...]) -> str:
+    """The path of the first of these files that the model has, in its folder or its Hugging Face repository."""
     folder = Path(model).expanduser()
-    if folder.is_absolute():
-        if found := [path for name in names if (path := folder / name).is_file()]:
-            return str(found[0])
-    else:
-        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
-        from huggingface_hub import hf_hub_download
-        from huggingface_hub.errors import LocalEntryNotFoundError, RemoteEntryNotFoundError
+    path = _local_file(folder, names) if folder.is_absolute() else _hub_file(model, names)
+    if not path:
+        raise FileNotFoundError(f"it has no {names[0]}")
+    return path
 
-        for offline, absent in ((True, LocalEntryNotFoundError), (False, RemoteEntryNotFoundError)):
-            for name in names:
-                with suppress(absent):
-                    return str(hf_hub_download(model, name, local_files_only=offline))
-    raise FileNotFoundError(f"it has no {names[0]}")
+
+def _local_file(folder: Path, names: tuple[str, ...]) -> str | None:
+    for name in names:
+        if (folder / name).is_file():
+            return str(folder / name)
+    return None
+
+
+def _hub_file(repository: str, names: tuple[str, ...]) -> str | None:
+    """A file that was downloaded before is used without asking the network."""
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import LocalEntryNotFoundError, RemoteEntryNotFoundError
+
+    for name in names:
+        with suppress(LocalEntryNotFoundError):
+            return str(hf_hub_download(repository, name, local_files_only=True))
+    for name in names:
+        with suppress(RemoteEntryNotFoundError):
+            return str(hf_hub_download(repository, name))
+    return None
