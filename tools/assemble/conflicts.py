@@ -10,7 +10,7 @@ from ctxledger.policies.model import AssemblePolicy
 from ctxledger.tools.assemble.message import canonical_json
 from ctxledger.tools.assemble.result import ConflictCandidate, SnippetConflict
 from ctxledger.tools.assemble.tool import Snippet
-from ctxledger.tools.memory.entry import period
+from ctxledger.tools.memory.dates import period
 
 _TRUST = {"high": 0.9, "medium": 0.5, "low": 0.1}
 
@@ -69,7 +69,7 @@ def _value(snippet: Snippet) -> Any:
 def _standing(snippet: Snippet, number: int, policy: AssemblePolicy) -> _Standing:
     value = _value(snippet)
     comparable = value.strip() if isinstance(value, str) else canonical_json(value).decode()
-    age = -period(snippet.at)[0] if snippet.at else inf
+    age = -period(snippet.at).start if snippet.at else inf
     return _Standing(-snippet_trust(snippet, policy), age, comparable, snippet.source, number)
 
 

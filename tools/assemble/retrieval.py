@@ -12,6 +12,8 @@ from ctxledger.tools.assemble.result import Dropped, SnippetConflict
 from ctxledger.tools.assemble.snippets import OVER_RETRIEVAL_CAP, inject
 from ctxledger.tools.assemble.tool import AssembleArguments, Snippet
 from ctxledger.tools.core.caller import Caller
+from ctxledger.tools.memory.arguments import MemorySearchArguments
+from ctxledger.tools.memory.tools import memories_of
 from ctxledger.tools.search.excerpt import excerpt
 
 _MEMORY_CHARS = 1000  # of each memory
@@ -56,10 +58,9 @@ def _status_text(arguments: AssembleArguments) -> str:
 
 
 def _recall(query: str, caller: Caller) -> list[Snippet]:
-    from ctxledger.tools.memory.recall import search  # it loads numpy, which no other part of assembly needs
-
+    arguments = MemorySearchArguments(query=query, limit=caller.policy.assemble.memories)
     # Words only: whether a model has loaded yet must not change the request.
-    entries = search(caller, query, caller.policy.assemble.memories, by_meaning=False).entries
+    entries = memories_of(caller).search(arguments, by_meaning=False).entries
     return [
         Snippet(
             excerpt(entry.text, query, _MEMORY_CHARS), f"memory {entry.id} {entry.date}", score=-rank / _RANKS_PER_POINT

@@ -1,84 +1,157 @@
 """What ranking needs to know of every entry, as arrays by row that follow the database."""
 
 import sqlite3
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
 
-from ctxledger.tools.memory.store import Memory
+from ctxledger.tools.memory.dates import Period
+from ctxledger.tools.memory.entry import FILE_SCOPE
+from ctxledger.tools.memory.store import OPEN_STORES, MemoryStore
+from ctxledger.tools.search.embedder import Embedder
 from ctxledger.tools.search.ranker import Array, Posting
 
-_FIELDS = [("scope", "i4"), ("thread", "i4"), ("place", "i8"), ("length", "f4"), ("time", "f8"), ("asks", "?")]
+_SPARE_VECTORS = 1024  # room for later rows, so that one write does not copy every vector
 
 
 class MemoryIndex:
-    """Use it inside a transaction, whose lock also guards it. Row 0 is never an entry."""
+    """Use it inside a transaction, whose lock also guards it.
+
+    Each array has a place for every row. Scopes and threads are numbered from 1, and row 0 is never an entry, so 0
+    means "none" throughout: a row that is not a current entry has scope 0. A *mask* is an array of booleans by row.
+    """
 
     def __init__(self) -> None:
         self._reset(None)
 
     def _reset(self, db: sqlite3.Connection | None) -> None:
         self._db = db
-        self.columns: dict[str, Array] = {name: np.zeros(1, kind) for name, kind in _FIELDS}
-        self.scopes: dict[str, int] = {}
-        self._threads: dict[tuple[str, str], int] = {}
-        self._retired = self._serial = 0
-        self._model = ""
+        self._scope_numbers: dict[str, int] = {}
+        self._thread_numbers: dict[tuple[str, str], int] = {}
+        self._last_retirement = 0
+
+        self._scopes: Array = np.zeros(1, np.int32)
+        self._places: Array = np.zeros(1, np.int64)  # these order a thread
+        self.threads: Array = np.zeros(1, np.int32)
+        self.lengths: Array = np.zeros(1, np.float32)  # in terms
+        self.times: Array = np.zeros(1, np.float64)
+        self.asks: Array = np.zeros(1, bool)
+        self.before: Array = np.zeros(1, np.intp)  # the previous row in the thread
+        self.after: Array = np.zeros(1, np.intp)  # the next one
+
+        self._model_name = ""
+        self._last_vector = 0
         self._vectors: Array = np.zeros((0, 0), np.float32)
-        self.before = self.after = np.zeros(1, np.intp)
+
+    @property
+    def size(self) -> int:
+        return len(self._scopes)
 
     def refresh(self, db: sqlite3.Connection) -> None:
+        """Take in what any process has changed since the last call."""
         if db is not self._db:  # the file was replaced
             self._reset(db)
-        known = len(self.before)
-        query = "SELECT row, scope, thread, place, length, time, asks FROM entries WHERE row >= ? AND current"
-        new = db.execute(query, (known,)).fetchall()
-        gone = db.execute("SELECT rowid, row FROM retired WHERE rowid > ? ORDER BY 1", (self._retired,)).fetchall()
-        if new:
-            rows, scopes, threads, *rest = zip(*new, strict=True)
-            codes = [self.scopes.setdefault(scope, len(self.scopes) + 1) for scope in scopes]
-            pairs = zip(scopes, threads, strict=True)
-            strands = [self._threads.setdefault(pair, len(self._threads) + 1) if pair[1] else 0 for pair in pairs]
-            for (name, kind), values in zip(_FIELDS, (codes, strands, *rest), strict=True):
-                self.columns[name] = np.concatenate([self.columns[name], np.zeros(max(rows) + 1 - known, kind)])
-                self.columns[name][list(rows)] = values
-        if gone:
-            self._retired = gone[-1][0]
-            for name in ("scope", "thread", "length"):
-                self.columns[name][[row for _, row in gone if row < len(self.columns[name])]] = 0
-        if new or gone:
-            self._link()
+        added = self._add_new_rows(db)
+        dropped = self._drop_retired_rows(db)
+        if added or dropped:
+            self._link_threads()
 
-    def _link(self) -> None:
-        thread = self.columns["thread"]
-        rows = np.flatnonzero(thread)
-        rows = rows[np.argsort((thread[rows].astype(np.int64) << 36) + self.columns["place"][rows], kind="stable")]
-        joined = thread[rows[1:]] == thread[rows[:-1]]
-        self.before, self.after = np.zeros((2, len(thread)), np.intp)
-        self.before[rows[1:][joined]], self.after[rows[:-1][joined]] = rows[:-1][joined], rows[1:][joined]
+    def memory_scopes(self) -> list[str]:
+        """Every project and `global`, but no folder of files."""
+        return [scope for scope in self._scope_numbers if not scope.startswith(FILE_SCOPE)]
 
     def within(self, scopes: list[str]) -> Array:
-        allowed = np.zeros(len(self.scopes) + 1, bool)
-        allowed[[self.scopes[scope] for scope in scopes if scope in self.scopes]] = True
-        return allowed[self.columns["scope"]]
+        """A mask of the current entries in these scopes."""
+        allowed = np.zeros(len(self._scope_numbers) + 1, bool)
+        for scope in scopes:
+            if scope in self._scope_numbers:
+                allowed[self._scope_numbers[scope]] = True
+        return allowed[self._scopes]
+
+    def during(self, period: Period) -> Array:
+        """A mask of the rows whose time is in the period."""
+        return (self.times >= period.start) & (self.times < period.end)
+
+    def mask(self, rows: Array) -> Array:
+        chosen = np.zeros(self.size, bool)
+        chosen[rows] = True
+        return chosen
 
     def posting(self, db: sqlite3.Connection, term: str, visible: Array) -> Posting:
-        text = db.execute("SELECT group_concat(doc) FROM postings WHERE term=?", (term,)).fetchone()[0]
-        rows = np.fromstring(text, np.intp, sep=",") if text else np.zeros(0, np.intp)
+        """The visible rows that hold a term."""
+        # One string for numpy to parse is much faster than a Python tuple for each occurrence.
+        listed = db.execute("SELECT group_concat(doc) FROM postings WHERE term=?", (term,)).fetchone()[0]
+        rows = np.fromstring(listed, np.intp, sep=",") if listed else np.zeros(0, np.intp)
         return Posting.of(rows[visible[rows]])
 
-    def vectors(self, db: sqlite3.Connection, model: str, size: int) -> Array:
+    def vectors(self, db: sqlite3.Connection, model: Embedder) -> Array:
         """One unit vector for each row; zeros where there is none yet."""
-        if model != self._model:
-            self._model, self._serial, self._vectors = model, 0, np.zeros((0, size), np.float32)
-        if (short := len(self.before) - len(self._vectors)) > 0:
-            self._vectors = np.concatenate([self._vectors, np.zeros((short + 1024, size), np.float32)])
+        if model.name != self._model_name:
+            self._model_name = model.name
+            self._last_vector = 0
+            self._vectors = np.zeros((0, model.size), np.float32)
+        missing = self.size - len(self._vectors)
+        if missing > 0:
+            room = np.zeros((missing + _SPARE_VECTORS, model.size), np.float32)
+            self._vectors = np.concatenate([self._vectors, room])
         query = "SELECT serial, row, vector FROM vectors WHERE serial > ? AND model=? ORDER BY serial"
-        for self._serial, row, vector in db.execute(query, (self._serial, model)):  # noqa: B020
+        for serial, row, vector in db.execute(query, (self._last_vector, model.name)):
             self._vectors[row] = np.frombuffer(vector, np.float16)
-        return self._vectors[: len(self.before)]
+            self._last_vector = serial
+        return self._vectors[: self.size]
+
+    def _add_new_rows(self, db: sqlite3.Connection) -> bool:
+        query = "SELECT row, scope, thread, place, length, time, asks FROM entries WHERE row >= ? AND current"
+        new = db.execute(query, (self.size,)).fetchall()
+        if not new:
+            return False
+        rows, scopes, threads, places, lengths, times, asks = zip(*new, strict=True)
+        new_rows = np.array(rows)
+
+        def extended(column: Array, values: object) -> Array:
+            column = np.concatenate([column, np.zeros(new_rows.max() + 1 - len(column), column.dtype)])
+            column[new_rows] = values
+            return column
+
+        self._scopes = extended(self._scopes, list(map(self._scope_number, scopes)))
+        self.threads = extended(self.threads, list(map(self._thread_number, scopes, threads)))
+        self._places = extended(self._places, places)
+        self.lengths = extended(self.lengths, lengths)
+        self.times = extended(self.times, times)
+        self.asks = extended(self.asks, asks)
+        return True
+
+    def _scope_number(self, scope: str) -> int:
+        return self._scope_numbers.setdefault(scope, len(self._scope_numbers) + 1)
+
+    def _thread_number(self, scope: str, thread: str) -> int:
+        if not thread:
+            return 0
+        return self._thread_numbers.setdefault((scope, thread), len(self._thread_numbers) + 1)
+
+    def _drop_retired_rows(self, db: sqlite3.Connection) -> bool:
+        query = "SELECT rowid, row FROM retired WHERE rowid > ? ORDER BY rowid"
+        retirements = db.execute(query, (self._last_retirement,)).fetchall()
+        if not retirements:
+            return False
+        self._last_retirement = retirements[-1][0]
+        rows = [row for _, row in retirements if row < self.size]  # the others came and went unseen
+        for column in (self._scopes, self.threads, self.lengths):
+            column[rows] = 0
+        return True
+
+    def _link_threads(self) -> None:
+        """Sort the rows by thread and then place, and make neighbours of those that are then side by side."""
+        rows = np.flatnonzero(self.threads)
+        rows = rows[np.lexsort((self._places[rows], self.threads[rows]))]
+        same_thread = self.threads[rows[:-1]] == self.threads[rows[1:]]
+        earlier, later = rows[:-1][same_thread], rows[1:][same_thread]
+        self.before = np.zeros(self.size, np.intp)
+        self.after = np.zeros(self.size, np.intp)
+        self.before[later] = earlier
+        self.after[earlier] = later
 
 
-@cache
-def index_of(_memory: Memory) -> MemoryIndex:
+@lru_cache(OPEN_STORES)
+def index_of(_store: MemoryStore) -> MemoryIndex:
     return MemoryIndex()

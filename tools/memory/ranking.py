@@ -1,90 +1,111 @@
 """Score entries for a question by their words, their neighbours, their dates and, with a model, their meaning."""
 
-import re
 import sqlite3
-from collections.abc import Callable
-from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
-from ctxledger.policies.errors import LedgerError
-from ctxledger.tools.memory.entry import period
+from ctxledger.tools.memory.dates import Period, period_in
 from ctxledger.tools.memory.index import MemoryIndex
-from ctxledger.tools.memory.store import BY
+from ctxledger.tools.memory.rows import speaker_term
 from ctxledger.tools.search.analyser import query_terms, terms
+from ctxledger.tools.search.embedder import Embedder
 from ctxledger.tools.search.ranker import Array, Posting, blend, bm25, rarity
 
 # Shares of an entry's score that pass along its thread. An answer often lacks the words of its question.
-TO_ANSWER, TO_NEIGHBOUR, TWO_ON, TWO_BACK = 0.7, 0.25, 0.25, 0.1
-THREAD = 0.5  # the weight of the whole thread's match
-SPEAKER = 0.5  # the bonus for an entry by someone whom the question names
-DATE = 1.5
-TOLD_LATER = 7 * 86400  # an event is often written down some days after it
-MEANING = 0.4
-UNRELATED, CLOSE = 0.1, 0.25  # cosines
-_MOST_TERMS = 100
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_DAY = r"(\d\d?)(?:st|nd|rd|th)?"
-_WORDED = re.compile(rf"\b(?:{_DAY} (?:of )?)?({'|'.join(_MONTHS)})[a-z]*\.?(?: {_DAY})?,? ?(\d{{4}})\b", re.I)
-_NUMERIC = re.compile(r"(?<!\d)(?:19|20)\d\d(?:[-/年]\d\d?(?:[-/月]\d\d?)?)?(?!\d)")
+_TO_ANSWER = 0.7
+_TO_NEIGHBOUR = 0.25
+_TWO_ON = 0.25
+_TWO_BACK = 0.1
+
+_THREAD_WEIGHT = 0.5  # of the whole thread's match, against the best entry's
+_SPEAKER_BONUS = 0.5  # for an entry by someone whom the question names
+_DATE_WEIGHT = 1.5  # of a matching date, against a word that is as rare
+_TOLD_LATER = 7 * 86400  # an event is often written down some days after it
+_MEANING_WEIGHT = 0.4  # against 0.6 for the words
+_UNRELATED_COSINE = 0.1  # what any two texts reach
+_CLOSE_COSINE = 0.25  # from here, meaning alone makes a match
+_MOST_TERMS = 100  # each costs two look-ups
 
 
-def rank(
-    db: sqlite3.Connection, index: MemoryIndex, query: str, visible: Array, meaning: Callable[[str], Array] | None
+class _QueryPostings(NamedTuple):
+    topics: dict[str, Posting]
+    names: dict[str, Posting]  # terms that mostly occur as a speaker's name
+    by_named_speaker: Array  # a mask
+
+
+def score_entries(
+    db: sqlite3.Connection, index: MemoryIndex, query: str, visible: Array, model: Embedder | None
 ) -> Array:
-    """Statistics come from the visible entries alone, so that other projects cannot change the order."""
-    total, lengths = int(visible.sum()), index.columns["length"] * visible
-    threads = index.columns["thread"] * visible
-    topics: dict[str, Posting] = {}
-    names: dict[str, Posting] = {}
-    by_named = np.zeros(len(visible), bool)
+    """A score for each row. Statistics come from the visible entries, so other projects cannot change the order."""
+    total = int(visible.sum())
+    lengths = index.lengths * visible
+    postings = _look_up(db, index, query, visible)
+
+    scores = _spread(bm25(postings.topics.values(), lengths, total), index)
+    scores += bm25(postings.names.values(), lengths, total)
+    if asked := period_in(query):
+        dated = visible & index.during(Period(asked.start, asked.end + _TOLD_LATER))
+        scores[dated] += _DATE_WEIGHT * rarity(int(dated.sum()), total)
+    _favour_matching_threads(scores, list(postings.topics.values()), index.threads * visible, lengths)
+    if model:
+        cosines = index.vectors(db, model) @ model.embed(_without_names(query, postings)) * visible
+        nearness = _spread(np.maximum(cosines - _UNRELATED_COSINE, 0), index)
+        scores = blend(scores, nearness, cosines >= _CLOSE_COSINE, _MEANING_WEIGHT)
+    scores[postings.by_named_speaker] *= 1 + _SPEAKER_BONUS
+    return np.where(visible, scores, 0)
+
+
+def _look_up(db: sqlite3.Connection, index: MemoryIndex, query: str, visible: Array) -> _QueryPostings:
+    found = _QueryPostings(topics={}, names={}, by_named_speaker=np.zeros(index.size, bool))
     for term in query_terms(query)[:_MOST_TERMS]:
         posting = index.posting(db, term, visible)
-        spoken = index.posting(db, BY + term, visible).documents
-        by_named[spoken] = True
-        (names if 2 * len(spoken) > len(posting.documents) else topics)[term] = posting
-    scores = _spread(bm25(topics.values(), lengths, total), index) + bm25(names.values(), lengths, total)
-    if span := _period_in(query):
-        times = index.columns["time"]
-        dated = visible & (times >= span[0]) & (times < span[1] + TOLD_LATER)
-        scores += DATE * rarity(int(dated.sum()), total) * dated
-    if threads.any() and (whole := _thread_scores(list(topics.values()), threads, lengths)).any():
-        scores += THREAD * scores.max() * (whole / whole.max())[threads] * (scores > 0)
-    if meaning is not None:
-        # A speaker's name has its own signal, and would pull the vector towards greetings.
-        topic = " ".join(word for word in query.split() if not names.keys() & terms(word)) or query
-        cosines = meaning(topic) * visible
-        scores = blend(scores, _spread(np.maximum(cosines - UNRELATED, 0), index), cosines >= CLOSE, MEANING)
-    return scores * (1 + SPEAKER * by_named) * visible  # type: ignore[no-any-return]
+        spoken = index.posting(db, speaker_term(term), visible).documents
+        found.by_named_speaker[spoken] = True
+        if len(spoken) > len(posting.documents) / 2:
+            found.names[term] = posting
+        else:
+            found.topics[term] = posting
+    return found
+
+
+def _without_names(query: str, postings: _QueryPostings) -> str:
+    """A speaker's name has its own signal, and would pull the vector towards greetings."""
+    words = [word for word in query.split() if postings.names.keys().isdisjoint(terms(word))]
+    return " ".join(words) or query
 
 
 def _spread(scores: Array, index: MemoryIndex) -> Array:
-    rows = np.flatnonzero((scores > 0) & (index.columns["thread"] > 0))
-    spread, own, before, after = scores.copy(), scores[rows], index.before[rows], index.after[rows]
-    spread[after] += own * np.where(index.columns["asks"][rows], TO_ANSWER, TO_NEIGHBOUR)
-    spread[before] += own * TO_NEIGHBOUR
-    spread[index.after[after]] += own * TWO_ON
-    spread[index.before[before]] += own * TWO_BACK
-    spread[0] = 0
+    """Add shares of each entry's score to the two entries on either side of it."""
+    rows = np.flatnonzero((scores > 0) & (index.threads > 0))
+    own, before, after = scores[rows], index.before[rows], index.after[rows]
+    spread = scores.copy()
+    spread[after] += own * np.where(index.asks[rows], _TO_ANSWER, _TO_NEIGHBOUR)
+    spread[before] += own * _TO_NEIGHBOUR
+    spread[index.after[after]] += own * _TWO_ON
+    spread[index.before[before]] += own * _TWO_BACK
+    spread[0] = 0  # it collected the shares of neighbours that do not exist
     return spread
 
 
+def _favour_matching_threads(scores: Array, postings: list[Posting], threads: Array, lengths: Array) -> None:
+    """Raise the entries that match at all by how well their thread matches as a whole."""
+    if not threads.any():
+        return
+    thread_scores = _thread_scores(postings, threads, lengths)
+    if thread_scores.any():
+        bonuses = _THREAD_WEIGHT * scores.max() * (thread_scores / thread_scores.max())
+        matching = scores > 0
+        scores[matching] += bonuses[threads[matching]]
+
+
 def _thread_scores(postings: list[Posting], threads: Array, lengths: Array) -> Array:
-    sizes = np.bincount(threads, lengths)
-    sizes[0] = 0
-    merged = []
+    """BM25 with each thread as one document. Number 0 holds the entries that are in none, and is left out."""
+    thread_lengths = np.bincount(threads, lengths)
+    thread_lengths[0] = 0
+    thread_postings = []
     for rows, counts in postings:
-        sums = np.bincount(threads[rows], counts)
-        holding = np.flatnonzero(sums[1:]) + 1
-        merged.append(Posting(holding, sums[holding]))
-    return bm25(merged, sizes, int(np.count_nonzero(sizes)))
-
-
-def _period_in(query: str) -> tuple[float, float] | None:
-    with suppress(LedgerError):
-        if worded := _WORDED.search(query):
-            day, month, day_after, year = worded.groups()
-            return period("-".join(filter(None, (year, str(_MONTHS.index(month.lower()) + 1), day or day_after))))
-        if numeric := _NUMERIC.search(query):
-            return period(numeric[0])
-    return None
+        thread_counts = np.bincount(threads[rows], counts)
+        holding = np.flatnonzero(thread_counts[1:]) + 1
+        thread_postings.append(Posting(holding, thread_counts[holding]))
+    return bm25(thread_postings, thread_lengths, int(np.count_nonzero(thread_lengths)))

@@ -1,75 +1,95 @@
 """Find memories for a query."""
 
-from typing import NamedTuple
+import sqlite3
+from collections.abc import Sequence
+from math import inf
 
 from ctxledger.policies.errors import LedgerError
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.core.project import GLOBAL
-from ctxledger.tools.memory.entry import Entry, period
-from ctxledger.tools.memory.folders import sync
-from ctxledger.tools.memory.index import index_of
-from ctxledger.tools.memory.ranking import rank
-from ctxledger.tools.memory.store import FILE_SCOPE, memory_at, select, tag_term
+from ctxledger.tools.memory.arguments import MemorySearchArguments, SearchScope
+from ctxledger.tools.memory.dates import Period, period
+from ctxledger.tools.memory.entry import Entry
+from ctxledger.tools.memory.folders import index_folders
+from ctxledger.tools.memory.index import MemoryIndex, index_of
+from ctxledger.tools.memory.ranking import score_entries
+from ctxledger.tools.memory.results import Matches
+from ctxledger.tools.memory.rows import select_entries, tag_term
+from ctxledger.tools.memory.store import memory_at
 from ctxledger.tools.memory.vectors import filler
+from ctxledger.tools.search.analyser import MAX_QUERY
 from ctxledger.tools.search.embedder import Embedder, embedder
-from ctxledger.tools.search.ranker import best
+from ctxledger.tools.search.ranker import Array, best
 
 
-class Found(NamedTuple):
-    entries: list[Entry]
-    searched: int
-    note: str
+def recall(caller: Caller, arguments: MemorySearchArguments, *, by_meaning: bool = True) -> Matches:
+    """With an empty query, the newest entries that pass the filters."""
+    store, query = memory_at(caller.home), arguments.query[:MAX_QUERY]
+    wanted = _wanted_period(arguments.since, arguments.until)
+    folders = [] if arguments.scope == GLOBAL else index_folders(store, caller)
+    model, note = _usable_model(caller, query) if by_meaning else (None, "")
+    index = index_of(store)
+    with store.database.transaction(write=False) as db:
+        index.refresh(db)
+        scopes = index.memory_scopes() if arguments.scope == "all" else scopes_named(arguments.scope, caller)
+        visible = index.within(scopes + folders)
+        passing = _with_tags(db, index, arguments.tags, visible & index.during(wanted))
+        if query.strip():
+            scores = score_entries(db, index, query, visible, model)
+        else:
+            scores = index.times - index.times.min() + 1  # only a positive score counts
+        entries: list[Entry] = []
+        for row in _best_rows(scores * passing, arguments.limit):
+            entries += select_entries(db, "row=?", row)
+        return Matches(entries=entries, searched=int(passing.sum()), note=note)
 
 
-def own_scopes(caller: Caller) -> list[str]:
-    return list(dict.fromkeys([caller.project.name, GLOBAL]))
+def scopes_named(scope: SearchScope | None, caller: Caller) -> list[str]:
+    """The stored scopes behind `project` or `global`; otherwise both, the project first."""
+    if scope == GLOBAL:
+        return [GLOBAL]
+    if scope == "project":
+        return [caller.project.name]
+    return [caller.project.name, GLOBAL]
 
 
 def start_embedding(caller: Caller, *, load: bool = True) -> Embedder | None:
-    if model := embedder(caller.policy.memory.model, start=load):
+    """Embed new entries in the background. Without `load`, only if the model is in use already."""
+    model = embedder(caller.policy.memory.model, start=load)
+    if model:
         filler(memory_at(caller.home), model).wake()
     return model
 
 
-def search(
-    caller: Caller,
-    query: str,
-    limit: int,
-    *,
-    tags: tuple[str, ...] = (),
-    scope: str = "",
-    since: str = "",
-    until: str = "",
-    by_meaning: bool = True,
-) -> Found:
-    """With an empty query, the newest entries that pass the filters."""
-    memory = memory_at(caller.home)
-    first, last = period(since)[0] if since else float("-inf"), period(until)[1] if until else float("inf")
-    if first >= last:
+def _usable_model(caller: Caller, query: str) -> tuple[Embedder | None, str]:
+    """The model if it can help with this query, and what the reply should say about it."""
+    model = start_embedding(caller)
+    if not model:
+        return None, ""
+    if not model.ready:
+        return None, model.status
+    if not query.strip() or not model.understands(query):
+        return None, ""
+    if filler(memory_at(caller.home), model).catch_up():
+        return model, ""
+    return model, "Some memories are not embedded yet and match by words only."
+
+
+def _wanted_period(since: str, until: str) -> Period:
+    start = period(since).start if since.strip() else -inf
+    end = period(until).end if until.strip() else inf
+    if start >= end:
         raise LedgerError("since is later than until.")
-    folders = sync(memory, caller) if scope != GLOBAL else []
-    model = start_embedding(caller) if by_meaning else None
-    note = model.status if model else ""
-    model = model if model and model.ready and query.strip() and model.understands(query) else None
-    if model:
-        note = "" if filler(memory, model).catch_up() else "Some memories are not embedded yet and match by words only."
-    index = index_of(memory)
-    with memory.database.transaction(write=False) as db:
-        index.refresh(db)
-        scopes = {"": own_scopes(caller), "project": [caller.project.name], GLOBAL: [GLOBAL]}.get(scope)
-        scopes = scopes or [name for name in index.scopes if not name.startswith(FILE_SCOPE)]
-        visible = index.within(scopes + folders)
-        times = index.columns["time"]
-        passing = visible & (times >= first) & (times < last)
-        for tag in tags:
-            tagged = index.posting(db, tag_term(tag.strip()), passing).documents
-            passing[:] = False
-            passing[tagged] = True
-        if query.strip():
-            meaning = (lambda text: index.vectors(db, model.name, model.size) @ model.embed(text)) if model else None
-            scores = rank(db, index, query, visible, meaning)
-        else:
-            scores = times - times.min() + 1
-        # Reversed, so that the newer entry wins a tie.
-        rows = [len(scores) - 1 - row for row in best((scores * passing)[::-1], limit)]
-        return Found([entry for row in rows for entry in select(db, "row=?", row)], int(passing.sum()), note)
+    return Period(start, end)
+
+
+def _with_tags(db: sqlite3.Connection, index: MemoryIndex, tags: Sequence[str], passing: Array) -> Array:
+    for tag in tags:
+        passing = index.mask(index.posting(db, tag_term(tag.strip()), passing).documents)
+    return passing
+
+
+def _best_rows(scores: Array, limit: int) -> list[int]:
+    """`best` gives a tie to the earlier place, and here the newer row should win, so the scores go in reversed."""
+    last_row = len(scores) - 1
+    return [last_row - place for place in best(scores[::-1], limit)]

@@ -9,14 +9,17 @@ from typing import Any
 import msgspec
 
 from ctxledger.policies.errors import LedgerError
-from ctxledger.tools.memory.entry import MAX_NAME, Entry, iso
-from ctxledger.tools.memory.folders import sections
-from ctxledger.tools.memory.store import FILE_SCOPE
+from ctxledger.tools.memory.dates import iso
+from ctxledger.tools.memory.entry import FILE_SCOPE, MAX_KEY, Entry
+from ctxledger.tools.memory.sections import split_sections
 from ctxledger.tools.text.jsonlines import read_values
-from ctxledger.tools.text.jsonvalues import to_json
+from ctxledger.tools.text.jsonvalues import Json, to_json
 from ctxledger.tools.text.wording import clip
 
-FORMAT = 1
+_FORMAT = 1
+_STANDARD_INPUT = "-"
+_JSON_OPENING = re.compile(r'\s*(\[\s*)?\{\s*"')
+_ROOM_FOR_NUMBER = 10  # at the end of a key, for the " (2)" of a repeated heading
 
 
 class _Entity(msgspec.Struct, rename="camel"):
@@ -31,17 +34,23 @@ class _Relation(msgspec.Struct, rename={"source": "from", "kind": "relationType"
     kind: str
 
 
+class _Graph(msgspec.Struct):
+    entities: list[Any]
+    relations: list[Any] = msgspec.field(default_factory=list)
+
+
 def export_line(entry: Entry) -> str:
-    return to_json({"format": FORMAT, **msgspec.structs.asdict(entry)})
+    return to_json({"format": _FORMAT, **msgspec.structs.asdict(entry)})
 
 
 def read_entries(text: str, name: str, scope: str, folder: Path | None) -> list[Entry]:
     """All of a file's entries, checked, so that a bad file adds nothing. `scope` is for those that name none."""
-    is_json = name.lower().endswith((".json", ".jsonl")) or re.match(r'\s*(\[\s*)?\{\s*"', text)
+    is_json = name.lower().endswith((".json", ".jsonl")) or _JSON_OPENING.match(text)
+    records = read_values(text, name) if is_json else _section_records(text, name, folder)
     entries = []
-    for line, value in read_values(text, name) if is_json else _markdown(text, _title(name, folder)):
+    for line, record in records:
         try:
-            for entry in _entries(value, scope):
+            for entry in _record_entries(record, scope):
                 entry.check()
                 entries.append(entry)
         except (LedgerError, msgspec.ValidationError, UnicodeError) as error:
@@ -49,42 +58,54 @@ def read_entries(text: str, name: str, scope: str, folder: Path | None) -> list[
     return entries
 
 
-def _title(name: str, folder: Path | None) -> str:
-    """What makes a file's keys its own, so that importing it again updates them and no others."""
+def _section_records(text: str, name: str, folder: Path | None) -> Iterator[tuple[int, Json]]:
+    """Each section's line and fields. Keys such as "notes.md > Build" let a later import update the same entries."""
+    sections = split_sections(text, name)
+    if name == _STANDARD_INPUT:  # with no name in their keys, one import would replace another
+        yield from ((section.line, {"text": section.text}) for section in sections)
+        return
     path = Path(name).resolve()
-    return (
-        "" if name == "-" else (path.relative_to(folder) if folder and path.is_relative_to(folder) else path).as_posix()
-    )
+    if folder and path.is_relative_to(folder):
+        path = path.relative_to(folder)
+    uses: Counter[str] = Counter()
+    for section in sections:
+        key = clip(" > ".join([path.as_posix(), *section.titles]), MAX_KEY - _ROOM_FOR_NUMBER)
+        uses[key] += 1
+        if uses[key] > 1:
+            key += f" ({uses[key]})"
+        yield section.line, {"key": key, "text": section.text}
 
 
-def _markdown(text: str, name: str) -> Iterator[tuple[int, Any]]:
-    used: Counter[str] = Counter()
-    for line, headings, body in sections(text):
-        key = clip(" > ".join([name, *headings]), MAX_NAME - 10)
-        used[key] += 1
-        yield line, {"key": name and key + f" ({used[key]})" * (used[key] > 1), "text": body}
-
-
-def _entries(value: Any, scope: str) -> Iterator[Entry]:
-    if not isinstance(value, dict):
+def _record_entries(record: Any, scope: str) -> Iterator[Entry]:
+    if not isinstance(record, dict):
         raise LedgerError("expected a JSON object")
-    if "entities" in value:
-        for each in msgspec.convert([value["entities"], value.get("relations", [])], list[list[Any]]):
-            yield from (entry for item in each for entry in _entries(item, scope))
-    elif "relationType" in value:
-        relation = msgspec.convert(value, _Relation)
+    if "entities" in record:
+        graph = msgspec.convert(record, _Graph)
+        for member in graph.entities + graph.relations:
+            yield from _record_entries(member, scope)
+    elif "relationType" in record:
+        relation = msgspec.convert(record, _Relation)
         yield Entry(scope=scope, text=f"{relation.source} {relation.kind} {relation.to}", tags=("relation",))
-    elif "entityType" in value or value.get("type") == "entity":
-        entity = msgspec.convert(value, _Entity)
-        tags = tuple(filter(None, [clip(entity.entity_type, MAX_NAME)]))
-        for observation in entity.observations or [entity.entity_type]:
-            yield Entry(scope=scope, text=f"{entity.name}: {observation}", tags=tags)
-    elif value.get("format", FORMAT) != FORMAT:
-        raise LedgerError(f"format {value['format']!r} is from a newer ctxledger; upgrade to read it")
+    elif "entityType" in record or record.get("type") == "entity":
+        yield from _entity_entries(msgspec.convert(record, _Entity), scope)
     else:
-        fields = {key: item for key, item in value.items() if key != "format" and item is not None}
-        entry = msgspec.convert(fields, Entry, strict=False)
-        if entry.scope.startswith(FILE_SCOPE):
-            raise LedgerError(f"a scope cannot start with {FILE_SCOPE}")
-        own = fields.get("scope", "project") != "project"
-        yield msgspec.structs.replace(entry, scope=entry.scope if own else scope, at=iso(entry.at))
+        yield _exported_entry(record, scope)
+
+
+def _entity_entries(entity: _Entity, scope: str) -> Iterator[Entry]:
+    """An entry for each observation, or one that gives the entity's type if there is none."""
+    tags = (clip(entity.entity_type, MAX_KEY),) if entity.entity_type else ()
+    for observation in entity.observations or [entity.entity_type]:
+        yield Entry(scope=scope, text=f"{entity.name}: {observation}", tags=tags)
+
+
+def _exported_entry(record: Json, scope: str) -> Entry:
+    if record.get("format", _FORMAT) != _FORMAT:
+        raise LedgerError(f"format {record['format']!r} is from a newer ctxledger; upgrade to read it")
+    fields = {name: value for name, value in record.items() if name != "format" and value is not None}
+    if fields.get("scope", "project") == "project":
+        fields["scope"] = scope
+    entry = msgspec.convert(fields, Entry, strict=False)
+    if entry.from_file:
+        raise LedgerError(f"a scope cannot start with {FILE_SCOPE}")
+    return msgspec.structs.replace(entry, at=iso(entry.at))

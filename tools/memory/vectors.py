@@ -1,58 +1,82 @@
 """Keep the entries' vectors up to date, off the path of writes."""
 
+import sqlite3
 import threading
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
 
 from ctxledger.policies.errors import LedgerError, warn
-from ctxledger.tools.memory.store import Memory
+from ctxledger.tools.memory.store import OPEN_STORES, MemoryStore
 from ctxledger.tools.search.analyser import split_speaker
 from ctxledger.tools.search.embedder import Embedder
 
-_BATCH = 16
+_BATCH = 16  # a search embeds one batch itself, so this bounds its delay
+_WITHOUT_VECTOR = """SELECT row, text, thread FROM entries WHERE row > ? AND current
+                     AND NOT EXISTS(SELECT 1 FROM vectors WHERE vectors.row = entries.row AND model=?)
+                     ORDER BY row LIMIT ?"""
+# It selects from the entries so that one which was forgotten meanwhile does not get its vector back.
+_INSERT = "INSERT OR IGNORE INTO vectors(model, vector, row) SELECT ?, ?, row FROM entries WHERE row=? AND current"
 
 
 class Filler:
-    def __init__(self, memory: Memory, model: Embedder) -> None:
-        self._memory, self._model = memory, model
-        self._wanted = threading.Event()
-        self._done_to = 0
-        threading.Thread(target=self._run, daemon=True).start()
+    """Gives one store's entries their vectors from one model. Its thread lives only while there is work."""
+
+    def __init__(self, store: MemoryStore, model: Embedder) -> None:
+        self._store = store
+        self._model = model
+        # The row up to which all have vectors, and the connection that said so: a replaced file starts again.
+        self._progress: tuple[sqlite3.Connection | None, int] = (None, 0)
+        self._lock = threading.Lock()  # guards the two flags
+        self._wanted = False
+        self._running = False
 
     def wake(self) -> None:
-        self._wanted.set()
+        """Embed whatever is new, in the background."""
+        with self._lock:
+            self._wanted = True
+            if not self._running:
+                self._running = True
+                threading.Thread(target=self._run, daemon=True).start()
 
     def catch_up(self) -> bool:
         """Embed the next few entries that lack a vector; true once none is left."""
-        query = """SELECT row, text, thread FROM entries WHERE row > ? AND current
-                   AND NOT EXISTS(SELECT 1 FROM vectors WHERE vectors.row = entries.row AND model=?)
-                   ORDER BY row LIMIT ?"""
-        with self._memory.database.transaction(write=False) as db:
+        with self._store.database.transaction(write=False) as db:
+            known_db, done_to = self._progress
+            if db is not known_db:
+                done_to = 0
             newest = db.execute("SELECT max(row) FROM entries").fetchone()[0] or 0
-            rows = db.execute(query, (min(self._done_to, newest), self._model.name, _BATCH)).fetchall()
-        said = [(row, split_speaker(text)[1] if thread else text) for row, text, thread in rows]
-        vectors = [(self._model.name, self._model.embed(text).astype(np.float16).tobytes(), row) for row, text in said]
+            batch = db.execute(_WITHOUT_VECTOR, (done_to, self._model.name, _BATCH)).fetchall()
+        vectors = [(self._model.name, self._vector(text, thread), row) for row, text, thread in batch]
         if vectors:
-            with self._memory.database.transaction() as db:
-                # An entry forgotten meanwhile must not get its vector back.
-                insert = """INSERT OR IGNORE INTO vectors(model, vector, row)
-                            SELECT ?, ?, row FROM entries WHERE row=? AND current"""
-                db.executemany(insert, vectors)
-        self._done_to = rows[-1][0] if len(rows) == _BATCH else newest
-        return len(rows) < _BATCH
+            with self._store.database.transaction() as writer:
+                writer.executemany(_INSERT, vectors)
+        finished = len(batch) < _BATCH
+        self._progress = (db, newest if finished else batch[-1][0])
+        return finished
+
+    def _vector(self, text: str, thread: str) -> bytes:
+        if thread:
+            _, text = split_speaker(text)
+        return self._model.embed(text).astype(np.float16).tobytes()
 
     def _run(self) -> None:
         self._model.settled.wait()
-        while self._model.ready and self._wanted.wait():
-            self._wanted.clear()
+        while self._take_request():
             try:
-                while not self.catch_up():
+                while self._model.ready and not self.catch_up():
                     pass
             except LedgerError as error:
                 warn(f"could not store vectors: {error}")
 
+    def _take_request(self) -> bool:
+        """Whether `wake` was called since the last time. If not, the thread counts as ended."""
+        with self._lock:
+            self._running = self._wanted
+            self._wanted = False
+            return self._running
 
-@cache
-def filler(memory: Memory, model: Embedder) -> Filler:
-    return Filler(memory, model)
+
+@lru_cache(OPEN_STORES)
+def filler(store: MemoryStore, model: Embedder) -> Filler:
+    return Filler(store, model)

@@ -1,0 +1,38 @@
+"""The arguments of the memory calls, whether they come from a host, the command line or Python."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from ctxledger.policies.model import about
+from ctxledger.tools.core.tool import Arguments
+
+WriteScope = Literal["project", "global"]
+SearchScope = Literal["project", "global", "all"]
+DEFAULT_MATCHES = 8
+
+
+class MemoryWriteArguments(Arguments, frozen=True):
+    text: str
+    key: Annotated[str, about("Writing a key again replaces its value")] = ""
+    tags: tuple[str, ...] = ()
+    scope: WriteScope = "project"
+    thread: Annotated[str, about("Groups ordered entries, e.g. a transcript")] = ""
+    at: Annotated[str, about("ISO date it happened")] = ""
+
+
+class MemorySearchArguments(Arguments, frozen=True):
+    query: Annotated[str, about("Question or keywords; empty for newest")]
+    limit: Annotated[int, Meta(ge=1, le=100)] = DEFAULT_MATCHES
+    tags: tuple[str, ...] = ()
+    scope: Annotated[SearchScope | None, about("Default: project and global")] = None
+    since: Annotated[str, about("ISO date")] = ""
+    until: str = ""
+
+
+class MemoryForgetArguments(Arguments, frozen=True):
+    id: Annotated[str, about("Id or key")]
+
+
+class MemoryReadArguments(MemoryForgetArguments, frozen=True):
+    char_offset: Annotated[int, Meta(ge=0)] = 0

@@ -1,0 +1,22 @@
+"""What writing, searching, reading and forgetting give back."""
+
+from msgspec import Struct
+
+from ctxledger.tools.memory.entry import Entry
+
+
+class WriteOutcome(Struct, frozen=True, kw_only=True):
+    entry: Entry  # the one that now stands
+    changed: bool  # false if the write only repeated that entry
+    replaced: Entry | None = None  # the key's value until now
+
+
+class Matches(Struct, frozen=True, kw_only=True):
+    entries: list[Entry]  # the best first
+    searched: int  # how many entries passed the filters
+    note: str = ""  # why the embedding model could not take part, if it could not
+
+
+class Versions(Struct, frozen=True, kw_only=True):
+    entry: Entry  # the one that the id or key names
+    others: list[Entry]  # its key's other values, the newest first

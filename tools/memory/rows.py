@@ -1,0 +1,119 @@
+"""The tables of the memory database, and an entry's way into and out of them. All of it runs in a transaction."""
+
+import json
+import sqlite3
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec.structs import asdict, replace
+from xxhash import xxh3_64_intdigest
+
+from ctxledger.tools.memory.entry import Entry, new_entry_id
+from ctxledger.tools.search.analyser import split_speaker, terms
+
+MEMORY_MIGRATIONS = [
+    [
+        # `place` orders a thread; a new value for a key keeps the old one's place.
+        # `length` counts terms, `asks` marks a question, and `digest` finds a repeated write.
+        """CREATE TABLE entries(row INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT UNIQUE, scope TEXT, key TEXT, tags TEXT,
+           thread TEXT, at TEXT, written REAL, current INT, time REAL, place INT, length INT, asks INT, digest INT,
+           text TEXT)""",
+        "CREATE INDEX by_key ON entries(scope, key, current, digest)",
+        "CREATE INDEX by_thread ON entries(scope, thread) WHERE thread <> '' AND current",
+        """CREATE VIRTUAL TABLE words USING fts5(terms, tokenize="ascii tokenchars '+#@'", columnsize=0)""",
+        "CREATE VIRTUAL TABLE postings USING fts5vocab(words, instance)",
+        "CREATE TABLE retired(row INT)",  # tells running processes which rows to drop
+        """CREATE TABLE vectors(serial INTEGER PRIMARY KEY AUTOINCREMENT, row INT, model TEXT, vector BLOB,
+           UNIQUE(row, model))""",
+        "CREATE TABLE files(scope TEXT, path TEXT, stamp TEXT, PRIMARY KEY(scope, path))",
+    ]
+]
+_ENTRY_COLUMNS = Entry.__struct_fields__
+_INSERT = """INSERT INTO entries(id, scope, key, text, tags, thread, at, written, current,
+                                 time, place, length, asks, digest)
+             VALUES(:id, :scope, :key, :text, :tags, :thread, :at, :written, :current,
+                    :time, :place, :length, :asks, :digest)"""
+_QUESTION_REACH = 200  # an entry asks if a question mark is within this many characters of its end
+
+
+def tag_term(tag: str) -> str:
+    """The term under which a whole tag is indexed, whatever characters it holds."""
+    return f"#{xxh3_64_intdigest(tag.casefold().encode('utf-8', 'replace')):x}"
+
+
+def speaker_term(term: str) -> str:
+    """The term under which a word of a speaker's name is indexed."""
+    return f"@{term}"
+
+
+def content_digest(entry: Entry) -> int:
+    return xxh3_64_intdigest(json.dumps(entry.content).encode()) >> 1  # SQLite's integers are signed
+
+
+def select_entries(db: sqlite3.Connection, where: str, *values: Any) -> Iterator[Entry]:
+    for row in db.execute(f"SELECT {', '.join(_ENTRY_COLUMNS)} FROM entries WHERE {where}", values):
+        fields = dict(zip(_ENTRY_COLUMNS, row, strict=True))
+        fields["tags"] = tuple(json.loads(fields["tags"]))
+        fields["current"] = bool(fields["current"])
+        yield Entry(**fields)
+
+
+def insert_entry(db: sqlite3.Connection, entry: Entry) -> Entry:
+    """Store an entry, superseding its key's value if it is current. It gets a new id if its own is taken."""
+    while db.execute("SELECT 1 FROM entries WHERE id=?", (entry.id,)).fetchone():
+        entry = replace(entry, id=new_entry_id())
+    place = _take_over_key(db, entry) if entry.key else None
+    text_terms = terms(entry.text)
+    ending = entry.text[-_QUESTION_REACH:]
+    columns = asdict(entry) | {
+        "tags": json.dumps(entry.tags),
+        "time": entry.time,
+        "place": place,
+        "length": len(text_terms),
+        "asks": "?" in ending or "？" in ending,
+        "digest": content_digest(entry),
+    }
+    row = db.execute(_INSERT, columns).lastrowid
+    if place is None:
+        db.execute("UPDATE entries SET place=row WHERE row=?", (row,))
+    if entry.current:
+        db.execute("INSERT INTO words(rowid, terms) VALUES(?,?)", (row, " ".join(_index_terms(entry, text_terms))))
+    return entry
+
+
+def delete_entries(db: sqlite3.Connection, where: str, *values: Any) -> None:
+    for (row,) in db.execute(f"SELECT row FROM entries WHERE {where}", values).fetchall():
+        db.execute("DELETE FROM entries WHERE row=?", (row,))
+        _retire(db, row)
+
+
+def _take_over_key(db: sqlite3.Connection, entry: Entry) -> int | None:
+    """Supersede the key's value if the entry is current, and give that value's place. None for a new key."""
+    query = "SELECT row, place FROM entries WHERE scope=? AND key=? ORDER BY current DESC LIMIT 1"
+    earlier = db.execute(query, (entry.scope, entry.key)).fetchone()
+    if not earlier:
+        return None
+    row, place = earlier
+    if entry.current:
+        db.execute("UPDATE entries SET current=0 WHERE row=?", (row,))
+        _retire(db, row)
+    return int(place)
+
+
+def _index_terms(entry: Entry, text_terms: list[str]) -> list[str]:
+    """Every term that finds the entry."""
+    found = text_terms + terms(" ".join((entry.key, *entry.tags)))
+    found += [tag_term(tag) for tag in entry.tags]
+    # Common words are indexed too, once each: "Will" may be a name.
+    found += sorted(set(terms(entry.text, keep_common=True)) - set(found))
+    if entry.thread:
+        speaker, _ = split_speaker(entry.text)
+        found += [speaker_term(term) for term in terms(speaker)]
+    return found
+
+
+def _retire(db: sqlite3.Connection, row: int) -> None:
+    """Take a row out of search, here and in every running process."""
+    db.execute("DELETE FROM words WHERE rowid=?", (row,))
+    db.execute("DELETE FROM vectors WHERE row=?", (row,))
+    db.execute("INSERT INTO retired VALUES(?)", (row,))
