@@ -40,7 +40,7 @@ class Document:
             raise LedgerError(f"{self.path}: cannot read the policy: {error.strerror}.") from None
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
-            raise LedgerError(f"{self.path}:{line}: not valid YAML: {error.problem}.") from None
+            raise LedgerError(f"{self.path}:{line}: not valid YAML: {error.problem}.{_invisible_cause(data)}") from None
         except yaml.YAMLError as error:
             raise LedgerError(f"{self.path}: not UTF-8 text: {str(error).splitlines()[0]}.") from None
         except RecursionError:
@@ -126,6 +126,13 @@ class Document:
         last_pairs = {name.value: (name, item) for name, item in node.value}
         node.value = list(last_pairs.values())
         return list(node.value)
+
+
+def _invisible_cause(data: bytes) -> str:
+    """A sentence about a no-break space, which comes with text that is copied from a web page."""
+    before, found, _ = data.partition("\N{NO-BREAK SPACE}".encode())
+    line = before.count(b"\n") + 1
+    return f" Line {line} has a no-break space; replace it with a plain one." if found else ""
 
 
 def _split_annotations(kind: Any) -> tuple[Any, list[msgspec.Meta]]:

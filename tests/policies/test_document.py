@@ -19,6 +19,7 @@ from ctxledger.policies.loader import LivePolicy
         ("upstreams: {a: {}}", "upstreams.a: give either command or url"),
         ("spill: {}\nspill: {}", "policy.yaml:2: policy: the key spill is given twice"),
         ("spill:\n\tmax_chars: 900", "policy.yaml:2: not valid YAML"),
+        ("spill:\n  keep_for:\xa03d\n  max_chars: 900", "Line 2 has a no-break space"),
         ("[" * 5000, "nested too deeply"),
     ],
 )  # fmt: skip

@@ -108,4 +108,6 @@ def _exported_entry(record: Json, scope: str) -> Entry:
     entry = msgspec.convert(fields, Entry, strict=False)
     if entry.from_file:
         raise LedgerError(f"a scope cannot start with {FILE_SCOPE}")
-    return msgspec.structs.replace(entry, at=iso(entry.at))
+    # Look-ups strip what they are given, so a key or tag with spaces around it could never be found.
+    tags = tuple(tag.strip() for tag in entry.tags)
+    return msgspec.structs.replace(entry, key=entry.key.strip(), tags=tags, at=iso(entry.at))

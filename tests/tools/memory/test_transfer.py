@@ -68,6 +68,11 @@ def test_server_memorys_observations_and_relations_become_entries(text):
     assert [entry.text for entry in entries] == ["Ada: Likes tea", "Ada works_at Acme"]
 
 
+def test_spaces_around_an_imported_key_or_tag_are_dropped():
+    (entry,) = read_entries('{"text": "x", "key": " style ", "tags": [" go "]}', "in.jsonl", "global", None)
+    assert (entry.key, entry.tags) == ("style", ("go",))
+
+
 def test_a_file_with_a_bad_line_names_it_and_adds_nothing(tmp_path):
     (tmp_path / "bad.jsonl").write_text('{"text":"fine"}\n{"txt":"x"}\n')
     assert "bad.jsonl:2" in cli("memory", "import", tmp_path / "bad.jsonl", status=1)
