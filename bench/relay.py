@@ -84,8 +84,9 @@ def relays(args):
         if args.beside:
             commands["the other build"] = [args.beside, *commands["ctxledger"][1:]]
         for run in range(args.runs):
-            for name, command in commands.items():
-                measure(name, command, run, samples[name])
+            # Whoever goes first meets a busier disk, so the order turns.
+            for name in list(commands)[:: -1 if run % 2 else 1]:
+                measure(name, commands[name], run, samples[name])
     table({name: {row: summary(values) for row, values in rows.items()} for name, rows in samples.items()})
 
 

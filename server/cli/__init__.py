@@ -1,8 +1,11 @@
 """The `ctxledger` command. Each command is a module with `configure` and `run`, imported only when chosen."""
 
 import argparse
+import gc
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from itertools import pairwise
 from typing import TYPE_CHECKING
@@ -82,6 +85,17 @@ def say(text: str) -> None:
     sys.stdout.buffer.flush()
 
 
+@contextmanager
+def importing() -> Iterator[None]:
+    """Imports make many objects and no garbage, so collecting during them only slows the start."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def _parse(argv: list[str]) -> argparse.Namespace:
     """The command is found before parsing, so that only its module is imported."""
     for before, word in pairwise(["", *argv]):
@@ -96,7 +110,8 @@ def _parse(argv: list[str]) -> argparse.Namespace:
 def main(argv: list[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     try:
-        args = _parse(argv or ["--help"])
+        with importing():
+            args = _parse(argv or ["--help"])
         if args.home:
             os.environ["CTXLEDGER_HOME"] = args.home
         return int(import_module(f"{__name__}.{args.command}").run(args) or 0)

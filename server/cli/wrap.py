@@ -2,6 +2,7 @@ import argparse
 import os
 
 from ctxledger.policies.errors import LedgerError
+from ctxledger.server.cli import importing
 from ctxledger.server.upstream.child import Child
 
 
@@ -27,11 +28,11 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _relay(child: Child, command: list[str], args: argparse.Namespace) -> None:
-    # Imported only now, so that the upstream starts up meanwhile.
-    from ctxledger.policies.loader import LivePolicy
-    from ctxledger.server.upstream.guard import Guard, identity
-    from ctxledger.server.wrap.lifecycle import Wrap
-    from ctxledger.server.wrap.relay import RelayOptions
+    with importing():  # only now, so that the upstream starts up meanwhile
+        from ctxledger.policies.loader import LivePolicy
+        from ctxledger.server.upstream.guard import Guard, identity
+        from ctxledger.server.wrap.lifecycle import Wrap
+        from ctxledger.server.wrap.relay import RelayOptions
 
     program, _extension = os.path.splitext(os.path.basename(command[0]))
     guard = Guard(args.name or program, identity(args.name or command))

@@ -15,7 +15,8 @@ from ctxledger.policies.model import SpillPolicy
 from ctxledger.policies.paths import private_dir
 from ctxledger.tools.storage.blocks import Spill, last_mark, write_blocks
 from ctxledger.tools.storage.database import CorruptError, Database
-from ctxledger.tools.storage.files import private_opener, read_chunks
+from ctxledger.tools.storage.files import read_chunks
+from ctxledger.tools.text.files import private_opener
 from ctxledger.tools.text.wording import clip
 
 T = TypeVar("T")

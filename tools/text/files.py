@@ -1,11 +1,15 @@
-"""Files that are never seen half written."""
+"""Files that are private, and never seen half written."""
 
 import os
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 from ctxledger.policies.paths import private_dir
+
+
+def private_opener(path: str, flags: int) -> int:
+    """An `opener` for `open`. The file is private from its first moment, which a later chmod cannot ensure."""
+    return os.open(path, flags, 0o600)
 
 
 def write_atomically(path: Path, data: bytes) -> None:
@@ -15,7 +19,7 @@ def write_atomically(path: Path, data: bytes) -> None:
     for stale in path.parent.glob(".*.ctxledger"):
         _remove_if_abandoned(stale)
     try:
-        with open(draft, "wb", opener=partial(os.open, mode=0o600)) as file:
+        with open(draft, "wb", opener=private_opener) as file:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())

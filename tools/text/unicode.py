@@ -2,7 +2,6 @@
 
 import re
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _ENCODED_SURROGATE = re.compile(rb"(\xed[\xa0-\xbf][\x80-\xbf])")
 _LONGEST_CHARACTER = 4  # in bytes of UTF-8
 
@@ -25,7 +24,7 @@ def decode(data: bytes) -> str:
 
 def sendable(text: str) -> str:
     """Spell out lone surrogates, which hosts and model APIs reject."""
-    return text if text.isascii() else _SURROGATE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+    return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()
 
 
 def char_start(data: bytes, position: int) -> int:

@@ -37,12 +37,13 @@ _WEIGHTS = {
     b"hc": 1.0, b"hv": 1.0, b"hd": 0.7, b"hU": 0.5, b" h": 0.3,
 }  # fmt: skip
 _ASCII = bytes(range(128))
+# These patterns are compiled on first use, since that takes 2 ms of every start otherwise.
 # Alphabets that the vocabulary covers well (Greek, Cyrillic, Hebrew, Arabic, Indic, Thai, kana), and accented Latin.
-_ALPHABETS = re.compile("[\u0386-\u03ce\u0401-\u045f\u05d0-\u064a\u0900-\u0aff\u0b80-\u0e7f\u3041-\u30ff]+")
-_ACCENTS = re.compile("[\u00c0-\u017f]")
+_ALPHABETS = "[\u0386-\u03ce\u0401-\u045f\u05d0-\u064a\u0900-\u0aff\u0b80-\u0e7f\u3041-\u30ff]+"
+_ACCENTS = "[\u00c0-\u017f]"
 # Latin letters, and Western and Chinese punctuation, that are a token each.
-_SINGLES = re.compile("[\u00a0-\u017f\u1ea0-\u1ef9\u2010-\u2026\u3000-\u3011]+")
-_HANGUL = re.compile("[\uac00-\ud7a3]")
+_SINGLES = "[\u00a0-\u017f\u1ea0-\u1ef9\u2010-\u2026\u3000-\u3011]+"
+_HANGUL = "[\uac00-\ud7a3]"
 _HANGUL_BYTES = 3
 
 _PER_ALPHABET_LETTER = 0.8
@@ -62,19 +63,19 @@ def estimate_tokens(text: str) -> int:
     if not text.isascii():
         total += _other_scripts(data.translate(None, _ASCII).decode("utf-8", "surrogatepass"))
         letters = classes.count(b"c") + classes.count(b"v")
-        total += _PER_FOREIGN_LETTER * min(letters, _LETTERS_PER_ACCENT * len(_ACCENTS.findall(text)))
+        total += _PER_FOREIGN_LETTER * min(letters, _LETTERS_PER_ACCENT * len(re.findall(_ACCENTS, text)))
     return min(len(data), ceil(total * _SAFETY_FACTOR))
 
 
 def _other_scripts(text: str) -> float:
     """Tokens for a text with no ASCII in it. Each kind of character is counted by what goes when it is taken out."""
-    without_alphabets = _ALPHABETS.sub("", text)
-    rest = _SINGLES.sub("", without_alphabets)
+    without_alphabets = re.sub(_ALPHABETS, "", text)
+    rest = re.sub(_SINGLES, "", without_alphabets)
     letters = len(text) - len(without_alphabets)
     singles = len(without_alphabets) - len(rest)
     # GB 2312 lists the everyday characters; the others, Hangul apart, take about a token a byte.
     chinese = rest.encode("gb2312", "ignore").decode("gb2312")
-    hangul = len(_HANGUL.findall(rest))
+    hangul = len(re.findall(_HANGUL, rest))
     rare_bytes = len(encode(rest)) - len(encode(chinese)) - _HANGUL_BYTES * hangul
     everyday = len(chinese) + hangul
     return _PER_ALPHABET_LETTER * letters + singles + _PER_EVERYDAY_CHARACTER * everyday + _PER_RARE_BYTE * rare_bytes

@@ -17,7 +17,7 @@ from ctxledger.tools.spill.formats.detection import JsonLayout, Table, layout, r
 from ctxledger.tools.spill.notice.json import main_array
 from ctxledger.tools.spill.querying.paths import json_layout, json_problem, load, plain_array, select
 from ctxledger.tools.storage.blocks import Spill
-from ctxledger.tools.storage.files import private_opener
+from ctxledger.tools.text.files import private_opener
 from ctxledger.tools.text.unicode import decode, sendable
 
 _MOST_COLUMNS = 2000

@@ -16,7 +16,7 @@ from ctxledger.tools.spill.querying.jobs import (
 )
 from ctxledger.tools.spill.querying.paths import run_path
 from ctxledger.tools.storage.blocks import Spill
-from ctxledger.tools.storage.files import private_opener
+from ctxledger.tools.text.files import private_opener
 from ctxledger.tools.text.unicode import encode, sendable
 
 MAX_RESULT = 1_000_000_000  # bytes; a careless join must not fill the disk
