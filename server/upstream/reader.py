@@ -7,6 +7,7 @@ expect ends in exactly one `deliver` or `fail`, whatever the upstream does.
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
+from threading import Thread
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from ctxledger.policies.errors import warn
@@ -23,6 +24,7 @@ Editor = Callable[[Json], Json]  # takes a reply whose fields are spans; gives t
 _INLINE_UP_TO = 4096  # bytes; a longer reply is edited in another thread, so that short ones can overtake it
 _MOST_WORKERS = 4
 _LAST_OUTPUT_SECONDS = 1  # after the exit; a detached grandchild may hold stdout open for ever
+_POLL_SECONDS = 0.01
 _SHOWN_BYTES = 200
 
 
@@ -59,12 +61,13 @@ class Reader(Generic[R]):
         self._child = child
         self._door = door
         self._workers = Workers(_MOST_WORKERS)
+        self._is_taking = False  # a line is being handled, which lasts as long as a host does not read
         self.pending: dict[RequestId, R] = {}
         self.closed = False
 
     def start(self) -> None:
         reading = in_background(self._read)
-        in_background(partial(self._watch, reading.join))
+        in_background(partial(self._watch, reading))
 
     def expect(self, id: RequestId, request: R) -> None:
         """Call this before the request is sent."""
@@ -80,20 +83,30 @@ class Reader(Generic[R]):
         try:
             with self._child.stdout as stream:
                 for line in read_lines(stream, self._door.max_message, self._refuse):
+                    self._is_taking = True
                     self._take(line)
+                    self._is_taking = False
         finally:
             self._child.close()  # with no output, it can answer nothing
 
-    def _watch(self, wait_for_output: Callable[[float], None]) -> None:
+    def _watch(self, reading: Thread) -> None:
         self._child.process.wait()
         status = self._child.close()
-        wait_for_output(_LAST_OUTPUT_SECONDS)
+        self._wait_for_last_output(reading)
         self._workers.finish()
         self.closed = True
         reason = f"{self._door.name} exited with status {status}. The call may have run; it is not sent again."
         for id in list(self.pending):
             self._fail(id, reason)
         self._door.ended(status)
+
+    def _wait_for_last_output(self, reading: Thread) -> None:
+        """Time spent on a slow host does not count, or calls would fail whose replies are still in the pipe."""
+        waited = 0.0
+        while reading.is_alive() and waited < _LAST_OUTPUT_SECONDS:
+            reading.join(_POLL_SECONDS)
+            if not self._is_taking:
+                waited += _POLL_SECONDS
 
     def _take(self, line: Line) -> None:
         message = parsing.clean_value(line)

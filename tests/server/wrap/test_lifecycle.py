@@ -1,13 +1,17 @@
 """`wrap` as a process: what it inherits, what it loads and how it ends."""
 
+import json
 import os
 import re
 import signal
+import subprocess
+import sys
+import time
 
 import pytest
-from support.commands import WRAP, cli, posix_only
+from support.commands import CTXLEDGER, WRAP, cli, posix_only
 from support.replies import numbered, pointer, text_of
-from support.waiting import descendants, survivors
+from support.waiting import descendants, eventually, survivors
 
 
 def test_the_upstream_inherits_the_environment(launch):
@@ -35,6 +39,22 @@ def test_replies_still_arrive_after_the_hosts_eof(launch):
     call = host.begin_call("do", text=numbered(40_000), sleep=1.2)
     host.close()
     assert "spill://" in text_of(host.reply_to(call)["result"])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="relies on the sizes of Linux's pipes")
+def test_a_host_that_reads_late_gets_each_reply_once_though_the_upstream_has_exited(tmp_path):
+    exited = tmp_path / "exited"
+    # More than the host's pipe holds, but not so much more that the upstream cannot finish writing.
+    scripts = [{"text": "word ", "times": 400}] * 40 + [{"log": str(exited), "exit": 0}]
+    with subprocess.Popen([*CTXLEDGER, *WRAP], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        for id, script in enumerate(scripts):
+            call = {"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": {"name": "do", "arguments": script}}
+            process.stdin.write(json.dumps(call).encode() + b"\n")
+        process.stdin.flush()
+        eventually(exited.exists)
+        time.sleep(1.5)  # longer than the reader waits for an upstream's last output
+        replies = [json.loads(line) for line in process.stdout]
+    assert [reply["id"] for reply in replies] == list(range(41))
 
 
 def test_no_child_is_left_behind_after_the_hosts_eof(launch):
