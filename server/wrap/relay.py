@@ -64,6 +64,7 @@ class Relay:
         self.own_calls = Workers(_MOST_OWN_CALLS)
         self._guard = options.guard
         self._is_named = options.is_named
+        self._has_seen_result = False
         self._policy = policy
         self._to_host = to_host
         self._to_upstream = child.outbox
@@ -160,7 +161,8 @@ class Relay:
 
     def editor(self, request: _Request | None, size: int) -> Editor | None:
         request = request or _CANCELLED_CALL
-        if not self._is_named:
+        may_give_name = request.method in revisions.GREETINGS or not self._has_seen_result
+        if may_give_name and not self._is_named:
             return partial(self._learn_name_and_edit, request, size)
         return self._named_editor(request, size)
 
@@ -172,12 +174,14 @@ class Relay:
         return None
 
     def _learn_name_and_edit(self, request: _Request, size: int, reply: Json) -> Json:
-        """An upstream names itself in its first result, if at all."""
+        """An upstream names itself in answer to a greeting or, since that is optional, in its first result."""
         if "result" in reply and reply["result"].kind == b"{":
             about = {key: span.load() for key, span in reply["result"].members() if key in ("serverInfo", "_meta")}
-            self.name = revisions.server_name(about) or self.name
-            self._guard = self._guard._replace(server=self.name)
-            self._is_named = True
+            if name := revisions.server_name(about):
+                self.name = name
+                self._guard = self._guard._replace(server=name)
+                self._is_named = True
+            self._has_seen_result = True
         editor = self._named_editor(request, size)
         return editor(reply) if editor else reply
 

@@ -67,6 +67,14 @@ def test_rules_know_the_upstream_by_the_name_that_it_gives(launch, policy):
     assert launch(*WRAP).text("other", text=LARGE) == LARGE
 
 
+def test_a_ping_before_the_handshake_does_not_hide_the_upstreams_name(launch, policy):
+    policy("spill: {rules: [{match: scripted/other, spill: never}]}")
+    host = launch(*WRAP, handshake=False)
+    host.request("ping")
+    host.request("initialize")
+    assert "spill://" not in host.text("other", text=LARGE)
+
+
 def test_an_upstream_that_gives_the_same_name_still_needs_a_route(launch, policy):
     notice = launch(*WRAP).text("do", text=LARGE)
     namesake = launch(*WRAP, "--another")
