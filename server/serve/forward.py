@@ -114,7 +114,8 @@ class _Trip:
                 elif self._request.era.asks_by_returning:
                     return self.park(exchange, event)
                 else:  # it stays open if this call ends, since it may belong to a parallel one
-                    self._upstream.questions.ask(self._link, event["id"], self._request.ask(method, params))
+                    answer = self._request.ask(method, params)
+                    self._upstream.questions.ask(self._link, event["id"], self._request.sender, answer)
         finally:
             if not exchange.parked:
                 self._link.abandon(exchange)
@@ -152,7 +153,7 @@ class _Trip:
                 async with asyncio.timeout(upstream.config.timeout):
                     return await exchange.events.get()
             except TimeoutError:
-                if not upstream.questions:  # otherwise the wait is the user's
+                if not upstream.questions.any_put_to(self._request.sender):  # otherwise the wait is the user's
                     silence = upstream.config.timeout.human()
                     return LedgerError(f"{upstream.name} was silent for {silence}. Cancelled; the call may have run.")
 

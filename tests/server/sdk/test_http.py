@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+import anyio
 import httpx2
 import pytest
 from mcp import Client
@@ -56,13 +57,13 @@ def serving(transport, folder, policy=None, **variables):
 
 
 @asynccontextmanager
-async def connect(server, token, era="handshake"):
+async def connect(server, token, era="handshake", **options):
     async with httpx2.AsyncClient(headers=bearer(token), timeout=60) as http:
         if server.transport == "sse":
             transport = sse_client(server.url, bearer(token))
         else:
             transport = streamable_http_client(server.url, http_client=http)
-        async with Client(transport, mode=MODES[era]) as client:
+        async with Client(transport, mode=MODES[era], **options) as client:
             yield client
 
 
@@ -162,6 +163,33 @@ async def test_removing_a_token_locks_out_its_holder_alone_and_stops_its_upstrea
         assert survivors(upstreams) == []
         async with connect(server, "bo-secret") as bo:
             assert "No spills" in await call_text(bo, "spill_read")
+
+
+@pytest.mark.anyio
+async def test_a_form_that_one_host_leaves_open_does_not_suspend_anothers_timeout(tmp_path):
+    form = {"message": "Well?", "requestedSchema": {"type": "object", "properties": {}}}
+    question = json.dumps({"jsonrpc": "2.0", "id": "q", "method": "elicitation/create", "params": form}) + "\n"
+    asked = anyio.Event()
+
+    async def never_answer(_context, _params):
+        asked.set()
+        await anyio.sleep_forever()
+
+    async def call(client, raw):
+        return await call_text(client, "tool_call", name="a/do", arguments={"raw": raw})
+
+    policy = {"upstreams": {"a": upstream(SCRIPTED, timeout="1s")}}
+    with serving("http", tmp_path, policy, CTXLEDGER_TOKEN="t") as server, anyio.fail_after(20):
+        async with (
+            connect(server, "t", elicitation_callback=never_answer) as away,
+            connect(server, "t") as other,
+            anyio.create_task_group() as tasks,
+        ):
+            tasks.start_soon(call, away, [[question, 1]])
+            await asked.wait()
+            reply = await call(other, [])
+            tasks.cancel_scope.cancel()
+    assert "silent for 1s" in reply
 
 
 @posix_only
