@@ -143,7 +143,8 @@ def _candidates(by_place: dict[int, Message], requests: set[int], cap: int) -> t
         if not speaks(message):
             continue
         is_urgent = place in requests or message.role != "user"
-        for piece in _urgent_pieces(message, cap) if is_urgent else _pieces(message):
+        pieces = _urgent_pieces(message, cap) if is_urgent else _pieces(message)
+        for piece in pieces:
             # A repeat keeps its later place, since it may undo a rule in between.
             earlier = by_text.get(piece.text)
             if earlier and earlier.position == _WHOLE:
