@@ -104,6 +104,7 @@ class _Trip:
             while True:
                 event = await self._next_event(exchange)
                 if (result := outcome(event)) is not None:
+                    self._upstream.linked.note(result)
                     return revisions.without_server_info(result)
                 assert isinstance(event, dict)
                 method, params = event["method"], event.get("params")

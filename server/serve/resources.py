@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from typing import NamedTuple
 
 from ctxledger.policies.errors import LedgerError
 from ctxledger.server.serve.catalog import LIST_WAIT_SECONDS, Catalog
@@ -13,6 +14,13 @@ from ctxledger.server.serve.upstream import Upstream
 from ctxledger.server.wire.messages import INVALID_PARAMS, RpcError
 from ctxledger.server.wire.revisions import HANDSHAKE
 from ctxledger.tools.text.jsonvalues import Json
+
+
+class _Owners(NamedTuple):
+    """Upstreams that are equally likely to be the one that a URI means."""
+
+    upstreams: list[Upstream]
+    is_guess: bool = False  # none of them has linked to the URI or listed it
 
 
 class Resources:
@@ -35,21 +43,28 @@ class Resources:
             await asyncio.wait(refreshes, timeout=LIST_WAIT_SECONDS)
         items: dict[str, Json] = {}
         for offer in self._catalog.offers(field):
-            items.setdefault(key_of(offer.item), offer.item)  # the first upstream is the one that a read reaches
+            items.setdefault(key_of(offer.item), offer.item)  # a URI that several upstreams list is shown once
         return {field: list(items.values())}
 
     async def read(self, request: HostRequest) -> Json:
+        """Equally likely owners are all asked, since two upstreams may mean different things by one URI."""
         uri, not_found = request.params["uri"], request.era.resource_not_found
         failure: Exception = RpcError(not_found, "Resource not found", {"uri": uri})
-        for upstream in await self.owners(uri):
-            try:
-                return await forward(upstream, request, request.params)
-            except RpcError as error:
-                failure = error
-                if error.code == HANDSHAKE.resource_not_found:
-                    failure = RpcError(not_found, error.message, error.data or {"uri": uri})
-            except LedgerError as error:
-                failure = error
+        for group in await self._owner_groups(uri):
+            results: dict[str, Json] = {}
+            for upstream in group.upstreams:
+                try:
+                    results[upstream.name] = await forward(upstream, request, request.params)
+                except RpcError as error:
+                    failure = error
+                    if error.code == HANDSHAKE.resource_not_found:
+                        failure = RpcError(not_found, error.message, error.data or {"uri": uri})
+                except LedgerError as error:
+                    if not group.is_guess:
+                        raise  # another upstream's resource must not stand in for this one's
+                    failure = error
+            if results:
+                return _agreed_result(uri, results)
         raise failure
 
     async def subscribe(self, request: HostRequest) -> Json:
@@ -77,17 +92,26 @@ class Resources:
 
     async def owners(self, uri: str) -> list[Upstream]:
         """The upstreams to try for a resource or a template, the likeliest first."""
+        return [upstream for group in await self._owner_groups(uri) for upstream in group.upstreams]
+
+    async def _owner_groups(self, uri: str) -> list[_Owners]:
+        """Those whose results linked to the URI come first, then those that list it."""
         if not self._listing(uri):
             await self._catalog.settle()
-        if listing := self._listing(uri):
-            return list(dict.fromkeys(listing))
-        # A tool may link to a resource that no list has.
         with_resources = [
             upstream
             for upstream in self._catalog.upstreams.values()
             if upstream.listing and "resources" in upstream.listing.capabilities
         ]
-        return sorted(with_resources, key=lambda upstream: not upstream.used)
+        linking = [upstream for upstream in with_resources if uri in upstream.linked]
+        if listing := self._listing(uri):
+            only_listing = [upstream for upstream in dict.fromkeys(listing) if upstream not in linking]
+            return [_Owners(linking), _Owners(only_listing)]
+        # A result's text may name a resource that no list has.
+        others = [upstream for upstream in with_resources if upstream not in linking]
+        used = [upstream for upstream in others if upstream.used]
+        unused = [upstream for upstream in others if not upstream.used]
+        return [_Owners(linking), _Owners(used, is_guess=True), _Owners(unused, is_guess=True)]
 
     def _listing(self, uri: str) -> list[Upstream]:
         if exact := [offer.upstream for offer in self._catalog.offers("resources") if offer.item["uri"] == uri]:
@@ -97,3 +121,15 @@ class Resources:
             for offer in self._catalog.offers("resourceTemplates")
             if uri == offer.item["uriTemplate"] or self._specification.matches_template(offer.item["uriTemplate"], uri)
         ]
+
+
+def _agreed_result(uri: str, results: dict[str, Json]) -> Json:
+    """The result that each upstream gave. One that asks for input has no contents, so it agrees with no other."""
+    first, *others = results.values()
+    if all("contents" in other and other["contents"] == first.get("contents") for other in others):
+        return first
+    message = (
+        f"The upstreams {' and '.join(results)} have different resources at this URI, and a read does not say which is "
+        "meant. Have the tool use another name, or disable all but one of them in the policy."
+    )
+    raise RpcError(INVALID_PARAMS, message, {"uri": uri})

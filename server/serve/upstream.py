@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ctxledger.policies.errors import LedgerError, warn
 from ctxledger.policies.model import Policy, UpstreamConfig
 from ctxledger.server.serve.audience import Audience
+from ctxledger.server.serve.linked import LinkedResources
 from ctxledger.server.serve.lister import Lister
 from ctxledger.server.serve.questions import OpenQuestions
 from ctxledger.server.serve.specification import Specification
@@ -75,6 +76,7 @@ class Upstream:
         file = surroundings.home / "catalog" / f"{address}.json"
         self.lister = Lister(file, surroundings.specification, surroundings.on_change)
         self.questions = OpenQuestions(self.audience)
+        self.linked = LinkedResources()
         self.problem = ""  # why the last start failed
         self.used = False  # by a host, and not only for its listing
         self._policy = surroundings.policy

@@ -44,12 +44,39 @@ def test_templates_are_listed_from_both_and_a_duplicate_from_the_first(either_ho
     assert templates == [("test://a/{id}", "a"), ("test://b/{id}", "b"), ("test://common/{id}", "a")]
 
 
-@pytest.mark.parametrize(
-    ("uri", "owner"), [("test://a", "a"), ("test://b", "b"), ("test://b/7", "b"), ("test://common", "a")]
-)
+@pytest.mark.parametrize(("uri", "owner"), [("test://a", "a"), ("test://b", "b"), ("test://b/7", "b")])
 def test_a_resource_is_read_from_the_upstream_that_it_was_listed_for(either_host, uri, owner):
     contents = either_host.request("resources/read", {"uri": uri})["result"]["contents"]
     assert contents == [{"uri": uri, "text": f"from {owner}"}]
+
+
+def read(host, uri):
+    return host.request("resources/read", {"uri": uri})
+
+
+def link(host, server, uri):
+    host.request("tools/call", {"name": f"{server}__link", "arguments": {"uri": uri}})
+
+
+@pytest.mark.parametrize("uri", ["test://common/linked", "unlisted://linked"])
+def test_a_shared_uri_is_read_from_the_upstream_that_linked_to_it(either_host, uri):
+    link(either_host, "b", uri)
+    assert read(either_host, uri)["result"]["contents"] == [{"uri": uri, "text": "from b"}]
+
+
+def test_a_uri_that_two_upstreams_linked_to_with_different_contents_is_an_error(either_host):
+    link(either_host, "a", "session://a.gz")
+    link(either_host, "b", "session://a.gz")
+    assert "a and b have different resources" in read(either_host, "session://a.gz")["error"]["message"]
+
+
+@pytest.mark.parametrize("uri", ["test://common", "test://common/7", "unlisted://7"])
+def test_a_shared_uri_with_different_contents_and_no_link_is_an_error(either_host, uri):
+    assert "a and b have different resources" in read(either_host, uri)["error"]["message"]
+
+
+def test_a_shared_uri_with_the_same_contents_is_read(either_host):
+    assert read(either_host, "test://common/same")["result"]["contents"][0]["text"] == "the same"
 
 
 def first_update(host, *uris):
