@@ -123,7 +123,7 @@ class UpstreamConfig(Section, frozen=True):
     command: str = ""
     args: list[str] = []
     env: Annotated[dict[str, str], about("Added to PATH, HOME and the like; other variables are not passed on")] = {}
-    cwd: str = ""
+    cwd: Annotated[str, about("The folder in which the command runs; by default, the one that `serve` runs in")] = ""
     url: str = ""
     type: Annotated[Literal["stdio", "http", "streamable-http", "sse"] | None, about("Default: sse if url ends so")] = (
         None

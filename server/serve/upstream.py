@@ -16,7 +16,7 @@ from ctxledger.server.serve.specification import Specification
 from ctxledger.server.serve.subscriptions import Subscriptions
 from ctxledger.server.upstream.guard import Guard, identity
 from ctxledger.server.upstream.launch import launch
-from ctxledger.server.upstream.link import Exchange, Link
+from ctxledger.server.upstream.link import Exchange, Link, UpstreamExitedError
 from ctxledger.server.wire import revisions
 from ctxledger.server.wire.messages import CANCELLED, RESOURCE_UPDATED, id_of, result_reply
 from ctxledger.server.wire.revisions import HANDSHAKE, Era
@@ -139,6 +139,8 @@ class Upstream:
             link = await asyncio.wait_for(self._start(era), _START_SECONDS)
         except Exception as error:
             self.problem = clip(str(error) or f"no answer in {_START_SECONDS} s", _LONGEST_PROBLEM).rstrip(".")
+            if isinstance(error, UpstreamExitedError):
+                self.problem += "; see its stderr, in the host's log for ctxledger"
             warn(f"{self.name} did not start: {self.problem}.")
             raise LedgerError(f"{self.name} did not start: {self.problem}.") from None
         finally:

@@ -67,7 +67,7 @@ async def _list_tools(name: str, child: Child, running: AsyncExitStack) -> list[
 
 
 def _explain(error: Exception, timeout: float, stderr: IO[bytes]) -> str:
-    reason = str(error).partition(" The call")[0]  # the rest is advice for a model
+    reason = str(error)
     if not reason:
         reason = f"no answer in {timeout:g} s."
     stderr.seek(max(stderr.tell() - _STDERR_TAIL, 0))

@@ -30,6 +30,10 @@ _MOST_PAGES = 200
 _MOST_WAITING_EVENTS = 10_000
 
 
+class UpstreamExitedError(LedgerError):
+    """The upstream exited before it answered a request of our own, such as the greeting. No host's call was lost."""
+
+
 class OnBehalf(NamedTuple):
     """The host for which a request is sent. With the defaults, the request is ctxledger's own."""
 
@@ -185,7 +189,10 @@ class Link:
                 self._route(message)
 
     def fail(self, id: RequestId, request: Exchange, reason: str) -> None:
-        self._soon(request.events.put_nowait, LedgerError(reason))
+        error = LedgerError(reason)
+        if self.closed and request.behalf is _OURSELVES:
+            error = UpstreamExitedError(f"{self.name} exited with status {self._reader.exit_status}.")
+        self._soon(request.events.put_nowait, error)
 
     def ended(self, status: int) -> None:
         """Each call in flight has failed, and `closed` tells the next one."""

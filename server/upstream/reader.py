@@ -63,7 +63,11 @@ class Reader(Generic[R]):
         self._workers = Workers(_MOST_WORKERS)
         self._is_taking = False  # a line is being handled, which lasts as long as a host does not read
         self.pending: dict[RequestId, R] = {}
-        self.closed = False
+        self.exit_status: int | None = None  # set once all that it wrote has been delivered
+
+    @property
+    def closed(self) -> bool:
+        return self.exit_status is not None
 
     def start(self) -> None:
         reading = in_background(self._read)
@@ -94,7 +98,7 @@ class Reader(Generic[R]):
         status = self._child.close()
         self._wait_for_last_output(reading)
         self._workers.finish()
-        self.closed = True
+        self.exit_status = status
         reason = f"{self._door.name} exited with status {status}. The call may have run; it is not sent again."
         for id in list(self.pending):
             self._fail(id, reason)

@@ -1,5 +1,7 @@
 """An upstream over time: starting, failing, falling silent and being replaced."""
 
+import sys
+
 import pytest
 from support.commands import SCRIPTED, upstream
 from support.replies import numbered, pointer_argument, text_of
@@ -85,3 +87,12 @@ def test_a_policy_edit_while_an_upstream_starts_fails_only_that_call(launch, pol
     policy({"upstreams": {"a": upstream(SCRIPTED)}})
     assert host.text("tool_call", name="a/do", arguments={"text": "hi"}) == "hi"
     assert "not sent" in text_of(host.reply_to(waiting)["result"])
+
+
+def test_an_exit_during_start_up_points_to_stderr_and_claims_no_call(launch, policy):
+    policy({"upstreams": {"a": upstream([sys.executable, "-c", "raise SystemExit('no key is set')"])}})
+    host = launch("serve")
+    problem = "a exited with status 1; see its stderr, in the host's log for ctxledger"
+    assert host.error("tool_call", name="a/do") == f"a did not start: {problem}."
+    assert f"Not available: a ({problem})." in host.text("tool_search", query="do")
+    assert "no key is set" in host.stderr()
