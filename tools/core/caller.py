@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct, field
 
+from ctxledger.policies.errors import LedgerError
 from ctxledger.policies.loader import active_policy
 from ctxledger.policies.model import Policy
 from ctxledger.policies.paths import data_dir
@@ -63,5 +64,9 @@ class Caller(Struct, frozen=True, kw_only=True):
 
 def python_caller(policy: PolicyChoice, home: HomeChoice) -> Caller:
     """The caller for one call of the Python API. As with CTXLEDGER_HOME, a home's policy.yaml is its policy."""
+    if not isinstance(policy, str | os.PathLike | None):
+        raise LedgerError(f"`policy` must be a policy file's path or a preset's name, not {type(policy).__name__}.")
+    if not isinstance(home, str | os.PathLike | None):
+        raise LedgerError(f"`home` must be a folder's path, not {type(home).__name__}.")
     folder = Path(home).expanduser().absolute() if home else None
     return Caller(policy=active_policy(os.fspath(policy) if policy else None, folder), home=folder or data_dir())

@@ -4,6 +4,7 @@ In each, `policy` is a policy file or a preset's name, and `home` is a folder to
 out, they are the ones that the `ctxledger` command would use.
 """
 
+from ctxledger.policies.errors import LedgerError
 from ctxledger.tools.core.caller import HomeChoice, PolicyChoice, python_caller
 from ctxledger.tools.spill.tools import SPILL_QUERY, SPILL_READ
 
@@ -15,9 +16,15 @@ def guard(text: str, *, tool: str = "python/guard", policy: PolicyChoice = None,
 
     `tool` is the `server/tool` name that the policy's rules match. If the store cannot be written, this does not
     raise: it gives the text's head and tail, with the cut marked.
+
+    Raises `LedgerError` if an argument is wrong.
     """
     from ctxledger.tools.spill.spiller import Spiller  # `wrap` imports this package at start-up
 
+    if not isinstance(text, str):
+        raise LedgerError(f"guard: `text` must be a str, not {type(text).__name__}. Serialise or decode it first.")
+    if not isinstance(tool, str):
+        raise LedgerError(f"guard: `tool` must be a str such as 'server/tool', not {type(tool).__name__}.")
     return Spiller(python_caller(policy, home), tool).guard(text)
 
 

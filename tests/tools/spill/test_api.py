@@ -103,3 +103,16 @@ def test_a_notice_does_not_depend_on_the_applications_csv_limit():
         print("CSV, 9,000 rows" in usual, guard(text) == usual)
     """
     assert printed_by(code).split() == ["True", "True"]
+
+
+@pytest.mark.parametrize("value", [{"a": 1}, ["a"], b"a", None])
+def test_guard_names_the_type_of_a_value_that_is_not_text(value):
+    with pytest.raises(LedgerError, match=f"`text` must be a str, not {type(value).__name__}"):
+        guard(value)
+
+
+@pytest.mark.parametrize("option", ["policy", "home", "tool"])
+@pytest.mark.parametrize("value", [{"spill": {"max_chars": 500}}, {}])
+def test_a_dict_as_an_option_is_refused_by_name(option, value):
+    with pytest.raises(LedgerError, match=f"`{option}` must be .*, not dict"):
+        guard("small", **{option: value})
