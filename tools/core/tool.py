@@ -1,5 +1,6 @@
 """A tool, defined once for `serve`, `wrap`, the CLI and the reference."""
 
+import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -58,10 +59,28 @@ class Tool(NamedTuple):
             present = {name: value for name, value in given.items() if value is not None}
             return msgspec.convert(present, self.arguments, strict=False)
         except (msgspec.ValidationError, UnicodeError) as error:
-            raise LedgerError(f"{self.name}: {str(error).replace('`$.', '`').replace(' | null', '')}.") from None
+            raise LedgerError(self._explain(error)) from None
+
+    def _explain(self, error: Exception) -> str:
+        problem = str(error).replace("`$.", "`").replace(" | null", "")
+        message = f"{self.name}: {problem}."
+        wrong_choice = re.fullmatch(r"Invalid enum value .*[`.](?P<field>\w+)`", problem)
+        if wrong_choice and (choices := _choices(self.arguments, wrong_choice["field"])):
+            message += f" Valid: {', '.join(choices)}."
+        return message
 
     def __call__(self, given: Any, caller: Caller) -> Any:
         return self.function(self.parse(given), caller)
+
+
+def _choices(arguments: type[Arguments], field: str) -> list[str]:
+    """The words that a field takes, whether it is an argument or is inside one."""
+    for definition in msgspec.json.schema(arguments)["$defs"].values():
+        schema = definition.get("properties", {}).get(field, {})
+        for form in schema.get("anyOf", [schema]):
+            if "enum" in form:
+                return list(form["enum"])
+    return []
 
 
 def _lean(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:

@@ -85,3 +85,12 @@ def test_a_chosen_home_takes_the_spills(tmp_path, home):
     result = assemble_context(**ARGUMENTS, home=tmp_path / "other")
     assert stored(result["dropped"][-1]["pointer"], home=tmp_path / "other") == numbered(4000)
     assert not (home / "spills").exists()
+
+
+@pytest.mark.parametrize(
+    ("wrong", "valid"),
+    [({"format": "gemini"}, "anthropic, openai"), ({"snippets": [{"text": "x", "trust": "top"}]}, "high, low, medium")],
+)
+def test_a_wrong_choice_gets_the_valid_ones(wrong, valid):
+    with pytest.raises(LedgerError, match=f"Valid: {valid}"):
+        assemble_context(history=[user("Go.")], window=6000, **wrong)

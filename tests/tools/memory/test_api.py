@@ -94,3 +94,9 @@ search("x", policy="default")
 print(dict(os.environ) == before)
 """
     assert run_python(code) == "True"
+
+
+@pytest.mark.parametrize(("function", "valid"), [(write, "global, project"), (search, "all, global, project")])
+def test_a_wrong_scope_gets_the_valid_ones(function, valid):
+    with pytest.raises(LedgerError, match=f"'globl'.* Valid: {valid}"):
+        function("x", scope="globl")
