@@ -129,7 +129,10 @@ class _RequestUpstreams(Upstreams):
         if not upstream:
             return None
         await upstream.link(self._request.era)
-        return catalog.named("tools").find(name)
+        offer = catalog.named("tools").find(name)
+        if offer and offer.requires_task:
+            raise LedgerError(f"{offer.path} cannot be called: it runs only as an MCP task, which `serve` lacks.")
+        return offer
 
     async def forward(self, offer: Offer, params: Json) -> Json:
         guard, tool = offer.upstream.guard, offer.item["name"]

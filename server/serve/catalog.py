@@ -17,7 +17,7 @@ from ctxledger.server.serve.toolset import TOOLS
 from ctxledger.server.serve.upstream import Surroundings, Upstream
 from ctxledger.server.upstream.guard import identity
 from ctxledger.tools.text.files import write_atomically
-from ctxledger.tools.text.jsonvalues import Json, dig, to_json
+from ctxledger.tools.text.jsonvalues import Json, to_json
 from ctxledger.tools.tokens.estimate import estimate_tokens
 
 LIST_WAIT_SECONDS = 3  # hosts list prompts and resources at start-up, so those lists wait only briefly
@@ -123,7 +123,7 @@ class Catalog:
         ]
 
     def _is_listed(self, tool: Offer) -> bool:
-        if dig(tool.item, "execution", "taskSupport") == "required":
+        if tool.requires_task:
             return False
         return not self.hides_tools or any(matches(tool.path, pattern) for pattern in self.policy.catalog.always)
 

@@ -8,7 +8,7 @@ from ctxledger.server.serve.toolset import TOOLS
 from ctxledger.server.serve.upstream import Upstream
 from ctxledger.tools.catalog.listing import exposed_name
 from ctxledger.tools.core.upstreams import ToolSnapshot, UpstreamTool
-from ctxledger.tools.text.jsonvalues import Json
+from ctxledger.tools.text.jsonvalues import Json, dig
 
 
 class Offer(NamedTuple):
@@ -20,6 +20,11 @@ class Offer(NamedTuple):
     @property
     def path(self) -> str:
         return f"{self.upstream.name}/{self.item['name']}"
+
+    @property
+    def requires_task(self) -> bool:
+        """Such a tool cannot be called, since tasks are not forwarded."""
+        return bool(dig(self.item, "execution", "taskSupport") == "required")
 
 
 class NamedOffers:
@@ -45,4 +50,5 @@ class NamedOffers:
 
     @cached_property
     def snapshot(self) -> ToolSnapshot:
-        return ToolSnapshot([UpstreamTool(offer.path, offer.item) for offer in self.by_name.values()])
+        callable_offers = [offer for offer in self.by_name.values() if not offer.requires_task]
+        return ToolSnapshot([UpstreamTool(offer.path, offer.item) for offer in callable_offers])
