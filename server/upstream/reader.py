@@ -144,7 +144,7 @@ class Reader(Generic[R]):
             if not self._door.streams:
                 message = parsing.load_whole(message)
             elif line.data is not None:
-                parsing.load_whole(message)  # only to find faults, on which the host would leave the call unanswered
+                message = parsing.as_valid_json(message)  # a host would leave the call unanswered on a fault
             messages.append(message)
         is_intact = not changed and parsing.clean_value(line) is not None
         return messages, line.data if is_intact else None

@@ -82,8 +82,17 @@ def check_nesting(message: Json) -> None:
 
 def load_whole(message: Json) -> Json:
     """A message with its spans as plain values. Raises ValueError if one is malformed."""
-    loaded: Json = json.loads(b"".join(serialise(message)))
+    loaded: Json = json.loads(b"".join(serialise(message)), strict=False)
     return loaded
+
+
+def as_valid_json(message: Json) -> Json:
+    """The message itself if any host can parse it. Raises ValueError if it is malformed beyond repair."""
+    try:
+        json.loads(b"".join(serialise(message)))
+    except ValueError:
+        return load_whole(message)  # a raw control character in a string is then written as an escape
+    return message
 
 
 def salvage(line: Line) -> Line | None:

@@ -30,6 +30,7 @@ MESSY = {
     "glued junk": Case([["no newline here", 1], [FINE, 1]], "fine"),
     "huge junk": Case([["junk ", 200_000], ["\n" + FINE, 1]], "fine"),
     "invalid UTF-8": Case([[OPEN + "caf\xe9" + CLOSE, 1]], "caf\ufffd"),
+    "raw control characters": Case([[OPEN + "a\tb\x1b[0m" + CLOSE, 1]], "a\tb\x1b[0m"),
     "huge invalid UTF-8": Case([[OPEN, 1], ["caf\xe9 ", 100_000], [CLOSE, 1]], "500,000 chars"),
     "deep nesting that is spilled": Case([[OPEN + 'x"}],"structuredContent":', 1], ["[", 100_000], ["]", 100_000], ["}}\n", 1]], "200,000 chars"),
     "nested 100 deep": Case(nested("_meta", 100), "x"),
