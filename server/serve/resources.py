@@ -98,11 +98,7 @@ class Resources:
         """Those whose results linked to the URI come first, then those that list it."""
         if not self._listing(uri):
             await self._catalog.settle()
-        with_resources = [
-            upstream
-            for upstream in self._catalog.upstreams.values()
-            if upstream.listing and "resources" in upstream.listing.capabilities
-        ]
+        with_resources = self._with_resources()
         linking = [upstream for upstream in with_resources if uri in upstream.linked]
         if listing := self._listing(uri):
             only_listing = [upstream for upstream in dict.fromkeys(listing) if upstream not in linking]
@@ -112,6 +108,13 @@ class Resources:
         used = [upstream for upstream in others if upstream.used]
         unused = [upstream for upstream in others if not upstream.used]
         return [_Owners(linking), _Owners(used, is_guess=True), _Owners(unused, is_guess=True)]
+
+    def _with_resources(self) -> list[Upstream]:
+        return [
+            upstream
+            for upstream in self._catalog.upstreams.values()
+            if upstream.listing and "resources" in upstream.listing.capabilities
+        ]
 
     def _listing(self, uri: str) -> list[Upstream]:
         if exact := [offer.upstream for offer in self._catalog.offers("resources") if offer.item["uri"] == uri]:
