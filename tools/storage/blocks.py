@@ -4,7 +4,8 @@ import struct
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, Self
+from tempfile import SpooledTemporaryFile
+from typing import IO, NamedTuple, Self
 
 import stringzilla
 from xxhash import xxh3_64_intdigest, xxh3_128
@@ -14,6 +15,7 @@ from ctxledger.tools.text.unicode import char_start, decode
 
 BLOCK = 256 * 1024
 _MARK = struct.Struct("<4Q")  # an index is one packed Mark for the end of each block
+_DERIVED_IN_MEMORY = 1024 * 1024
 _LONG_LINE = 2000  # characters, on average
 _MOST_CONTINUATION_BYTES = 3  # in a UTF-8 character
 
@@ -46,7 +48,7 @@ def count_chars(data: bytes) -> int:
     return len(data) if data.isascii() else len(decode(data))
 
 
-def write_blocks(chunks: Iterable[bytes], file: BinaryIO) -> WrittenBlocks:
+def write_blocks(chunks: Iterable[bytes], file: IO[bytes]) -> WrittenBlocks:
     """Write the chunks; give the content's digest and block index, which do not depend on the chunking."""
     digest, mark, index = xxh3_128(), Mark(), bytearray()
     for block in _blocks(chunks):
@@ -85,27 +87,40 @@ def _blocks(chunks: Iterable[bytes]) -> Iterator[bytes]:
         yield b"".join(waiting)
 
 
-class Spill:
-    """An open spill. It stays readable if it is pruned meanwhile."""
+class Text:
+    """Bytes in a file, read by blocks: a spill's own, or a form of them made for reading, such as a JSON string's."""
 
-    def __init__(self, id: str, path: Path, index: bytes) -> None:
-        self.id = id
-        self.path = path
-        self.index = index
+    def __init__(self, name: str, file: IO[bytes], index: bytes, folder: Path) -> None:
+        """`name` is for error messages. A large text that is derived from this one goes to `folder`."""
         self.marks = [Mark(), *map(Mark._make, _MARK.iter_unpack(index))]
         self.size = self.marks[-1].bytes
         self.chars = self.marks[-1].chars
-        self._newlines = self.marks[-1].newlines
         self.block_count = len(self.marks) - 1
+        self._name = name
+        self._file = file
+        self._folder = folder
+        self._starts = [mark.bytes for mark in self.marks]
+        self._newlines = self.marks[-1].newlines
         self._cached_number: int | None = None
         self._cached_block = b""
-        self._file = path.open("rb", buffering=0)
+        self._derived: list[Text] = []
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._file.close()
+        for text in self._derived:
+            text.close()
+
+    def derive(self, chunks: Iterable[bytes]) -> "Text":
+        """Another text, which is closed with this one."""
+        file = SpooledTemporaryFile(_DERIVED_IN_MEMORY, dir=str(self._folder))  # noqa: SIM115
+        self._derived.append(Text(self._name, file, write_blocks(chunks, file).block_index, self._folder))
+        return self._derived[-1]
 
     @property
     def lines(self) -> int:
@@ -124,9 +139,7 @@ class Spill:
             self._file.seek(start.bytes)
             data = self._file.read(end.bytes - start.bytes)
             if xxh3_64_intdigest(data) != end.checksum:
-                raise LedgerError(
-                    f"spill://{self.id} is damaged on disk. Run its tool again if that is safe to repeat."
-                )
+                raise LedgerError(f"{self._name} is damaged on disk. Run its tool again if that is safe to repeat.")
             self._cached_number, self._cached_block = number, data
         return self._cached_block
 
@@ -150,9 +163,44 @@ class Spill:
         data = self.read(start - lead, lead + size + 1)
         return decode(data[char_start(data, lead) : char_start(data, lead + size)])
 
+    def line_at(self, start: int, most: int) -> bytes:
+        """From `start` to the end of its line, line end included, but at most `most` bytes."""
+        if start >= self.size:
+            return b""
+        number = self.block_at(start)
+        block, at = self.block(number), start - self._starts[number]
+        newline = block.find(b"\n", at, at + most)
+        if newline >= 0:
+            return block[at : newline + 1]
+        return self.read(start, min(self.line_end(start) - start, most))
+
+    def line_end(self, byte: int) -> int:
+        """Where the next line starts. Blocks with no line end in them are not read."""
+        for number in range(self.block_at(byte), self.block_count):
+            mark = self.marks[number]
+            if self.marks[number + 1].newlines > mark.newlines:
+                newline = self.block(number).find(b"\n", max(byte - mark.bytes, 0))
+                if newline >= 0:
+                    return mark.bytes + newline + 1
+        return self.size
+
+    def find(self, needle: bytes, start: int = 0, end: int | None = None) -> int:
+        """As `bytes.find`."""
+        before = b""  # the end of the last chunk, where a match may start
+        for chunk in self.chunks(start, end):
+            at = (before + chunk[: len(needle) - 1]).find(needle)
+            if at >= 0:
+                return start - len(before) + at
+            at = stringzilla.find(chunk, needle)
+            if at >= 0:
+                return start + int(at)
+            start += len(chunk)
+            before = chunk[max(len(chunk) - len(needle) + 1, 0) :]
+        return -1
+
     def block_at(self, byte: int) -> int:
         """The number of the block that holds a byte; the last block, for a byte past the end."""
-        number = bisect_right(self.marks, byte, key=lambda mark: mark.bytes) - 1
+        number = bisect_right(self._starts, byte) - 1
         return max(min(number, self.block_count - 1), 0)
 
     def line_start(self, line: int) -> int:
@@ -183,6 +231,16 @@ class Spill:
         mark = self.marks[number]
         before = self.block(number)[: byte - mark.bytes]
         return SpillPosition(line=mark.newlines + count(before, b"\n") + 1, char=mark.chars + count_chars(before))
+
+
+class Spill(Text):
+    """An open spill. It stays readable if it is pruned meanwhile."""
+
+    def __init__(self, id: str, path: Path, index: bytes) -> None:
+        super().__init__(f"spill://{id}", path.open("rb", buffering=0), index, path.parent)
+        self.id = id
+        self.path = path
+        self.index = index
 
 
 def _bytes_in_chars(data: bytes, chars: int) -> int:

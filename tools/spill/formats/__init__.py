@@ -1,1 +1,1 @@
-"""What kind of content a spill holds."""
+"""What a spill holds. `split.read_document` divides its text into parts, with one reader for each kind of content."""

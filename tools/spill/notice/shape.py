@@ -5,15 +5,16 @@ from typing import NamedTuple
 
 from ctxledger.tools.text.wording import clip
 
+DETAIL = 40
+TABLE_TOKENS = 450
+OTHER_TOKENS = 900
+
 
 class Shape(NamedTuple):
     kind: str
     body: Callable[[int], list[str]]  # the lines to show at a level of detail from 1 to DETAIL
     calls: list[str]
-    tokens: int = 900
-
-
-DETAIL = 40
+    tokens: int = OTHER_TOKENS
 
 
 def some(items: list[str], count: int, separator: str = ", ") -> str:

@@ -1,29 +1,27 @@
 """Copy a spill's rows into DuckDB as untyped text, in the table `raw`. Only the wanted columns are kept."""
 
-import csv
 import json
-import os
-import re
 from collections.abc import Iterable
-from itertools import islice
+from itertools import chain
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import NamedTuple
 
 import duckdb
 
 from ctxledger.policies.errors import LedgerError
 from ctxledger.tools.spill.formats.column_types import decimal_mark
-from ctxledger.tools.spill.formats.detection import JsonLayout, Table, layout, rows, unique
-from ctxledger.tools.spill.notice.json import main_array
-from ctxledger.tools.spill.querying.paths import json_layout, json_problem, load, plain_array, select
+from ctxledger.tools.spill.formats.document import Document
+from ctxledger.tools.spill.formats.header import unique
+from ctxledger.tools.spill.formats.json_value import JsonTable
+from ctxledger.tools.spill.formats.split import read_document
+from ctxledger.tools.spill.formats.tables import PLAIN, Dialect, Table, TextTable
+from ctxledger.tools.spill.querying.paths import select
 from ctxledger.tools.storage.blocks import Spill
 from ctxledger.tools.text.files import private_opener
-from ctxledger.tools.text.unicode import decode, sendable
+from ctxledger.tools.text.unicode import decode, encode, sendable
 
 _MOST_COLUMNS = 2000
-_TOTALS = ("total", "grand total", "合计", "总计")
 _LONGEST_ROW = 64 * 1024 * 1024
-_WRITTEN = f"new_line='\\r\\n', max_line_size={_LONGEST_ROW}, parallel=false,"  # how to read what _write_csv wrote
 
 
 class Raw(NamedTuple):
@@ -44,20 +42,28 @@ class Loader:
         self._db, self._spill, self._wanted, self._scratch = db, spill, wanted, scratch
 
     def load(self, path: str) -> Raw:
-        form = json_layout(self._spill) if path else layout(self._spill, hasty=True)
-        if isinstance(form, JsonLayout):
-            return self._json(form, path)
-        return self._table(form) if form else self._lines()
+        document = read_document(self._spill, is_thorough=True)
+        notes: list[str] = []
+        if path:
+            values = select(document, path, notes)
+            if len(values) == 1 and isinstance(values[0], str):
+                return self._load_document(read_document(self._spill.derive([encode(values[0])]), is_thorough=True))
+            rows = values[0] if len(values) == 1 and isinstance(values[0], list) else values
+            self._write(json.dumps(row).encode() + b"\n" for row in rows)
+            return self._read_json(self._scratch, "newline_delimited", (*notes, *document.notes()))
+        return self._load_document(document)
 
-    def _file(self, start: int, end: int) -> Path:
-        """A file that holds just these bytes. Reading them also checks them for damage."""
-        whole = start == 0 and end == self._spill.size and not set("*?[") & set(str(self._spill.path))
-        with open(os.devnull, "wb") if whole else self._open("wb") as file:
-            file.writelines(self._spill.chunks(start, end))
-        return self._spill.path if whole else self._scratch
+    def _load_document(self, document: Document) -> Raw:
+        if not document.main:
+            raw = self._lines(document)
+            return raw._replace(notes=(*raw.notes, *document.notes()))
+        tables = document.main.tables
+        raw = self._json(tables) if isinstance(tables[0], JsonTable) else self._text(tables)
+        return raw._replace(notes=tuple(filter(None, (document.about_t(), *document.notes(tables), *raw.notes))))
 
-    def _open(self, mode: str, **options: Any) -> IO[Any]:
-        return open(self._scratch, mode, opener=private_opener, **options)
+    def _write(self, chunks: Iterable[bytes]) -> None:
+        with open(self._scratch, "wb", opener=private_opener) as file:
+            file.writelines(chunks)
 
     def _keep(self, names: list[str]) -> list[int]:
         if len(names) > _MOST_COLUMNS and self._wanted is None:
@@ -68,89 +74,47 @@ class Loader:
         named = [f"{column} AS c{number}" for number, column in enumerate(columns)]
         self._db.execute(f"CREATE OR REPLACE TABLE raw AS SELECT {', '.join(named) or '1 AS c'} FROM {source}")
 
-    def _table(self, table: Table) -> Raw:
-        names, notes = table.names, []
-        head = self._spill.read(0, table.start)
-        skip = head.count(b"\n") if head.count(b"\n") == 1 and b'"' not in head else 0
-        try:
-            file = self._file(0 if skip else table.start, table.end)
-            if any(f'{table.delimiter} "'.encode() in chunk for chunk in islice(self._spill.chunks(), 1)):
-                raise duckdb.InvalidInputException("a space before a quote")
-            self._read_csv(file, names, table.delimiter, skip)
-        except duckdb.InvalidInputException:
-            # Ragged rows, loose quotes or mixed line ends: Python's reader drops none of them.
-            widths = self._write_csv(rows(self._spill, table))
-            names = unique([*names, *[""] * (max(widths, default=0) - len(names))])
-            self._read_csv(self._scratch, names, ",", 0, f"null_padding=true, {_WRITTEN}")
-            if uneven := sum(count for width, count in widths.items() if width != len(table.names)):
-                notes.append(f"{uneven:,} rows do not have {len(table.names)} fields; they are kept.")
-        if (
-            self._spill.text(max(table.end - 500, 0), 500)
-            .strip()
-            .rpartition("\n")[2]
-            .lower()
-            .lstrip('",;\t')
-            .startswith(_TOTALS)
-        ):
-            notes.append("The last row looks like a total, and it is counted as a row.")
-        if "\ufffd\ufffd" in self._spill.text(0, 4096):
-            notes.append("Some text is garbled: the source was not UTF-8 when its tool read it.")
-        unnamed = frozenset(table.unnamed | set(names[len(table.names) :]))
-        kept = [names[number] for number in self._keep(names)]
-        return Raw(kept, False, decimal_mark(table.sample, table.delimiter), unnamed, tuple(notes))
+    def _text(self, tables: list[Table]) -> Raw:
+        first = tables[0]
+        assert isinstance(first, TextTable)
+        self._write(chain.from_iterable(table.export() for table in tables))
+        self._read_csv(first.columns, first.dialect)
+        kept = [first.columns[number] for number in self._keep(first.columns)]
+        return Raw(kept, False, decimal_mark(first.sample, first.dialect.delimiter), first.header.unnamed)
 
-    def _read_csv(self, file: Path, names: list[str], delimiter: str, skip: int, options: str = "") -> None:
+    def _read_csv(self, names: list[str], dialect: Dialect) -> None:
         fields = [f"f{number}" for number in range(len(names))]
-        source = f"""read_csv({literal(file)}, auto_detect=false, header=false, skip={skip}, delim={literal(delimiter)},
-            quote='"', escape='"', {options} compression='none', columns={dict.fromkeys(fields, "VARCHAR")})
-            WHERE coalesce({", ".join(f"nullif(trim({field}), '')" for field in fields)}) IS NOT NULL"""
+        quote = literal(dialect.quote)
+        source = f"""read_csv({literal(self._scratch)}, auto_detect=false, header=false, compression='none',
+            delim={literal(dialect.delimiter)}, quote={quote}, escape={quote},
+            columns={dict.fromkeys(fields, "VARCHAR")})"""
         self._create((fields[number] for number in self._keep(names)), source)
 
-    def _write_csv(self, records: Iterable[Any]) -> dict[int, int]:
-        widths: dict[int, int] = {}
-        with self._open("w", encoding="utf-8", newline="") as file:
-            writer = csv.writer(file)
-            try:
-                for record in records:
-                    widths[len(record)] = widths.get(len(record), 0) + 1
-                    writer.writerow(record)
-            except UnicodeError:
-                row = sum(widths.values())
-                raise LedgerError(f"Row {row:,} is not UTF-8. Save the data as UTF-8, or use spill_read.") from None
-        return widths
-
-    def _lines(self) -> Raw:
+    def _lines(self, document: Document) -> Raw:
         if b"\0" in self._spill.read(0, 4)[1:] or self._spill.read(0, 2) in (b"\xff\xfe", b"\xfe\xff"):
             raise LedgerError("This spill is UTF-16 or binary, not UTF-8. Save the data as UTF-8.")
-        lines = sendable(decode(self._spill.read(0, self._spill.size))).removesuffix("\n").split("\n")
-        self._write_csv((number, line.removesuffix("\r")) for number, line in enumerate(lines, 1) if self._spill.size)
-        self._read_csv(self._scratch, ["line", "text"], ",", 0, _WRITTEN)
+        text = document.text
+        lines = sendable(decode(text.read(0, text.size))).removesuffix("\n").split("\n") if text.size else []
+        self._write(PLAIN.row([str(number), line.removesuffix("\r")]) for number, line in enumerate(lines, 1))
+        self._read_csv(["line", "text"], PLAIN)
         names = [name for name in ("line", "text") if self._wanted is None or name in self._wanted]
-        problem = f" {json_problem(self._spill)}" if re.match(rb'\s*(\{|\[\s*\{)\s*"', self._spill.read(0, 99)) else ""
-        return Raw(names, notes=(f"t has a row (line, text) for each line.{problem}",))
+        return Raw(names, notes=("t has a row (line, text) for each line.",))
 
-    def _json(self, form: JsonLayout, path: str) -> Raw:
-        notes: tuple[str, ...] = ()
-        array = plain_array(form, path) if path else None
-        if not path and not form.sequence and (main := main_array(form.root)):
-            array, path = main[1], main[0]
-            notes = (f"t holds the items of {path}.",) if path != "$" else ()
-        try:
-            if array:
-                return self._read_json(
-                    self._file(array.start, form.end if array == form.root else array.end), "array", notes
-                )
-            if not path or (form.sequence and path.strip() in ("$", "$[*]")):
-                return self._read_json(self._file(form.root.start, form.end), "unstructured")
-        except duckdb.InvalidInputException:
-            pass  # Python's parser takes more, and says where it cannot
-        form = json_layout(self._spill)
-        skipped: list[str] = []
-        values = select(form, path, skipped) if path else [load(form, skipped)]
-        with self._open("w", encoding="utf-8", errors="replace") as file:
-            for value in values[0] if len(values) == 1 and isinstance(values[0], list) else values:
-                file.write(json.dumps(value, ensure_ascii=False) + "\n")
-        return self._read_json(self._scratch, "newline_delimited", (*notes, *skipped))
+    def _json(self, tables: list[Table]) -> Raw:
+        records = [table for table in tables if isinstance(table, JsonTable)]
+        if len(records) == 1 and not records[0].by_position:
+            try:
+                self._write(records[0].export())
+                return self._read_json(self._scratch, "unstructured" if records[0].is_sequence else "array")
+            except duckdb.InvalidInputException:
+                pass  # Python's parser takes more, and says where it cannot
+        rows = (
+            dict(zip(table.columns, record, strict=False)) if table.by_position else record
+            for table in records
+            for record in table.records()
+        )
+        self._write(json.dumps(row, ensure_ascii=False).encode("utf-8", "replace") + b"\n" for row in rows)
+        return self._read_json(self._scratch, "newline_delimited")
 
     def _read_json(self, file: Path, form: str, notes: tuple[str, ...] = ()) -> Raw:
         # Buffers grow with this, so only the second attempt, on a file that we wrote, allows huge rows.

@@ -1,0 +1,228 @@
+"""CSV and its relatives: cells separated by commas, tabs, semicolons or bars, with quotes."""
+
+import re
+from collections import Counter
+
+import stringzilla
+
+from ctxledger.tools.spill.formats.header import SAMPLE_ROWS, Header, find_header, is_value
+from ctxledger.tools.spill.formats.line_table import LineForm, LineTable, Record, line_of, repeated
+from ctxledger.tools.spill.formats.parts import ContentReader, Part, Place
+from ctxledger.tools.spill.formats.plausibility import has_names, is_log
+from ctxledger.tools.spill.formats.tables import Dialect
+from ctxledger.tools.storage.blocks import Text, count
+from ctxledger.tools.text.unicode import decode
+
+LONGEST_ROW = 64 * 1024 * 1024
+_DELIMITERS = "\t;,|"  # of two that fit equally well, the first is less likely to be a coincidence
+_SAMPLE_BYTES = 64 * 1024
+_LEAST_SAMPLE = 4  # rows, however long they are
+_LEAST_AGREEING = 0.6  # of the sample's rows must have the usual number of cells
+_MOST_MISFITS = 3  # in a row; then the sample has run past the table
+_FIRST_WINDOW = 4096
+_MOST_INNER_DELIMITERS = 8
+
+
+class _Delimited(LineForm):
+    def __init__(self, delimiter: str) -> None:
+        self.name = "TSV" if delimiter == "\t" else "CSV"
+        self.separator = delimiter
+        self.dialect = Dialect(delimiter, '"')
+        self.has_spaces = False  # after its delimiters, as prose has after commas
+        mark = re.escape(delimiter)
+        self._cell = re.compile(rf' *"((?:[^"]++|"")*+)" *(?={mark}|\r?\n|\Z)|([^{mark}\n]*)')
+
+    def record(self, text: Text, start: int) -> Record:
+        line, end = line_of(text, start, LONGEST_ROW)
+        cells, is_open, _ = self._split(line)
+        if is_open:
+            whole = self._over_several_lines(text, start)
+            if whole and not self._swallows_rows(whole, len(cells)):
+                return whole
+        return Record(cells if any(cells) else [], line, end, has_stray_quote=is_open)
+
+    def _split(self, text: str) -> tuple[list[str], bool, int]:
+        """The cells of the record that starts the text, whether a quote in it was never closed, and its length."""
+        if '"' not in text:
+            return [cell.strip() for cell in text.split(self.separator)], False, len(text)
+        cells, is_open, position = [], False, 0
+        while True:
+            cell = self._cell.match(text, position)
+            assert cell
+            quoted, bare = cell.groups()
+            cells.append(bare.strip() if quoted is None else quoted.replace('""', '"').strip())
+            is_open = is_open or (quoted is None and cells[-1].startswith('"') and cells[-1].count('"') % 2 == 1)
+            position = cell.end() + 1
+            if text[cell.end() : position] != self.separator:
+                return cells, is_open, cell.end()
+
+    def _over_several_lines(self, text: Text, start: int) -> Record | None:
+        """The record that starts here, if its quotes close where a cell ends."""
+        size = _FIRST_WINDOW
+        while True:
+            data = text.read(start, size)
+            window = data.decode("utf-8", "surrogateescape")
+            cells, is_open, length = self._split(window)
+            is_all = start + size >= text.size or size >= LONGEST_ROW
+            if not is_open and (is_all or length < len(window)):
+                written = window[:length].encode("utf-8", "surrogateescape")
+                return Record(cells, decode(written), text.line_end(start + len(written)))
+            if is_all or _is_closed_wrongly(window):
+                return None
+            size *= 8
+
+    def _swallows_rows(self, whole: Record, first_line_cells: int) -> bool:
+        """Two stray quotes make one valid cell of all the rows between them. Each of its lines is then a whole row."""
+        inner = [line for line in whole.line.split("\n")[1:] if line.strip()]
+        whole_rows = sum(line.count(self.separator) + 1 == first_line_cells for line in inner)
+        return first_line_cells > 1 and whole_rows > _LEAST_AGREEING * len(inner) and self._starts_alike(whole, inner)
+
+    def _starts_alike(self, whole: Record, inner: list[str]) -> bool:
+        """The first cells of rows are alike. A cell's own lines that merely have commas are not."""
+        own, next_one = whole.cells[0], inner[0].split(self.separator)[0].strip()
+        return is_value(own) == is_value(next_one) and (is_value(own) or self.separator + " " not in inner[0])
+
+    def row_pattern(self, width: int) -> str:
+        mark = re.escape(self.separator).replace("\\\t", r"\t")
+        # A cell may go on over lines that have too few delimiters to be rows.
+        inner_line = rf'\n[^"\n{mark}]*' + repeated(
+            rf'(?:{mark}[^"\n{mark}]*)?', min(width - 2, _MOST_INNER_DELIMITERS)
+        )
+        quoted = rf'(?:"[^"\n]*(?:{inner_line})*")+' if 1 < width < 100 else r'(?:"[^"\n]*")+'
+        cell = rf'(?:{quoted}| *(?:[^ "{mark}\r\n][^{mark}\r\n]*)?)'
+        if width == 1:
+            return r"[-+0-9][^ ,\r\n]*\r?\n"
+        return repeated(cell + mark, width - 1) + cell + r"\r?\n"
+
+    def export_run(self, rows: bytes) -> bytes:
+        return rows.replace(b"\r\n", b"\n") if stringzilla.contains(rows, b"\r") else rows
+
+    def is_plainly_regular(self, lines: bytes, width: int) -> bool:
+        if width == 1 or not lines.endswith(b"\n") or stringzilla.contains(lines, b'"'):
+            return False
+        return count(lines, self.separator.encode()) == (width - 1) * count(lines, b"\n")
+
+    def is_sentence(self, record: Record) -> bool:
+        is_spaced = self.separator + " " in record.line and not self.has_spaces and '"' not in record.line
+        return is_spaced or super().is_sentence(record) or (len(record.cells) == 1 and " " in record.cells[0])
+
+
+def _is_closed_wrongly(window: str) -> bool:
+    """Whether reading further is of no use: a lone quote that does not end a cell has been seen on a later line."""
+    return bool(re.search(r'\n[^"]*+(?:""[^"]*+)*+" *[^",;\t|\r\n ]', window)) and window.count("\n") > 1000
+
+
+def _read(place: Place) -> Part | None:
+    line = decode(place.line)
+    forms = [_Delimited(delimiter) for delimiter in _DELIMITERS if delimiter in line]
+    samples = [(form, sample) for form in forms if (sample := _sample(place, form))]
+    if not samples:
+        return None
+    form, sample = max(samples, key=lambda each: len(each[1]))
+    width = _usual_width(sample)
+    header = find_header([record.cells[:width] for record in sample if _has_width(record, width)])
+    records = [record for record in sample if _has_width(record, width)]
+    if header.rows or not (continued := _header_to_continue(place, form, width)):
+        if not _is_plausible(place, form, header, records):
+            return Part(place.start, sample[-1].end)  # so that each of its lines is not tried in turn
+    else:
+        header = continued
+    return _part(place, form, header, records)
+
+
+def _part(place: Place, form: _Delimited, header: Header, records: list[Record]) -> Part:
+    ends = [place.start, *(record.end for record in records)]
+    start = ends[header.title_rows]
+    table = LineTable(place, form, header, start, ends[header.data_start])
+    return Part(start, table.end, [table])
+
+
+def _header_to_continue(place: Place, form: _Delimited, width: int) -> Header | None:
+    """Rows with no header, after a long interruption, belong under the header before it."""
+    before = place.last_table
+    if not isinstance(before, LineTable) or before.dialect != form.dialect or len(before.columns) != width:
+        return None
+    return before.header._replace(title_rows=0, rows=[])
+
+
+def _sample(place: Place, form: _Delimited) -> list[Record]:
+    """The first records, if a table with this delimiter may start here."""
+    records = _first_records(place, form)
+    if not records or records[0].cells[-1].endswith((":", "：")):
+        return []
+    width = _usual_width(records)
+    agreeing = sum(_has_width(record, width) for record in records)
+    if width < 2 or not _has_width(records[0], width) or agreeing < _LEAST_AGREEING * len(records):
+        return []
+    spaced = [form.separator + " " in record.line for record in records]
+    form.has_spaces = 2 * sum(spaced) > len(records)
+    # A sentence above the table may happen to have as many commas.
+    is_sentence = spaced[0] and not form.has_spaces and '"' not in records[0].line
+    return [] if is_sentence else records
+
+
+def _first_records(place: Place, form: _Delimited) -> list[Record]:
+    records: list[Record] = []
+    position, misfits, has_gaps = place.start, 0, False
+    while position < place.end and len(records) <= SAMPLE_ROWS and misfits < _MOST_MISFITS:
+        if position - place.start > _SAMPLE_BYTES and len(records) >= _LEAST_SAMPLE:
+            break
+        record = form.record(place.text, position)
+        position = record.end
+        if record.cells:
+            records.append(record)
+            misfits = 0 if any(_has_width(record, len(each.cells)) for each in records[:2]) else misfits + 1
+        elif not records or (len(records) >= _LEAST_SAMPLE and not has_gaps and not record.line.strip()):
+            break
+        else:
+            has_gaps = True
+    return records[: len(records) - misfits]
+
+
+def _usual_width(records: list[Record]) -> int:
+    """The first record's, if others share it. Rows may leave out their last cells, or end in a delimiter."""
+    widths = Counter(len(record.cells) for record in records)
+    first, commonest = len(records[0].cells), widths.most_common(1)[0][0]
+    agreeing = sum(_has_width(record, first) for record in records)
+    return first if 2 * agreeing > len(records) else commonest
+
+
+def _has_width(record: Record, width: int) -> bool:
+    return len(record.cells) >= width and not any(record.cells[width:])
+
+
+def _is_plausible(place: Place, form: _Delimited, header: Header, records: list[Record]) -> bool:
+    """Prose, code and logs also have lines with equally many commas, tabs or bars."""
+    rows = header.sample
+    is_alone = place.is_alone(records[-1].end)
+    if not rows:
+        return is_alone and has_names(header) and not form.has_spaces
+    if sum(map(any, zip(*rows, *header.rows, strict=True))) < 2 or is_log(header, [each.line for each in records]):
+        return False
+    if header.rows and header.typed:
+        return has_names(header, strictly=False) and len(rows) >= (1 if is_alone or not form.has_spaces else 2)
+    if form.has_spaces and not header.typed:
+        return False
+    if header.rows:
+        return has_names(header) and len(rows) >= (1 if is_alone else 3)
+    is_wide_or_numeric = len(header.names) > 2 or len(header.typed) == 2
+    return is_wide_or_numeric and len(rows) >= (2 if is_alone else 5)
+
+
+def _read_one_column(place: Place) -> Part | None:
+    """A name over numbers or dates, as a query of one column gives."""
+    if not place.is_near_start:
+        return None
+    form = _Delimited(",")
+    records = _first_records(place, form)
+    if len(records) < 2 or any(len(record.cells) > 1 for record in records):
+        return None
+    header = find_header([record.cells for record in records])
+    if len(header.rows) != 1 or not header.typed or not has_names(header) or not is_value(records[1].line.strip()):
+        return None
+    is_enough = len(records) >= _LEAST_SAMPLE or place.is_alone(records[-1].end)
+    return _part(place, form, header, records) if is_enough else None
+
+
+DELIMITED = ContentReader(re.compile(rb"[^,;\t|\n]*+[,;\t|]"), _read)
+ONE_COLUMN = ContentReader(re.compile(rb"[^,\n]{1,60}\n"), _read_one_column)

@@ -1,0 +1,318 @@
+"""Find the tables, long strings and short facts in one JSON value."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from itertools import chain, islice
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from ctxledger.tools.spill.formats.caveats import Fact
+from ctxledger.tools.spill.formats.header import unique
+from ctxledger.tools.spill.formats.json_value import (
+    PREVIEW_ITEMS,
+    PREVIEW_KEYS,
+    EmbeddedText,
+    JsonTable,
+    JsonValue,
+    preview,
+)
+from ctxledger.tools.spill.formats.tables import CellTable, RowCount, Table, in_chunks
+from ctxledger.tools.text.jsonspan import Span
+from ctxledger.tools.text.jsonvalues import to_json
+from ctxledger.tools.text.unicode import decode
+
+if TYPE_CHECKING:
+    from ctxledger.tools.spill.formats.document import Document
+
+_MOST_DEPTH = 8
+_MOST_WRAPPERS = 500  # items of an array that are each searched for tables
+_MOST_FACTS = 60
+_SHORT = 400  # bytes of a value that is shown as it is
+_LONG_STRING = 100
+_MAIN_SHARE = 0.25  # of its value, which makes even a lone record or a list of numbers the table
+_MINOR_SHARE = 0.02
+_FEW_ROWS = 5
+_CELLS_IN_A_NOTICE = 512 * 1024  # bytes of a grid that are read where a notice must be quick
+_MANY_KEYS = 50
+
+_NAMES_KEY = re.compile(r"(?i)(?:col(?:umn)?s?|fields?|headers?|meta|schema|keys)(?:_?(?:names?|headers))?|列名?|表头")
+_RECORDS_KEY = re.compile(r"(?i)rows|items|results?|data|records|values?|entries|hits|nodes|edges|list")
+# Keys that describe a page of results, not a thing.
+_ENVELOPE_KEY = re.compile(
+    r"(?i).*(?:page|cursor|total|count|more|next|prev|offset|limit|truncat|token|took|elapsed|request|meta|quer|link).*"
+    r"|ok|success|status|code|msg|message|object|kind|type|errors?|warnings?|range|majorDimension|statement_id|size"
+)
+_decode_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+
+
+def step(key: str) -> str:
+    """A key as a step of a JSONPath."""
+    return f".{key}" if re.fullmatch(r"[^\W\d]\w*", key) else f"[{to_json(key)}]"
+
+
+def is_wrapper(record: Any) -> bool:
+    """Whether an item only wraps data, as a page, a sheet or a block of text does, and is no record itself."""
+    if isinstance(record, list):
+        return bool(record) and all(isinstance(item, dict) for item in record)
+    if not isinstance(record, dict):
+        return False
+    if record.get("type") == "text" and len(str(record.get("text"))) > _LONG_STRING:
+        return len(record) <= 4
+    if any(_RECORDS_KEY.fullmatch(key) and _is_grid(value) for key, value in record.items()):
+        return True
+    contents = [value for key, value in record.items() if not _ENVELOPE_KEY.fullmatch(key) or is_wrapper(value)]
+    return len(contents) == 1 and is_wrapper(contents[0])
+
+
+def _is_grid(value: Any) -> bool:
+    return isinstance(value, list) and len(value) > 1 and all(isinstance(item, list) for item in value)
+
+
+class TableFinder:
+    """Fills in a value's tables, strings and facts. Raises ValueError where it meets malformed JSON."""
+
+    def __init__(self, value: JsonValue, read_string: Callable[[Span], "Document"], *, is_thorough: bool) -> None:
+        self._value = value
+        self._read_string = read_string
+        self._is_thorough = is_thorough
+        self._spans: dict[Table, Span] = {}
+
+    def run(self) -> None:
+        value = self._value
+        self._visit(value.root, "$", 0)
+        largest = max((table.size for table in value.tables), default=0)
+        for table in [table for table in value.tables if self._is_minor(table, largest)]:
+            value.tables.remove(table)
+            if table in self._spans:
+                self._note(self._spans[table], table.title)
+        if not value.tables and value.root.kind == b"{":
+            table = JsonTable(
+                value.form, [preview(value.root)], RowCount(1), value.size, value.root.raw, is_sequence=True
+            )
+            table.is_fallback = True
+            value.tables.append(table)
+        for table in value.tables:
+            table.title = table.title.removeprefix("$") if table.title == "$" else table.title
+
+    def _is_minor(self, table: Table, largest: int) -> bool:
+        """Such as the two links or the one error beside the records."""
+        if table.is_marked or table.size >= _MAIN_SHARE * self._value.root.size:
+            return False
+        if table.columns == ["value"]:
+            return bool(table.count.rows) or largest > table.size
+        return table.count.rows < 2 or (
+            table.count.rows < _FEW_ROWS and table.size < max(_MINOR_SHARE * largest, _SHORT) < largest
+        )
+
+    def _visit(self, span: Span, path: str, depth: int, names: list[str] | None = None) -> None:
+        kind = span.kind
+        if depth > _MOST_DEPTH or kind not in (b"[", b"{", b'"'):
+            self._note(span, path)
+        elif kind == b"[":
+            self._array(span, path, depth, names)
+        elif kind == b"{":
+            self._object(span, path, depth)
+        else:
+            self._string(span, path)
+
+    def _note(self, span: Span, path: str) -> None:
+        if span.size <= _SHORT and len(self._value.facts) < _MOST_FACTS:
+            self._value.facts.append(Fact(path.removeprefix("$").removeprefix("."), span.load()))
+        elif len(self._value.long_values) < _MOST_FACTS:
+            self._value.long_values.append(path)
+
+    def _add(self, table: Table, span: Span, path: str) -> None:
+        table.title = path
+        self._spans[table] = span
+        self._value.tables.append(table)
+
+    def _string(self, span: Span, path: str) -> None:
+        is_main = span.size >= max(_MAIN_SHARE * self._value.root.size, _LONG_STRING)
+        document = self._read_string(span) if is_main or span.size > 10 * _SHORT else None
+        tables = [table for table in document.tables if is_main or not table.is_fallback] if document else []
+        if not tables:
+            self._note(span, path)
+        if document and (tables or span.size > _SHORT):
+            self._value.strings.append(EmbeddedText(path, document))
+        for table in tables:
+            table.title = f"{table.title} in {path}".removeprefix(" in ")
+            table.is_marked = table.is_marked or is_main
+            self._value.tables.append(table)
+
+    def _array(self, span: Span, path: str, depth: int, names: list[str] | None) -> None:
+        sample = [preview(item, 1) for item in islice(span.items(), PREVIEW_ITEMS)]
+        if sample and span.length <= _MOST_WRAPPERS and all(map(is_wrapper, sample)):
+            for index, item in enumerate(span.items()):
+                self._visit(item, f"{path}[{index}]", depth + 1)
+            return
+        are_rows = bool(sample) and all(isinstance(item, list) for item in sample)
+        if names and (are_rows or not sample) and all(len(item) <= len(names) for item in sample):
+            table: Table = records_table(self._value.form, span, sample, RowCount(span.length), path, names)
+            table.is_marked = True
+        elif are_rows and not any(isinstance(cell, list | dict) for row in sample for cell in row):
+            table = self._grid(span)
+        elif sample or path == "$" or _RECORDS_KEY.fullmatch(path.rpartition(".")[2]):
+            table = records_table(self._value.form, span, sample, RowCount(span.length), path)
+        else:
+            self._note(span, path)
+            return
+        self._add(table, span, path)
+
+    def _grid(self, span: Span) -> Table:
+        """Rows of plain cells with no names beside them, as a sheet's values are. One of them may be the header."""
+        if self._is_thorough or span.size <= _CELLS_IN_A_NOTICE:
+            rows = _load_as_written(span)
+        else:
+            rows = list(islice(span.values(), 1000))
+        table = CellTable(self._value.form, (_cells(row) for row in rows), span.size)
+        table.is_marked = bool(table.header.rows)
+        table.scale = span.length / len(rows)
+        return table
+
+    def _object(self, span: Span, path: str, depth: int) -> None:
+        members = dict(islice(span.members(), PREVIEW_KEYS + 1))
+        names = _names_in(members)
+        if table := None if names else self._as_table(span, members):
+            self._add(table, span, path)
+            return
+        for key, child in members.items():
+            if not (names and _NAMES_KEY.fullmatch(key) and _names_of(child) == names):
+                self._visit(child, path + step(key), depth + 1, names)
+
+    def _as_table(self, span: Span, members: dict[str, Span]) -> Table | None:
+        """An object that is itself a table: lists by column, or records or values by id."""
+        kinds = [child.kind for child in members.values()]
+        lists = {key: child for key, child in members.items() if child.kind == b"["}
+        if _are_columns(lists) and len(members) <= PREVIEW_KEYS:
+            table = self._columns(span, lists)
+            self._value.facts += (
+                Fact(key, child.load()) for key, child in members.items() if child.size <= _SHORT and key not in lists
+            )
+            return table
+        if len(members) > 1 and set(kinds) == {b"{"}:
+            return self._of_objects(span, members)
+        if len(members) > _MANY_KEYS and len({kind.isdigit() or kind == b"-" or kind for kind in kinds}) == 1:
+            return self._by_id(span, members) if kinds[0] != b"[" else None
+        return None
+
+    def _columns(self, span: Span, columns: dict[str, Span]) -> Table:
+        is_whole = self._is_thorough or span.size <= _CELLS_IN_A_NOTICE
+        loaded = [_load_as_written(column) if is_whole else _first_cells(column) for column in columns.values()]
+        cells = [_cells(list(column.values()) if isinstance(column, dict) else column) for column in loaded]
+        table = CellTable(
+            self._value.form, chain([list(columns)], map(list, zip(*cells, strict=False))), span.size, has_header=True
+        )
+        if not is_whole:
+            first = next(iter(columns.values()))
+            table.scale = (first.length or first.size / len(to_json(loaded[0])) * len(loaded[0])) / len(loaded[0])
+        return table
+
+    def _of_objects(self, span: Span, members: dict[str, Span]) -> Table | None:
+        keys = [
+            [key for key, _ in islice(child.members(), PREVIEW_ITEMS)]
+            for child in islice(members.values(), PREVIEW_ITEMS)
+        ]
+        if not all(2 * len(set(each) & set(keys[0])) > len(keys[0]) for each in keys):
+            return None
+        # pandas writes each column as an object from the row's number to its value.
+        if all(key.isdecimal() for key in keys[0]) and not all(key.isdecimal() for key in members):
+            return self._columns(span, members) if all(each == keys[0] for each in keys) else None
+        samples = [preview(child, 1) for child in islice(members.values(), PREVIEW_ITEMS)]
+        has_ids = len(members) > 2 or all(any(map(str.isdigit, key)) for key in members)
+        return self._by_id(span, members) if has_ids and not any(map(is_wrapper, samples)) else None
+
+    def _by_id(self, span: Span, members: dict[str, Span]) -> Table:
+        values = {key: preview(child, 1) for key, child in islice(members.items(), PREVIEW_ITEMS)}
+        name = "_key" if any(isinstance(value, dict) and "key" in value for value in values.values()) else "key"
+        sample = [
+            {name: key} | (value if isinstance(value, dict) else {"value": value}) for key, value in values.items()
+        ]
+
+        def chunks() -> Iterator[bytes]:
+            records = (_with_key(name, key, bytes(value)) for key, value in _raw_members(span).items())
+            return in_chunks(records, b"".join)
+
+        if self._is_thorough or span.size <= _CELLS_IN_A_NOTICE:
+            count = RowCount(len(_raw_members(span)))
+        else:
+            seen = list(members.values())[-1].end - span.start
+            count = RowCount(len(members) * span.size // seen, is_exact=len(members) <= PREVIEW_KEYS)
+        return JsonTable(self._value.form, sample, count, span.size, chunks, is_sequence=True)
+
+
+def records_table(
+    form: str, array: Span, sample: list[Any], count: RowCount, path: str, names: list[str] | None = None
+) -> JsonTable:
+    table = JsonTable(form, sample, count, array.size, array.raw, names=names)
+    table.path = path
+    return table
+
+
+def _are_columns(lists: dict[str, Span]) -> bool:
+    lengths = {child.length for child in lists.values()}
+    if len(lists) < 2 or len(lengths) > 1 or min(lengths) < 2:
+        return False
+    return all(next(child.items()).kind not in (b"[", b"{") for child in lists.values())
+
+
+def _names_in(members: dict[str, Span]) -> list[str] | None:
+    """The column names that stand beside an array of rows, as `columns` does beside `rows`."""
+    arrays = [child for key, child in members.items() if child.kind == b"[" and not _NAMES_KEY.fullmatch(key)]
+    if not any(child.length == 0 or next(child.items()).kind == b"[" for child in arrays):
+        return None
+    candidates = (_names_of(child) for key, child in members.items() if _NAMES_KEY.fullmatch(key))
+    return next(filter(None, candidates), None)
+
+
+def _names_of(span: Span) -> list[str] | None:
+    """From `["id"]`, `[{"name": "id"}]`, `[["id", "int"]]` or `{"fields": [...]}`."""
+    listed = span.load() if span.size < _CELLS_IN_A_NOTICE else None
+    if isinstance(listed, dict):
+        listed = listed.get("fields") or listed.get("columns")
+    if not isinstance(listed, list) or not listed:
+        return None
+    names = [_name_of(item) for item in listed]
+    return unique(map(str, names)) if all(isinstance(name, str | int) for name in names) else None
+
+
+def _name_of(item: Any) -> Any:
+    if isinstance(item, dict):
+        return next(
+            (item[key] for key in ("name", "Name", "field", "column_name", "label", "title", "text") if key in item),
+            None,
+        )
+    return item[0] if isinstance(item, list) and item else item
+
+
+def _load_as_written(span: Span) -> Any:
+    """With numbers as text, so that none loses a digit."""
+    return json.loads(decode(b"".join(span.raw())), strict=False, parse_float=str, parse_int=str)
+
+
+def _first_cells(column: Span) -> Any:
+    if column.kind == b"[":
+        return list(islice(column.values(), 1000))
+    return {key: preview(child) for key, child in islice(column.members(), 1000)}
+
+
+def _cells(row: Any) -> list[str]:
+    if not isinstance(row, list):
+        row = [row]
+    return [cell.strip() if isinstance(cell, str) else "" if cell is None else to_json(cell) for cell in row]
+
+
+def _raw_members(span: Span) -> dict[str, Any]:
+    try:
+        return _decode_members(b"".join(span.raw()))
+    except ValueError:  # msgspec rejects NaN and lone surrogates
+        return {key: b"".join(child.raw()) for key, child in span.members()}
+
+
+def _with_key(name: str, key: str, value: bytes) -> bytes:
+    start = b'{"%b":%b' % (name.encode(), json.dumps(key).encode())
+    if not value.startswith(b"{"):
+        return b'%b,"value":%b}\n' % (start, value)
+    rest = value[1:].lstrip()
+    return start + (b"" if rest.startswith(b"}") else b",") + rest + b"\n"

@@ -1,0 +1,305 @@
+"""Find where a table that is written in lines ends, and account for every line on the way.
+
+Most rows are regular, and a regular expression passes over whole runs of them. The other lines, and the last few
+before each, are read one at a time.
+"""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import re2
+import stringzilla
+
+from ctxledger.tools.spill.formats.caveats import says_partial
+from ctxledger.tools.spill.formats.header import Header
+from ctxledger.tools.spill.formats.parts import Place
+from ctxledger.tools.spill.formats.tables import PLAIN, RowCount, TextTable
+from ctxledger.tools.spill.formats.tally import TOTAL_LABEL, TOTAL_NEEDLES
+from ctxledger.tools.storage.blocks import Text, count
+from ctxledger.tools.text.unicode import decode, encode
+
+_MOST_LINES_BETWEEN_ROWS = 20  # more text than this ends the table
+_LINES_READ_SINGLY = 3  # at the end of a run, where a closing sentence may happen to look like a row
+_MOST_REGULAR_COLUMNS = 5000
+# A notice must be quick. In a large table it checks only this much, and then says "about".
+_QUICK_ALWAYS = 2 * 1024 * 1024
+_QUICK_AT_MOST = 16 * 1024 * 1024
+_QUICK_SINGLE_LINES = 3000
+
+_BOUNDARY = re.compile(r"\s*(?:```|~~~|</[\w:-]+>\s*$)")
+_SENTENCE_END = (".", "!", "?", ":", "。", "！", "？", "：")
+
+
+class Record(NamedTuple):
+    """One line, or several that hold one row."""
+
+    cells: list[str]  # none for a blank line or a rule
+    line: str
+    end: int
+    is_text: bool = False  # it is not in the table's form at all
+    has_stray_quote: bool = False
+
+
+class LineForm(ABC):
+    """How one kind of table writes its lines."""
+
+    name: str
+    separator: str
+    dialect = PLAIN
+
+    @abstractmethod
+    def record(self, text: Text, start: int) -> Record: ...
+
+    @abstractmethod
+    def row_pattern(self, width: int) -> str | None:
+        """RE2 for a row that needs no thought, with its line end; None if every row does."""
+
+    @abstractmethod
+    def export_run(self, rows: bytes) -> bytes:
+        """Rows that match `row_pattern`, in `dialect`."""
+
+    def is_plainly_regular(self, lines: bytes, width: int) -> bool:
+        """A test that is much quicker than the pattern, and nearly as sure."""
+        return False
+
+    def starts_table(self, text: Text, record: Record) -> bool:
+        """Whether its markup shows that a record is the header of another table."""
+        return False
+
+    def is_sentence(self, record: Record) -> bool:
+        return " " in record.line.strip() and record.line.rstrip().endswith(_SENTENCE_END)
+
+
+class _Run(NamedTuple):
+    start: int
+    end: int
+
+
+class LineTable(TextTable):
+    def __init__(self, place: Place, form: LineForm, header: Header, start: int, data_start: int) -> None:
+        super().__init__(form.name, header, 0)
+        self.dialect = form.dialect
+        self.line_form = form
+        self.end = data_start  # of its last row or furniture
+        self._place = place
+        self._text = place.text
+        self._pieces: list[_Run | bytes] = []
+        self._rows = 0
+        self._is_exact = True
+        self._checked_bytes = 0
+        self._single_lines = 0
+        self._is_adrift = False  # lines were skipped, so the next one may be inside a row
+        self._header_needle = encode(max(header.rows[-1], key=len).split('"')[0]) if header.rows else b""
+        while self._take_row(self._take_runs(self.end)):
+            pass
+        self.size = self.end - start
+        sample = [row for row in header.sample if not header.is_another(row)]
+        self.sample = sample[: self._rows]
+
+    def _count(self) -> RowCount:
+        return RowCount(self._rows, self._is_exact)
+
+    def export(self) -> Iterator[bytes]:
+        for piece in self._pieces:
+            if isinstance(piece, bytes):
+                yield piece
+            else:
+                yield self.line_form.export_run(self._text.read(piece.start, piece.end - piece.start))
+
+    # Runs of regular rows
+
+    def _take_runs(self, position: int) -> int:
+        """Gives where the lines that must be read singly start."""
+        while position < self._place.end:
+            lines = next(self._text.chunks(position, self._place.end))
+            is_last = position + len(lines) == self._place.end
+            if not is_last and self._may_skip(lines):
+                self._skip(lines)
+                length = len(lines)
+            else:
+                length = self._regular_length(lines)
+                if is_last or length < len(lines) or not self._starts_regular(position + length):
+                    return position + self._take_run(position, lines, self._without_last_lines(lines, length))
+                self._take_run(position, lines, length)
+            position = self.end = position + length
+        return position
+
+    def _take_run(self, position: int, lines: bytes, length: int) -> int:
+        if length:
+            self._pieces.append(_Run(position, position + length))
+            self._rows += self._rows_in(lines[:length])
+            self.end = position + length
+            self._is_adrift = False
+        return length
+
+    def _rows_in(self, run: bytes) -> int:
+        """A line end between quotes is inside a cell."""
+        if self._has_line_breaks(run):
+            return len(self._row.findall(run))
+        return count(run, b"\n")
+
+    def _has_line_breaks(self, run: bytes) -> bool:
+        return self.dialect.quote == '"' and stringzilla.contains(run, b'"') and not self._one_line_rows.fullmatch(run)
+
+    def _regular_length(self, lines: bytes) -> int:
+        """Of the regular rows with which these lines start."""
+        if not self._regular_rows:
+            return 0
+        if not self._place.is_thorough and self.line_form.is_plainly_regular(lines, len(self.columns)):
+            length = len(lines)
+        else:
+            length = self._regular_rows.match(lines).end()
+            self._checked_bytes += length
+        run = lines[:length]
+        if self._may_hold_furniture(run) and (furniture := self._furniture.search(run)):
+            return int(self._regular_rows.match(run[: furniture.start()]).end())
+        return length
+
+    def _may_hold_furniture(self, run: bytes) -> bool:
+        needles = [*TOTAL_NEEDLES, b"...", "…".encode(), "·".encode(), self._header_needle]
+        needles.append(encode("\n" + self.line_form.separator))  # a row may be empty
+        if run.isascii():
+            needles = [needle for needle in needles if needle.isascii()]
+        return run[:1] == needles[-1][1:] or any(needle and stringzilla.contains(run, needle) for needle in needles)
+
+    def _starts_regular(self, position: int) -> bool:
+        return bool(self._row.match(next(self._text.chunks(position, self._place.end))))
+
+    def _without_last_lines(self, lines: bytes, length: int) -> int:
+        for _ in range(_LINES_READ_SINGLY):
+            length = lines.rfind(b"\n", 0, max(length - 1, 0)) + 1
+        if length and self._has_line_breaks(lines[:length]):
+            return int(self._regular_rows.match(lines[:length]).end())  # never stop inside a row
+        return length
+
+    def _may_skip(self, lines: bytes) -> bool:
+        if self._place.is_thorough or not lines.endswith(b"\n"):
+            return False
+        if self._single_lines > _QUICK_SINGLE_LINES or self._checked_bytes > _QUICK_AT_MOST:
+            return True
+        if self._checked_bytes < _QUICK_ALWAYS or self.line_form.is_plainly_regular(lines, len(self.columns)):
+            return False
+        may_end = any(stringzilla.contains(lines, mark) for mark in (b"\n\n", b"\n\r\n", b"\n```"))
+        return not may_end
+
+    def _skip(self, lines: bytes) -> None:
+        lines_so_far = self._text.position(self.end).line - self._text.position(self._place.start).line
+        self._rows += round(count(lines, b"\n") * self._rows / max(lines_so_far, 1))
+        self._is_exact = False
+        self._is_adrift = True
+
+    @cached_property
+    def _row_source(self) -> str | None:
+        width = len(self.columns)
+        return self.line_form.row_pattern(width) if width <= _MOST_REGULAR_COLUMNS else None
+
+    @cached_property
+    def _row(self) -> Any:
+        return _compile(self._row_source or "")
+
+    @cached_property
+    def _regular_rows(self) -> Any:
+        return _compile(f"(?:{self._row_source})*") if self._row_source else None
+
+    @cached_property
+    def _one_line_rows(self) -> Any:
+        return _compile(r'(?:[^"\n]*(?:"[^"\n]*"[^"\n]*)*\n)*')
+
+    @cached_property
+    def _furniture(self) -> Any:
+        """Finds the lines that may be a total, an ellipsis, an empty row or the header again."""
+        firsts = {re.escape(next(filter(None, row), "")) for row in self.header.rows}
+        labels = "|".join([TOTAL_LABEL, r"\.\.+|…|·", *filter(None, firsts)])
+        return _compile(rf'(?m)^(?:[ \t",;|*_]|│|┃|║)*(?:(?:{labels})(?:[^0-9A-Za-z]|$)|\r?\n)')
+
+    # Lines that are read singly
+
+    def _take_row(self, position: int) -> bool:
+        """Read on to the next row. False if the table ends first; the text after its last row is then not its own."""
+        between: list[Record] = []
+        follows_blank = False
+        while position < self._place.end:
+            record = self.line_form.record(self._text, position)
+            position = record.end
+            self._single_lines += 1
+            if not record.cells:
+                follows_blank = follows_blank or not record.line.strip()
+                self._keep_rule(record, follows_blank or bool(between))
+            elif self._is_row(record, is_adjacent=not between and not follows_blank):
+                if (between or follows_blank) and self._starts_another(record, follows_text=bool(between)):
+                    return False
+                self._accept(record, between)
+                return True
+            elif not self._is_adrift:
+                between.append(record)
+                if _BOUNDARY.match(record.line) or len(between) > _MOST_LINES_BETWEEN_ROWS:
+                    return False
+        return False
+
+    def _keep_rule(self, record: Record, is_apart: bool) -> None:
+        if not is_apart:
+            self.end = record.end
+
+    def _is_row(self, record: Record, *, is_adjacent: bool) -> bool:
+        """A row of the wrong width is believed only right after another, and only if its values are in place."""
+        cells, width = record.cells, len(self.columns)
+        if record.is_text or self._is_prose(record, is_adjacent=is_adjacent):
+            return False
+        if len(cells) == width or (len(cells) > width and not any(cells[width:])):
+            return True
+        if not is_adjacent or (len(cells) == 1 and 0 not in self.header.typed):
+            return False
+        return self.header.fits(cells) or (len(cells) > width and self.header.fits(cells[len(cells) - width :]))
+
+    def _is_prose(self, record: Record, *, is_adjacent: bool) -> bool:
+        has_values = (
+            bool(self.header.typed) and self.header.fits(record.cells) and len(record.cells) > self.header.typed[0]
+        )
+        if has_values or record.cells in self.header.rows:
+            return False
+        if self.header.typed or not is_adjacent or len(record.cells) != len(self.columns):
+            return self.line_form.is_sentence(record) or says_partial(record.line)
+        return False
+
+    def _starts_another(self, record: Record, *, follows_text: bool) -> bool:
+        if record.cells in self.header.rows:
+            return follows_text  # the text is the other table's title
+        if self.line_form.starts_table(self._text, record) or self.header.is_another(record.cells):
+            return not self.tally.is_total(record.cells)
+        return False
+
+    def _accept(self, record: Record, between: list[Record]) -> None:
+        for unread in between:
+            self.tally.unread.add(unread.line)
+            self.tally.remark(unread.line.strip())
+        if record.has_stray_quote:
+            self.tally.stray_quotes.add(record.line)
+        if row := self.tally.accept(record.cells, self.line_form.separator):
+            self._pieces.append(self.dialect.row(row))
+            self._rows += 1
+            self.last_row = row
+        self.end = record.end
+
+
+def repeated(pattern: str, times: int) -> str:
+    """RE2 repeats at most 1,000 times, counting repeats inside repeats, so the pattern is written out."""
+    return f"(?:{pattern})" * times
+
+
+def line_of(text: Text, start: int, most: int) -> tuple[str, int]:
+    """A line without its line end, and where the next starts."""
+    line = text.line_at(start, most)
+    end = start + len(line) if len(line) < most else text.line_end(start)
+    return decode(line).rstrip("\r\n"), end
+
+
+def _compile(pattern: str) -> Any:
+    """It matches byte by byte, since a spill need not be valid UTF-8. So a class may hold only ASCII."""
+    options = re2.Options()
+    options.encoding = re2.Options.Encoding.LATIN1
+    options.never_capture = True
+    options.max_mem = 64 << 20  # a bound that only very wide tables come near
+    return re2.compile(encode(pattern), options)

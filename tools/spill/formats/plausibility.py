@@ -1,0 +1,35 @@
+"""Tell a table from prose, code or a log that only happens to have regular lines."""
+
+import re
+
+from ctxledger.tools.spill.formats.header import Header
+
+_LONGEST_NAME = 40
+_LINES_JUDGED = 20
+_CODE = re.compile(r"[{}=;`]|^(?:[-*#/]+ |//|<)|\w\($|\w\([^)]*$|^[^(]*\)$|\]\(")
+_CLOCK = re.compile(r"\d\d:\d\d:\d\d")
+_LEVEL = re.compile(r"(?<![\w/-])(?:TRACE|DEBUG|INFO|NOTICE|WARN(?:ING)?|ERROR|FATAL|CRITICAL|info|debug|warn|error)\b")
+_CLOCK_WITH_COMMA = re.compile(r"\d\d:\d\d:\d\d,\d{3}[ \]]")
+_STAMPED_SENTENCE = re.compile(r"[^,;\t|]*\d\d:\d\d:\d\d[^,;\t| ]* +[^,;\t| ]+ [^,;\t| ]+ ")
+
+
+def has_names(header: Header, *, strictly: bool = True) -> bool:
+    """Whether the header reads as names. Over typed columns it may be longer and odder."""
+    cells = [cell for cell in header.rows[-1] if cell] if header.rows else []
+    odd = sum(bool(_CODE.search(cell)) or (strictly and len(cell) > _LONGEST_NAME) for cell in cells)
+    return bool(cells) and (odd == 0 if strictly else 2 * odd < len(cells))
+
+
+def is_log(header: Header, lines: list[str]) -> bool:
+    """Lines with no header that start with a time and have a level or a sentence, whatever separates their fields."""
+    if header.rows and not _CLOCK.search(" ".join(header.rows[-1])):
+        return False
+    lines = lines[:_LINES_JUDGED]
+    return 2 * sum(map(_is_logged, lines)) > len(lines)
+
+
+def _is_logged(line: str) -> bool:
+    start = line[:200]
+    if _CLOCK_WITH_COMMA.search(start) or _STAMPED_SENTENCE.match(start):
+        return True
+    return bool(_CLOCK.search(start) and _LEVEL.search(start))

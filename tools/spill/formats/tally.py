@@ -1,0 +1,133 @@
+"""Account for each line of a table: as a row, as furniture (a repeated header, a total) or as unread."""
+
+import re
+from collections.abc import Callable
+
+from ctxledger.tools.spill.formats.header import Header, is_missing, is_value
+from ctxledger.tools.text.wording import clip, plural
+
+# Valid for both Python and RE2. A line with one of the needles may be a total; no other is.
+TOTAL_LABEL = r"(?:(?:Grand |GRAND |grand )?(?:[Tt]otals?|TOTALS?)|[Ss]ub-?total|SUB-?TOTAL|合计|总计|小计|总和|汇总)"
+TOTAL_NEEDLES = (b"otal", b"OTAL", "计".encode(), "总".encode())
+_TOTAL = re.compile(rf"[*_ ]*(?:{TOTAL_LABEL}|[Ss]um|SUM|Average|AVERAGE|平均值?)(?: ?[(（].*[)）])?[:：*_ ]*")
+_ELLIPSIS = re.compile(r"\.{2,}|[…·⋮]")
+_SHOWN_CHARS = 80
+_MOST_REMARKS = 20
+
+
+class _Kind:
+    """The lines of one kind: how many there are, and the first."""
+
+    def __init__(self, one: str, several: str) -> None:
+        self._one = one
+        self._several = several
+        self.count = 0
+        self._first = ""
+
+    def add(self, line: str) -> None:
+        self.count += 1
+        self._first = self._first or clip(" ".join(line[: 8 * _SHOWN_CHARS].split()), _SHOWN_CHARS)
+
+    def note(self) -> str:
+        if self.count == 1:
+            return f"{self._one}: {self._first!r}"
+        return f"{self.count:,} {self._several}, such as {self._first!r}"
+
+
+class Tally:
+    def __init__(self, header: Header) -> None:
+        self.remarks: list[str] = []  # furniture that says something, which the notice shows
+        self.unread = _Kind("1 line is not a row and was not read", "lines are not rows and were not read")
+        self.stray_quotes = _Kind(
+            "1 row has an unclosed quote, read as text", "rows have an unclosed quote, read as text"
+        )
+        self._totals = _Kind("A total is not counted as a row", "totals are not counted as rows")
+        self._short = _Kind(
+            "1 row has too few cells, which may have shifted", "rows have too few cells, which may have shifted"
+        )
+        self._mended = _Kind("1 row has a separator inside a cell", "rows have a separator inside a cell")
+        self._long = _Kind(
+            "1 row has too many cells, which may have shifted",
+            "rows have too many cells, which may have shifted",
+        )
+        self._header = header
+        self._width = len(header.names)
+        self._labels = [_label(row) for row in header.sample if all(row) and _TOTAL.fullmatch(_label(row))]
+
+    def accept(self, cells: list[str], separator: str = ",") -> list[str] | None:
+        """A line's cells as a row of the table's width; None if the line is furniture."""
+        if cells in self._header.rows:
+            return None
+        label = _label(cells)
+        if self.is_total(cells):
+            self._totals.add(separator.join(cells))
+            return None
+        if _ELLIPSIS.fullmatch(label) and all(_ELLIPSIS.fullmatch(cell) for cell in cells if cell):
+            self.remark("… (rows omitted)")
+            return None
+        if len(cells) < self._width:
+            self._short.add(separator.join(cells))
+            return cells + [""] * (self._width - len(cells))
+        if any(cells[self._width :]):
+            return self._narrowed(cells, separator.join)
+        return cells[: self._width]
+
+    def remark(self, line: str) -> None:
+        if len(self.remarks) < _MOST_REMARKS and line not in self.remarks:
+            self.remarks.append(line)
+
+    def notes(self) -> list[str]:
+        kinds = (self.unread, self._long, self._short, self._mended, self.stray_quotes, self._totals)
+        notes = [kind.note() for kind in kinds if kind.count]
+        if len(self._header.rows) > 1:
+            last = clip(",".join(self._header.rows[-1]), _SHOWN_CHARS)
+            notes.append(f"The header has {plural(len(self._header.rows), 'row')}, down to {last!r}")
+        if len(self._labels) > 1:
+            notes.append(f"Rows labelled {self._labels[0]!r} are counted as rows; leave them out of a sum")
+        return notes
+
+    def is_total(self, cells: list[str]) -> bool:
+        """A row with such a label may still be data: a company named Total, or a category beside Male and Female."""
+        label = _label(cells)
+        if not _TOTAL.fullmatch(label):
+            return False
+        figures = {column: cell.strip("*_ ") for column, cell in enumerate(cells) if cell != label}
+        figures = {column: cell for column, cell in figures.items() if not is_missing(cell)}
+        if not figures or not all(map(is_value, figures.values())):
+            return False
+        if not all(cells) or cells.index(label) in self._header.typed:
+            return True
+        if self._labels.count(label) > 1:
+            return False
+        is_bare = label.lower() in ("total", "sum")
+        return not is_bare or any(self._could_be_sum(column, cell) for column, cell in figures.items())
+
+    def _could_be_sum(self, column: int, cell: str) -> bool:
+        try:
+            others = [_number(row[column]) for row in self._header.sample if not is_missing(row[column])]
+            return min(others, default=0) < 0 or _number(cell) >= max(others, default=0)
+        except (ValueError, IndexError):
+            return True
+
+    def _narrowed(self, cells: list[str], join: Callable[[list[str]], str]) -> list[str]:
+        """If only one text column can take the extra cells and leave the values in place, it takes them."""
+        extra, typed = len(cells) - self._width, self._header.typed
+        mended = []
+        for column in set(range(self._width)) - set(typed):
+            row = [*cells[:column], join(cells[column : column + extra + 1]), *cells[column + extra + 1 :]]
+            if all(is_value(row[each]) or is_missing(row[each]) for each in typed):
+                mended.append(row)
+        if len(mended) == 1:
+            self._mended.add(join(cells))
+            return mended[0]
+        self._long.add(join(cells))
+        # Whichever text column it was, the values after it are in place.
+        return mended[0] if mended else cells[: self._width]
+
+
+def _label(cells: list[str]) -> str:
+    return cells[0] or next(filter(None, cells), "")
+
+
+def _number(cell: str) -> float:
+    return float(cell.replace(",", "").lstrip("$€£¥"))

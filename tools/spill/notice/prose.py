@@ -1,0 +1,36 @@
+"""What a notice says of text that is not data: an outline, a log's errors, or its head and tail."""
+
+from ctxledger.tools.spill.notice.log import log_shape
+from ctxledger.tools.spill.notice.outline import outline_shape
+from ctxledger.tools.spill.notice.shape import DETAIL, Shape
+from ctxledger.tools.storage.blocks import Spill
+from ctxledger.tools.text.wording import call
+
+_EDGE = 12_000  # bytes
+_LONGEST_EDGE_SHOWN = 1500
+_FINDERS = 'or with grep="regex" or search="question"'
+
+
+def prose_shape(spill: Spill, width: int) -> Shape:
+    head, tail = _edges(spill)
+    shape = outline_shape(spill, head, width) or (None if spill.long_lines else log_shape(spill, head, tail, width))
+    return shape._replace(calls=[*shape.calls, _FINDERS]) if shape else head_and_tail(spill, width)
+
+
+def head_and_tail(spill: Spill, width: int) -> Shape:
+    head, tail = _edges(spill)
+    most = min(width, _LONGEST_EDGE_SHOWN, spill.chars // 2)
+
+    def body(detail: int) -> list[str]:
+        shown = max(most * detail // DETAIL, 1)
+        first, last = head[:shown], tail[-shown:]
+        first = first[: first.rfind("\n", shown // 3) + 1 or None]
+        last = last[last.find("\n", 0, 2 * shown // 3) + 1 :]
+        return [first.rstrip("\r\n"), "[…]", last.rstrip("\r\n")]
+
+    where = {"char_offset": 0} if spill.long_lines else {"offset": 1, "limit": 100}
+    return Shape("", body, [call("spill_read", id=spill.id, **where), _FINDERS])
+
+
+def _edges(spill: Spill) -> tuple[str, str]:
+    return spill.text(0, _EDGE), spill.text(max(spill.size - _EDGE, 0), _EDGE)
