@@ -3,6 +3,7 @@
 import re
 
 ANSI = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+ANSI_BYTES = re.compile(ANSI.pattern.encode())
 # Every failure line holds one of these once it is in lower case, so a plain search finds the candidates.
 WORDS = tuple(
     word.encode()
@@ -32,3 +33,8 @@ def severity(line: str) -> int:
         if pattern.search(line):
             return rank
     return 0
+
+
+def without_colour(data: bytes) -> bytes:
+    """Most text has no escape character, and looking for one is much quicker than the pattern."""
+    return ANSI_BYTES.sub(b"", data) if b"\x1b" in data else data

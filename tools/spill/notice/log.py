@@ -1,143 +1,127 @@
-"""Logs, and the output of tests and builds."""
+"""What a notice says of a log, or of the output of tests and builds."""
 
 import re
 from collections import Counter
-from collections.abc import Iterator
 
-import stringzilla
-
+from ctxledger.tools.spill.notice.log_errors import (
+    MOST_DISTINCT_ERRORS,
+    DistinctError,
+    ErrorCollector,
+    with_varied_causes,
+)
+from ctxledger.tools.spill.notice.log_levels import LOG_LEVELS, TEST_OUTCOMES, count_levels, find_levels, level_needles
 from ctxledger.tools.spill.notice.shape import DETAIL, Shape, one_line
-from ctxledger.tools.storage.blocks import Spill, count
-from ctxledger.tools.text.severity import ANSI, WORDS, severity
-from ctxledger.tools.text.unicode import decode
+from ctxledger.tools.storage.blocks import Spill
+from ctxledger.tools.text.severity import ANSI, without_colour
+from ctxledger.tools.text.unicode import encode
 from ctxledger.tools.text.wording import call
 
-_LEVELS = "FATAL CRITICAL SEVERE ERROR WARNING WARN NOTICE INFO DEBUG TRACE FAILED PASSED SKIPPED".split()  # noqa: SIM905
-_WORD = "|".join(_LEVELS).encode()
-_LEVEL = re.compile(
-    rb"^[^\n]{0,200}?(?:(?<![A-Za-z_])(%b)(?!\w)|(?:\[|level=\"?)(%b|%b)\b)" % (_WORD, _WORD.lower(), _WORD.title()),
-    re.M,
-)
-_LOGGED = re.compile(
+_EXACT_UP_TO = 512 * 1024  # bytes; the levels of a larger log are counted by plain search
+_SAMPLE = 32 * 1024  # bytes of such a log that show how it writes them
+_VERDICT_WITHIN = 500  # characters of the end
+# Of `severity`. A mere mention of an error is worth showing only in what is surely a log.
+_MENTIONED, _MARKED = 1, 3
+_LEAST_SIGNS = 2
+# Shares of a text's lines.
+_LEAST_LEVELLED = 0.1
+_LEAST_CODE = 0.1
+_LEAST_BLANK = 0.05  # a document has paragraphs, and a log of whole sentences has none
+_LEAST_PROSE = 0.4  # of a manual's characters; the rest may be examples
+_LINES_BEFORE_ERROR = 5
+
+_SIGN_OF_LOG = re.compile(
     r"\d\d:\d\d:\d\d|^(?:=+ |ok |Compiling|Building|npm |make|\[ *\d+[%/])|\b\d+ (?:passed|tests)\b", re.M
 )
-_VARIABLE = re.compile(r"(?<![A-Za-z_])[0-9a-fA-F-]*\d[\w.:-]*|\d+")
-_TEST_FAILURE = re.compile(r"^(?:FAILED .*? - |E   +)(\w+)| FAILED +\[")
 _VERDICT = re.compile(r"\b\d+ (?:passed|failed)\b")
 _CODE = re.compile(rb"^[ \t]*(?:def|class|import|from|return|if|for|func|function|const|let|#include) |[;{}]\r?$", re.M)
-_EXACT_UP_TO = 512 * 1024
-_CAREFUL_HITS = 200
-_MOST_KINDS = 5000
-_LINE = 600
-
-
-class _Failure:
-    def __init__(self, rank: int, line: int, text: str) -> None:
-        self.rank, self.line, self.text, self.count = rank, line, text, 0
+_RUN_OF_WORDS = re.compile(r"(?: [a-z]+,?){4}|[\u4e00-\u9fff]{6}")
+_STARTS_AS_MESSAGE = re.compile(r"\[|.{0,40}?(?:: \S|\d\d:\d\d:\d\d)|.{0,8}：.")
 
 
 def log_shape(spill: Spill, head: str, tail: str, width: int) -> Shape | None:
-    sample = spill.read(0, _EXACT_UP_TO if spill.size <= _EXACT_UP_TO else 32 * 1024)
-    matches = list(_LEVEL.finditer(sample))
-    levelled = 10 * len(matches) > sample.count(b"\n")
-    logged = levelled or len(_LOGGED.findall(head + tail)) >= 2
-    if not levelled and 10 * len(_CODE.findall(sample)) > sample.count(b"\n") and not _VERDICT.search(tail[-500:]):
+    """None if the text is not a log. `width` is the most that is shown of one line."""
+    is_exact = spill.size <= _EXACT_UP_TO
+    sample = without_colour(spill.read(0, spill.size)) if is_exact else spill.read(0, _SAMPLE)
+    levels = find_levels(sample)
+    has_levels = len(levels) > _LEAST_LEVELLED * sample.count(b"\n")
+    has_verdict = bool(_VERDICT.search(tail[-_VERDICT_WITHIN:]))
+    if not has_verdict and (_is_manual(head) or (not has_levels and _is_code(sample))):
         return None
-    frames = _frames(matches) if levelled and len(sample) < spill.size else {}
-    failures, framed = _scan(spill, frames, least=1 if logged else 3)
-    if not failures and not levelled:
+
+    is_surely_log = has_levels or len(_SIGN_OF_LOG.findall(head + tail)) >= _LEAST_SIGNS
+    needles = level_needles(levels) if has_levels and not is_exact else {}
+    errors, counts = _scan(spill, needles, _MENTIONED if is_surely_log else _MARKED)
+    if not errors and not has_levels:
         return None
-    counts = framed if frames else Counter((match[1] or match[2]).decode().upper() for match in matches)
-    # A test runner's summary repeats its failures, and its own verdict has the right counts.
-    named = _LEVELS[:-3] if _VERDICT.search(tail[-500:]) else _LEVELS
-    levels = ", ".join(f"{level} {counts[level]:,}" for level in named if counts[level])
-    # A rare line says more than one that repeats.
-    ranked = sorted(failures, key=lambda each: (-each.rank, each.count.bit_length(), each.line))
-    varied = _varied(ranked) if len(ranked) > DETAIL // 2 else ranked
-    edges = head.strip().partition("\n")[0], tail.strip().rpartition("\n")[2]
+    if is_exact and has_levels:
+        counts = Counter(level.name for level in levels)
+    level_lines = _level_lines(counts, is_exact=is_exact, has_verdict=has_verdict)
+    worth_showing = with_varied_causes(errors) if len(errors) > DETAIL // 2 else errors
+    first_line = ANSI.sub("", head.strip().partition("\n")[0])
+    last_line = ANSI.sub("", tail.strip().rpartition("\n")[2])
 
     def body(detail: int) -> list[str]:
-        shown = sorted(varied[: (detail + 1) // 2], key=lambda each: each.line)
-        size = min(width, 100 + 2 * detail)
-        distinct = f"{len(ranked):,}{'+' * (len(ranked) >= _MOST_KINDS)}"
+        chars = min(width, 100 + 2 * detail)
         return [
-            *([f"Lines by level{' (approximate)' * bool(frames)}: {levels}"] if levelled and levels else []),
-            f"Distinct error lines ({len(shown)} of {distinct}):" if ranked else "No error lines found.",
-            *(f"{each.line}{f' (x{each.count:,})' * (each.count > 1)}: {one_line(each.text, size)}" for each in shown),
-            *(
-                f"{name}: {one_line(ANSI.sub('', text), size)}"
-                for name, text in zip(("First", "Last"), edges, strict=True)
-            ),
+            *level_lines,
+            *_error_lines(worth_showing[: (detail + 1) // 2], len(errors), chars),
+            f"First: {one_line(first_line, chars)}",
+            f"Last: {one_line(last_line, chars)}",
         ]
 
-    around = {"offset": max(ranked[0].line - 5, 1), "limit": 20} if ranked else {"offset": 1, "limit": 50}
-    return Shape("Log", body, [call("spill_read", id=spill.id, **around)])
+    return Shape("Log", body, [_first_call(spill, errors)])
 
 
-def _varied(ranked: list[_Failure]) -> list[_Failure]:
-    """Many tests can fail for one cause; two lines of each leave room for the other causes."""
-    seen: Counter[tuple[bool, str]] = Counter()
-    kept = []
-    for failure in ranked:
-        test = _TEST_FAILURE.search(failure.text)
-        cause = (test is not None and test[0][0] == "E", test[1] or "" if test else failure.text)
-        seen[cause] += 1
-        if seen[cause] <= (2 if cause[1] else 0):
-            kept.append(failure)
-    return kept or ranked
+def _is_code(sample: bytes) -> bool:
+    return len(_CODE.findall(sample)) > _LEAST_CODE * sample.count(b"\n")
 
 
-def _frames(matches: list[re.Match[bytes]]) -> dict[bytes, str]:
-    """Each level as this log writes it, so that a large log is counted by plain search."""
-    befores = Counter(match[0][: -len(match[1] or match[2])][-1:] for match in matches)
-    before = befores.most_common(1)[0][0] or b"\n"
-    word = matches[0][1] or matches[0][2]
-    case = bytes.upper if word.isupper() else bytes.lower if word.islower() else bytes.title
-    warning = any((match[1] or match[2]).upper() == b"WARNING" for match in matches)
-    seen = {(match[1] or match[2]).decode().upper() for match in matches} | {"FATAL", "ERROR", "WARN"}
-    levels = [level for level in _LEVELS if level in seen and level != "WARNING"]
-    return {before + case(level.encode()): "WARNING" if level == "WARN" and warning else level for level in levels}
+def _is_manual(head: str) -> bool:
+    """Paragraphs of prose. The error messages among them are only quoted."""
+    lines = [line.strip() for line in head.splitlines()]
+    if lines.count("") < _LEAST_BLANK * len(lines):
+        return False
+    prose_chars = sum(len(line) for line in lines if _is_prose(line))
+    return prose_chars > _LEAST_PROSE * sum(map(len, lines))
 
 
-def _scan(spill: Spill, frames: dict[bytes, str], least: int) -> tuple[list[_Failure], Counter[str]]:
-    kinds: dict[str, _Failure] = {}
-    known: dict[bytes, _Failure | None] = {}
-    levels: Counter[str] = Counter()
-    hits = 0
+def _is_prose(line: str) -> bool:
+    """Not "warning: this is a sentence too", nor one behind a time or a level."""
+    return bool(_RUN_OF_WORDS.search(line)) and not _STARTS_AS_MESSAGE.match(line) and not find_levels(encode(line))
+
+
+def _scan(spill: Spill, needles: dict[str, bytes], least_severity: int) -> tuple[list[DistinctError], Counter[str]]:
+    """The errors, and the count of each level that has a needle, in one pass."""
+    collector = ErrorCollector(least_severity)
+    counts: Counter[str] = Counter()
     for mark, block in spill.blocks():
-        for frame, level in frames.items():
-            levels[level] += count(block, frame) + (frame[:1] == b"\n" and block.startswith(frame[1:]))
-        number, counted = mark.newlines + 1, 0
-        for start, line in _candidates(block):
-            # Past the first hits, a coarse key spares most lines the regular expressions.
-            key = line.translate(None, b"0123456789abcdef" if (hits := hits + 1) > _CAREFUL_HITS else b"")
-            if key not in known:
-                if len(known) > 4 * _MOST_KINDS:
-                    known.clear()
-                number, counted = number + count(block, b"\n", counted, start), start
-                known[key] = _file(kinds, ANSI.sub("", decode(line)), number, least)
-            if failure := known[key]:
-                failure.count += 1
-    return list(kinds.values()), levels
+        counts.update(count_levels(block, needles))
+        collector.add_block(block, first_line=mark.newlines + 1)
+    return collector.ranked(), counts
 
 
-def _file(kinds: dict[str, _Failure], text: str, line: int, least: int) -> _Failure | None:
-    if (rank := severity(text)) < least:
-        return None
-    kind = _VARIABLE.sub("", text)[:200]
-    if kind not in kinds and len(kinds) < _MOST_KINDS * (1 + (rank > 3)):
-        kinds[kind] = _Failure(rank, line, text)
-    return kinds.get(kind)
+def _level_lines(counts: Counter[str], *, is_exact: bool, has_verdict: bool) -> list[str]:
+    # A test runner's summary repeats its failures, and its own verdict has the right counts.
+    names = LOG_LEVELS if has_verdict else LOG_LEVELS + TEST_OUTCOMES
+    listed = ", ".join(f"{name} {counts[name]:,}" for name in names if counts[name])
+    if not listed:
+        return []
+    label = "Lines by level" if is_exact else "Lines by level (approximate)"
+    return [f"{label}: {listed}"]
 
 
-def _candidates(block: bytes) -> Iterator[tuple[int, bytes]]:
-    lowered, starts = block.lower(), set()
-    for word in WORDS:
-        at = 0
-        while (at := stringzilla.find(lowered, word, at)) >= 0:
-            floor = max(at - _LINE // 2, 0)
-            starts.add(block.rfind(b"\n", floor, at + 1) + 1 or floor)
-            at = block.find(b"\n", at + 1)
-            if at < 0:
-                break
-    return ((start, block[start : start + _LINE].partition(b"\n")[0]) for start in sorted(starts))
+def _error_lines(shown: list[DistinctError], total: int, chars: int) -> list[str]:
+    if not total:
+        return ["No error lines found."]
+    or_more = "+" if total >= MOST_DISTINCT_ERRORS else ""
+    lines = [f"Distinct error lines ({len(shown)} of {total:,}{or_more}):"]
+    for error in sorted(shown, key=lambda error: error.line):
+        repeats = f" (x{error.count:,})" if error.count > 1 else ""
+        lines.append(f"{error.line}{repeats}: {one_line(error.text, chars)}")
+    return lines
+
+
+def _first_call(spill: Spill, errors: list[DistinctError]) -> str:
+    if not errors:
+        return call("spill_read", id=spill.id, offset=1, limit=50)
+    return call("spill_read", id=spill.id, offset=max(errors[0].line - _LINES_BEFORE_ERROR, 1), limit=20)

@@ -1,0 +1,47 @@
+import pytest
+
+from ctxledger.tools.spill import guard
+
+
+def log(separator=" ", info="INFO", error="ERROR", lines=1000):
+    rows = [
+        [f"2025-03-01T10:{n // 60 % 60:02}:{n % 60:02}Z", info, "app", f"handled request {n}"] for n in range(lines)
+    ]
+    rows[500][1:] = [error, "app", "disk full"]
+    return "".join(separator.join(row) + "\n" for row in rows)
+
+
+@pytest.mark.parametrize("separator", [" | ", "|", "\t"])
+@pytest.mark.parametrize("levels", [("INFO", "ERROR"), ("info", "error")])
+def test_a_log_with_bars_or_tabs_is_a_log(separator, levels):
+    notice = guard(log(separator, *levels))
+    assert "Lines by level: ERROR 1, INFO 999" in notice
+    assert "disk full" in notice
+
+
+def test_coloured_levels_are_counted():
+    assert "ERROR 1, INFO 999" in guard(log(" ", "\x1b[32mINFO\x1b[0m", "\x1b[31mERROR\x1b[0m"))
+
+
+def test_the_levels_of_a_large_log_are_counted_as_it_writes_them():
+    assert "(approximate): ERROR 1, INFO 19,999" in guard(log(" ", "[info]", "[error]", lines=20_000))
+
+
+@pytest.mark.parametrize(
+    "sentence", ["This option changes how the tool behaves in ordinary use.\n", "这个选项会改变工具平常的行为方式。\n"]
+)
+def test_a_manual_that_quotes_error_messages_is_not_a_log(sentence):
+    manual = f"{sentence * 6}\n    tool: error: argument --size: invalid value\n\n" * 200
+    assert "Log." not in guard(manual)
+
+
+def test_a_compiler_that_writes_sentences_still_gives_a_log():
+    output = "".join(f"src/a{n}.c:3:1: error: this name is not declared in the scope\n\n" for n in range(1000))
+    assert "Log." in guard(output)
+
+
+def test_tests_that_fail_for_one_cause_leave_room_for_another():
+    names = [first + second for first in "ghijklmnop" for second in "ghijklmnop"]
+    failures = "".join(f"FAILED test_{name} - KeyError: {name}\n" for name in names)
+    output = "test_it PASSED\n" * 3000 + failures + "FAILED test_last - OSError: no space\n101 failed, 3000 passed\n"
+    assert "OSError: no space" in guard(output)
