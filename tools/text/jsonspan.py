@@ -28,6 +28,7 @@ _LEAST_STRIDE = 16  # a shorter chunk might hold no whole escape, so from here t
 _CUT_ATTEMPTS = 6  # guesses at where an array's item starts
 _ESCAPE_LENGTH = len(rb"\u0000")
 _NO_MATCH = -1
+_MOST_RECENT = 4096
 
 _SPACE = re.compile(rb"[ \t\r\n]*")
 _SHORT_STRING = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"', re.S)
@@ -52,6 +53,7 @@ class Source:
         self._window = b""
         self._window_start = 0
         self._extents: dict[int, tuple[int, int]] = {}
+        self._recent: dict[int, tuple[int, int]] = {}  # of small values, which a visitor asks about again and again
 
     @classmethod
     def of(cls, data: bytes) -> "Source":
@@ -84,7 +86,7 @@ class Source:
 
     def extent(self, start: int, depth: int = 0) -> tuple[int, int]:
         """Where the value at `start` ends and, for an array, how many items it has."""
-        if known := self._extents.get(start):
+        if known := self._extents.get(start) or self._recent.get(start):
             return known
         first = self.slice(start, 1)
         count = 0
@@ -100,9 +102,17 @@ class Source:
             end, count = self._array_extent(start, depth)
         else:
             end = self._object_end(start, depth)
-        if end - start > _LARGE_VALUE and depth <= _WALK_DEPTH:  # deeper down, the count is not known
-            self._extents[start] = end, count
+        if depth <= _WALK_DEPTH:  # deeper down, the count is not known
+            self._remember(start, end, count)
         return end, count
+
+    def _remember(self, start: int, end: int, count: int) -> None:
+        if end - start > _LARGE_VALUE:
+            self._extents[start] = end, count
+            return
+        if len(self._recent) >= _MOST_RECENT:
+            self._recent.clear()
+        self._recent[start] = end, count
 
     def _in_window(self, position: int) -> int:
         """A position's index in the window, which is moved if it lacks the `_NEAR` bytes from there on."""

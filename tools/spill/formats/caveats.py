@@ -11,7 +11,7 @@ _PARTIAL = re.compile(
     r"|\b\d[\d,]* (?:more|additional|further|remaining|other|hidden) \w+|\band \d[\d,]* more\b|\d shown\b"
     r"|\b(?:more|additional|further) (?:rows?|results?|records?|items?|data|pages?|content|entries) "
     r"(?:is |are )?(?:available|exists?|remain|follow)|\bthere (?:is|are) more\b|\breturned more\b"
-    r"|\b(?:for|to (?:get|see|fetch|view|load)) (?:more|the rest|the next)\b(?! info| details)"
+    r"|\b(?:for|to (?:get|see|fetch|view|load)) (?:more\b(?! info| details)|the (?:rest[.)\]]|next \d))"
     r"|\bpage \d+ ?(?:of|/) ?\d+|\bnext[ _-]?(?:page|cursor|token|offset)|\bhas[ _]?more\W{1,3}true|\bstart_index\b"
     r"|\b(?:row|result|size|output|token) limit\b|\blimit (?:was )?(?:reached|exceeded|hit)\b"
     r"|\btoo (?:large|long|many)\b"

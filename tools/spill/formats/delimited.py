@@ -21,6 +21,7 @@ _LEAST_AGREEING = 0.6  # of the sample's rows must have the usual number of cell
 _MOST_MISFITS = 3  # in a row; then the sample has run past the table
 _FIRST_WINDOW = 4096
 _MOST_INNER_DELIMITERS = 8
+_JSON_START = re.compile(r"""\s*\[?\{["']""")
 
 
 class _Delimited(LineForm):
@@ -134,6 +135,8 @@ def _part(place: Place, form: _Delimited, header: Header, records: list[Record])
     ends = [place.start, *(record.end for record in records)]
     start = ends[header.title_rows]
     table = LineTable(place, form, header, start, ends[header.data_start])
+    if not table.count.rows and not place.is_alone(table.end):
+        return Part(place.start, table.end)
     return Part(start, table.end, [table])
 
 
@@ -169,6 +172,8 @@ def _first_records(place: Place, form: _Delimited) -> list[Record]:
             break
         record = form.record(place.text, position)
         position = record.end
+        if _JSON_START.match(record.line):
+            break
         if record.cells:
             records.append(record)
             misfits = 0 if any(_has_width(record, len(each.cells)) for each in records[:2]) else misfits + 1
@@ -200,25 +205,30 @@ def _is_plausible(place: Place, form: _Delimited, header: Header, records: list[
     if sum(map(any, zip(*rows, *header.rows, strict=True))) < 2 or is_log(header, [each.line for each in records]):
         return False
     if header.rows and header.typed:
-        return has_names(header, strictly=False) and len(rows) >= (1 if is_alone or not form.has_spaces else 2)
+        return has_names(header, strictly=form.has_spaces) and len(rows) >= (
+            1 if is_alone or not form.has_spaces else 2
+        )
     if form.has_spaces and not header.typed:
         return False
     if header.rows:
         return has_names(header) and len(rows) >= (1 if is_alone else 3)
     is_wide_or_numeric = len(header.names) > 2 or len(header.typed) == 2
+    if form.has_spaces and not is_alone:
+        is_wide_or_numeric = len(header.typed) == len(header.names)
     return is_wide_or_numeric and len(rows) >= (2 if is_alone else 5)
 
 
 def _read_one_column(place: Place) -> Part | None:
     """A name over numbers or dates, as a query of one column gives."""
-    if not place.is_near_start:
+    second_line, _ = line_of(place.text, place.start + len(place.line), _FIRST_WINDOW)
+    if not place.is_near_start or is_value(decode(place.line).strip()) or not is_value(second_line.strip()):
         return None
     form = _Delimited(",")
     records = _first_records(place, form)
     if len(records) < 2 or any(len(record.cells) > 1 for record in records):
         return None
     header = find_header([record.cells for record in records])
-    if len(header.rows) != 1 or not header.typed or not has_names(header) or not is_value(records[1].line.strip()):
+    if len(header.rows) != 1 or not header.typed or not has_names(header):
         return None
     is_enough = len(records) >= _LEAST_SAMPLE or place.is_alone(records[-1].end)
     return _part(place, form, header, records) if is_enough else None

@@ -1,5 +1,6 @@
 """JSON, JSON Lines, and whatever is first rewritten as JSON."""
 
+import json
 import re
 from collections.abc import Callable
 from itertools import islice
@@ -122,9 +123,20 @@ def _read_loosely(place: Place, start: int) -> Part | None:
     first_line = text.position(start).line
     part = read_rewritten(place, start, end, lambda data: as_json(data, first_line))
     if part is None and end - start > _LARGE and re.match(rb"""[\[{\s]+["']""", text.read(start, 64)):
-        problem = f"What starts at line {first_line} looks like JSON but cannot be parsed; use spill_read or `lines`"
+        cause = _why_not_json(text.read(start, min(end - start, _WALKED_UP_TO)), first_line)
+        problem = f"The JSON that starts at line {first_line} is not valid{cause}. Use spill_read, or query `lines`"
         return Part(start, end, problem=problem)
     return part
+
+
+def _why_not_json(data: bytes, first_line: int) -> str:
+    try:
+        json.loads(decode(data), strict=False)
+    except json.JSONDecodeError as error:
+        return f" at line {first_line + error.lineno - 1}: {error.msg}"
+    except RecursionError:
+        return ": it is nested too deeply"
+    return ""
 
 
 def _loose_end(text: Text, start: int, limit: int) -> int:
@@ -161,7 +173,8 @@ def read_rewritten(place: Place, start: int, end: int, rewrite: Callable[[bytes]
         return None
     value.size, value.is_whole = end - start, is_whole
     for table in value.tables:
-        table.scale *= (end - start) / len(data) if not table.is_fallback else 1
+        if not table.is_fallback:
+            table.scale *= (end - start) / len(data)
     problem = rewritten.problem
     if (rewritten.is_cut and is_whole) or (not is_whole and _is_cut_off(place.text, end, rewritten)):
         problem = f"The data is partial: its {rewritten.form} is cut off, and only what is whole was read"

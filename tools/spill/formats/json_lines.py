@@ -81,12 +81,14 @@ def _stretches(text: Text, first: Span) -> tuple[list[_Stretch], list[str]]:
 def _stretch(text: Text, start: int, first: Span) -> _Stretch:
     """Up to a line that neither starts a record, nor is indented, blank or a closing bracket."""
     opening = b"\n" + first.kind
-    other_line = re.compile(rb"\n(?![ \t\r\n\]}]|\Z|%b)" % (rb"\{" if first.kind == b"{" else rb"""\[[^A-Za-z.]"""))
+    record_start = rb"\{" if first.kind == b"{" else rb"\[[^A-Za-z.]"
+    other_line = re.compile(rb"\n(?![ \t\r\n\]}]|\Z|%b)" % record_start)
     position, records, before = start, 1, b""
     for chunk in text.chunks(start, first.source.size):
         if before == b"\n" and other_line.match(before + chunk[:2]):
             break
-        records += before + chunk[:1] == opening
+        if before + chunk[:1] == opening:
+            records += 1
         starts = count(chunk, opening)
         is_all_records = first.kind == b"{" and starts == count(chunk, b"\n", 0, len(chunk) - 1)
         if not is_all_records and (other := other_line.search(chunk)):

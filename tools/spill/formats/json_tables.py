@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from ctxledger.tools.spill.formats.caveats import Fact
+from ctxledger.tools.spill.formats.caveats import Fact, shows_partial
 from ctxledger.tools.spill.formats.header import unique
 from ctxledger.tools.spill.formats.json_value import (
     PREVIEW_ITEMS,
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 _MOST_DEPTH = 8
 _MOST_WRAPPERS = 500  # items of an array that are each searched for tables
-_MOST_FACTS = 60
+_MOST_FACTS = 500
 _SHORT = 400  # bytes of a value that is shown as it is
 _LONG_STRING = 100
 _MAIN_SHARE = 0.25  # of its value, which makes even a lone record or a list of numbers the table
@@ -94,7 +94,8 @@ class TableFinder:
             table.is_fallback = True
             value.tables.append(table)
         for table in value.tables:
-            table.title = table.title.removeprefix("$") if table.title == "$" else table.title
+            if table.title == "$":
+                table.title = ""
 
     def _is_minor(self, table: Table, largest: int) -> bool:
         """Such as the two links or the one error beside the records."""
@@ -118,10 +119,13 @@ class TableFinder:
             self._string(span, path)
 
     def _note(self, span: Span, path: str) -> None:
-        if span.size <= _SHORT and len(self._value.facts) < _MOST_FACTS:
-            self._value.facts.append(Fact(path.removeprefix("$").removeprefix("."), span.load()))
-        elif len(self._value.long_values) < _MOST_FACTS:
-            self._value.long_values.append(path)
+        value = self._value
+        if span.size > _SHORT:
+            value.long_values.append(path)
+            return
+        fact = Fact(path.removeprefix("$").removeprefix("."), span.load())
+        if len(value.facts) < _MOST_FACTS or shows_partial(fact, rows=0):
+            value.facts.append(fact)
 
     def _add(self, table: Table, span: Span, path: str) -> None:
         table.title = path
@@ -193,7 +197,7 @@ class TableFinder:
             return table
         if len(members) > 1 and set(kinds) == {b"{"}:
             return self._of_objects(span, members)
-        if len(members) > _MANY_KEYS and len({kind.isdigit() or kind == b"-" or kind for kind in kinds}) == 1:
+        if len(members) > _MANY_KEYS and len(set(map(_sort_of, kinds))) == 1:
             return self._by_id(span, members) if kinds[0] != b"[" else None
         return None
 
@@ -250,6 +254,11 @@ def records_table(
     return table
 
 
+def _sort_of(first_byte: bytes) -> bytes:
+    """The same for all numbers."""
+    return b"0" if first_byte.isdigit() or first_byte == b"-" else first_byte
+
+
 def _are_columns(lists: dict[str, Span]) -> bool:
     lengths = {child.length for child in lists.values()}
     if len(lists) < 2 or len(lengths) > 1 or min(lengths) < 2:
@@ -300,7 +309,11 @@ def _first_cells(column: Span) -> Any:
 def _cells(row: Any) -> list[str]:
     if not isinstance(row, list):
         row = [row]
-    return [cell.strip() if isinstance(cell, str) else "" if cell is None else to_json(cell) for cell in row]
+    return [cell.strip() if isinstance(cell, str) else _written(cell) for cell in row]
+
+
+def _written(cell: Any) -> str:
+    return "" if cell is None else to_json(cell)
 
 
 def _raw_members(span: Span) -> dict[str, Any]:

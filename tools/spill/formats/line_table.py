@@ -14,7 +14,7 @@ import re2
 import stringzilla
 
 from ctxledger.tools.spill.formats.caveats import says_partial
-from ctxledger.tools.spill.formats.header import Header
+from ctxledger.tools.spill.formats.header import Header, is_value
 from ctxledger.tools.spill.formats.parts import Place
 from ctxledger.tools.spill.formats.tables import PLAIN, RowCount, TextTable
 from ctxledger.tools.spill.formats.tally import TOTAL_LABEL, TOTAL_NEEDLES
@@ -250,7 +250,7 @@ class LineTable(TextTable):
             return False
         if len(cells) == width or (len(cells) > width and not any(cells[width:])):
             return True
-        if not is_adjacent or (len(cells) == 1 and 0 not in self.header.typed):
+        if not is_adjacent or (len(cells) == 1 and not (0 in self.header.typed and is_value(cells[0]))):
             return False
         return self.header.fits(cells) or (len(cells) > width and self.header.fits(cells[len(cells) - width :]))
 

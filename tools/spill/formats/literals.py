@@ -14,20 +14,22 @@ from typing import NamedTuple
 from ctxledger.tools.text.unicode import decode
 
 _MOST_NESTING = 100
+_JUDGED_CHARS = 200  # in which a word such as None shows that it is Python
 _HOLE = "\0"  # stands for a token while the text between the tokens is rewritten
 _STRING = r""""(?:[^"\\\n]++|\\.)*+"|'(?:[^'\\\n]++|\\.)*+'"""
 _ARGUMENTS = r"\((?:[^()]++|\((?:[^()]++|\([^()]*+\))*+\))*+\)"
-_TOKEN = re.compile(
-    rf"((?:{_STRING})(?:\s*\n\s*(?:{_STRING}))*+|datetime\.\w+{_ARGUMENTS}|<(?!Record )[^<>\n]{{1,200}}>)"
+_WHOLE_TOKEN = re.compile(
+    rf"(?:{_STRING})(?:\s*\n\s*(?:{_STRING}))*+|datetime\.\w+{_ARGUMENTS}|<(?!Record )[^<>\n]{{1,200}}>"
 )
+# A string that never ends takes all the rest. Otherwise each quote inside it would be tried in turn.
+_TOKEN = re.compile(rf"""({_WHOLE_TOKEN.pattern}|["'](?s:.*))""")
 _WORDS = {"True": "true", "False": "false", "None": "null", "nan": "null", "NaN": "null", "NaT": "null"}
 _WORDS |= {"undefined": "null", "NULL": "null", "inf": "1e999", "Infinity": "1e999"}
 _WORD = re.compile(rf"(?<![\w.])(?:{'|'.join(_WORDS)})\b")
 _PYTHON_WORD = re.compile(r"\b(?:True|False|None|Decimal)\b")
-_WRAPPED_STRING = re.compile(
-    rf"[A-Za-z_][\w.]*+(?:\({_HOLE}\)|(?<=[bur]){_HOLE})"
-)  # Decimal('1.5'), UUID('...'), b'...'
-_CALL = re.compile(r"([A-Za-z_][\w.]*+)?\(([^()]*+)\)")
+# Decimal('1.5'), UUID('...'), b'...'
+_WRAPPED_STRING = re.compile(rf"(?<![\w.])[A-Za-z_][\w.]*+(?:\({_HOLE}\)|(?<=[bur]){_HOLE})")
+_CALL = re.compile(r"((?<![\w.])[A-Za-z_][\w.]*+)?\(([^()]*+)\)")
 _KEYWORD = re.compile(r"(?<![\w.])([A-Za-z_]\w*+)=")
 _RECORD = re.compile(r"<Record ([^<>]*+)>")
 _SET = re.compile(r"\{([^{}:\[\]]*?[^{}:\[\]\s][^{}:\[\]]*+)\}")
@@ -47,13 +49,15 @@ class Rewritten(NamedTuple):
 
 def as_json(data: bytes, first_line: int = 1) -> Rewritten:
     pieces = _TOKEN.split(decode(data).replace(_HOLE, ""))
+    if len(pieces) > 1 and not _WHOLE_TOKEN.fullmatch(pieces[-2]):
+        pieces[-3:] = ["".join(pieces[-3:])]
     tokens = pieces[1::2]
     frame = _HOLE.join(pieces[::2])
-    is_python = any(token[0] != '"' for token in tokens[:100]) or bool(_PYTHON_WORD.search(frame, 0, 10_000))
+    is_python = any(token[0] != '"' for token in tokens[:100]) or bool(_PYTHON_WORD.search(frame, 0, _JUDGED_CHARS))
     frame, is_cut = _closed(frame, tokens)
     problem = "" if is_python else _trailing_comma(frame, first_line)
-    if ellipsis := "..." in frame and _ELLIPSIS.search(frame):
-        problem = f"The data is partial: it has {ellipsis[0].strip(', ' + chr(10))!r} in place of some items"
+    if ellipsis := _ELLIPSIS.search(frame):
+        problem = f"The data is partial: it has {ellipsis[0].lstrip(',').strip()!r} in place of some items"
         frame = _ELLIPSIS.sub("", frame)
     between = _rewritten_frame(frame).split(_HOLE)
     pieces = [""] * (2 * len(between) - 1)

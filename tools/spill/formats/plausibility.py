@@ -6,7 +6,7 @@ from ctxledger.tools.spill.formats.header import Header
 
 _LONGEST_NAME = 40
 _LINES_JUDGED = 20
-_CODE = re.compile(r"[{}=;`]|^(?:[-*#/]+ |//|<)|\w\($|\w\([^)]*$|^[^(]*\)$|\]\(")
+_CODE = re.compile(r"[{}=;`]|'\S*' |^(?:[-*#/]+ |//|<)|\w\($|\w\([^)]*$|^[^(]*\)$|\]\(")
 _CLOCK = re.compile(r"\d\d:\d\d:\d\d")
 _LEVEL = re.compile(r"(?<![\w/-])(?:TRACE|DEBUG|INFO|NOTICE|WARN(?:ING)?|ERROR|FATAL|CRITICAL|info|debug|warn|error)\b")
 _CLOCK_WITH_COMMA = re.compile(r"\d\d:\d\d:\d\d,\d{3}[ \]]")

@@ -28,7 +28,8 @@ def text_around(document: Document, detail: int) -> tuple[list[str], list[str]]:
                 pieces.append(one_line(line.text, 40 + 4 * detail))
             elif pieces[-1:] != ["…"]:
                 pieces.append("…")
-        return [f"{label}: {to_json(chr(10).join(pieces))}"] if pieces else []
+        quoted = to_json("\n".join(pieces))
+        return [f"{label}: {quoted}"] if pieces else []
 
     before = [line for line in lines if not line.follows_data]
     return quote("Text before", before), quote("Text after", [line for line in lines if line.follows_data])

@@ -15,6 +15,7 @@ from ctxledger.tools.text.wording import call, clip, plural
 
 _LITTLE_PROSE = 4096  # bytes; however small the data beside it, this much text is only its surroundings
 _WHOLE_SAMPLE = 1000  # bytes of a table; the types of a larger one are from a sample
+_RECORDS_SHARE = 0.25
 _MOST_NOTES = 3
 _LAST_LINE_CHARS = 200
 
@@ -27,8 +28,10 @@ def is_mostly_data(document: Document) -> bool:
 def data_shape(spill: Spill, document: Document, width: int) -> Shape:
     """`width` is the most that is shown of one sample."""
     main = document.main
-    if main is None or (len(document.tables) == 1 and main.tables[0].is_fallback):
-        return _value_shape(spill, document, max(document.values, key=lambda value: value.size))
+    largest = max(document.values, key=lambda value: value.size, default=None)
+    if largest and not _is_mostly_records(document, largest):
+        return _value_shape(spill, document, largest)
+    assert main
     first = main.tables[0]
     is_one = len(document.groups) == 1
 
@@ -50,15 +53,26 @@ def data_shape(spill: Spill, document: Document, width: int) -> Shape:
     return Shape(kind, body, [call("spill_query", id=spill.id, sql="SELECT count(*) FROM t")], tokens)
 
 
+def _is_mostly_records(document: Document, largest: JsonValue) -> bool:
+    """Unlike a paper in a JSON string that has a table, or a company's profile that lists its officers."""
+    tables = [table for table in document.tables if not table.is_fallback]
+    has_no_rows = bool(tables) and not any(table.count.rows for table in tables)
+    return has_no_rows or sum(table.size * table.scale for table in tables) > _RECORDS_SHARE * largest.size
+
+
+def _tables_beside(document: Document, detail: int) -> list[str]:
+    if all(table.is_fallback for table in document.tables):
+        return []
+    return [document.about_t() or "For spill_query:", *_groups(document, detail // 2)]
+
+
 def with_tables_and_caveats(shape: Shape, spill: Spill, document: Document) -> Shape:
     """The shape of a document that is mostly prose, with what that shape would hide."""
     last_line = ANSI.sub("", spill.text(max(spill.size - 4 * _LAST_LINE_CHARS, 0), 4 * _LAST_LINE_CHARS))
     last_line = " ".join(last_line.strip().rpartition("\n")[2].split())[-_LAST_LINE_CHARS:]
 
     def body(detail: int) -> list[str]:
-        lines = [*shape.body(detail), *_files(document, detail)]
-        if document.tables:
-            lines += [document.about_t() or "For spill_query:", *_groups(document, detail // 2)]
+        lines = [*shape.body(detail), *_files(document, detail), *_tables_beside(document, detail)]
         shown = " ".join(" ".join(lines).split())
         if last_line not in shown and last_line not in document.partial_lines:
             lines.append(f"Last line: {last_line}")
@@ -70,19 +84,24 @@ def with_tables_and_caveats(shape: Shape, spill: Spill, document: Document) -> S
 
 
 def _value_shape(spill: Spill, document: Document, value: JsonValue) -> Shape:
-    """JSON with no records: its outline, and a call for its largest string or its first key."""
+    """JSON that is not mostly records: its outline, and a call for its largest string or its first key."""
     sample = preview(value.root)
     longest = max(value.strings, key=lambda string: string.document.text.size, default=None)
-    path = longest.path if longest else "$" + "".join(step(key) for key in list(sample)[:1] if isinstance(sample, dict))
+    if longest:
+        path = longest.path
+    elif isinstance(sample, dict) and sample:
+        path = "$" + step(next(iter(sample)))
+    else:
+        path = "$"
 
     def body(detail: int) -> list[str]:
         before, after = text_around(document, detail)
         shape = f"Shape (from a sample; unmarked keys are text): {describe_values([sample], detail)}"
         lines = [*before, shape, *values_around(document, detail, "Values"), *_files(document, detail)]
-        return [*lines, *after, *_notes(document, detail)]
+        return [*lines, *_tables_beside(document, detail), *after, *_notes(document, detail)]
 
     kind = value.form + (", which may be partial" if document.caveat() else "")
-    return Shape(kind, body, [call("spill_query", id=spill.id, path=path)], TABLE_TOKENS)
+    return Shape(kind, body, [call("spill_query", id=spill.id, path=path)])
 
 
 def _files(document: Document, detail: int) -> list[str]:

@@ -6,7 +6,6 @@ from itertools import groupby
 from ctxledger.tools.spill.formats.column_types import choose, decimal_mark, is_label, misfit_in
 from ctxledger.tools.spill.formats.json_value import JsonTable
 from ctxledger.tools.spill.formats.tables import Table, TextTable
-from ctxledger.tools.spill.notice.shape import some
 from ctxledger.tools.text.jsonvalues import to_json
 from ctxledger.tools.text.wording import clip
 
@@ -44,7 +43,7 @@ def typed(columns: list[tuple[str, str]], most: int) -> str:
     """Neighbours of one type share its name."""
     runs = groupby(columns[:most], key=lambda column: column[1])
     text = "; ".join(f"{', '.join(sql_name(clip(name, 60)) for name, _ in run)} {type}" for type, run in runs)
-    return some([text, *[""] * (len(columns) - most)], 1, "; ")
+    return f"{text}; … {len(columns) - most:,} more" if len(columns) > most else text
 
 
 def sql_name(name: str) -> str:
