@@ -6,8 +6,11 @@ from typing import NamedTuple
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.core.limits import Limits
 from ctxledger.tools.spill.reading.matches import GrepMatch, find_matches
+from ctxledger.tools.spill.reading.nothing_found import nothing_found
+from ctxledger.tools.spill.reading.snapshot_rows import SnapshotRow, snapshot_row
 from ctxledger.tools.storage.blocks import Spill
-from ctxledger.tools.text.unicode import decode, sendable
+from ctxledger.tools.text.severity import without_colour
+from ctxledger.tools.text.unicode import char_start, decode, sendable
 from ctxledger.tools.text.wording import call, clip, plural
 
 MAX_COUNT = 20_000  # counting further would take long and tell the model nothing new
@@ -18,6 +21,8 @@ _WHOLE_LINE = 500  # bytes; a longer line is shown as a window around each match
 _WINDOW = 120  # bytes on each side of such a match, for each line of context
 _CONTEXT_CHARS = 240  # of a line that does not match
 _CONTEXT_BYTES = 480  # read for such a line
+_STORED_PER_VISIBLE = 32  # bytes; enough even if each character has a colour of its own
+_MOST_ROWS_SOUGHT = 200  # each takes a millisecond; a longer list of hits is not for choosing a button
 
 
 class _Tally(NamedTuple):
@@ -49,10 +54,9 @@ def grep_spill(
     limit = min(limit or _DEFAULT_LIMIT, _MOST_SHOWN)
     tally = _tally(spill, find_matches(spill, pattern, start, caller.cancelled), limit)
     if not tally.hits:
-        return f"[0 matches in {plural(spill.lines, 'line')}. Case matters unless the pattern starts with (?i).]"
-    if context is None:
-        context = _default_context(tally.lines)
-    views = [_view(spill, hit, context) for hit in tally.hits[:limit]]
+        advice = "Case matters unless the pattern starts with (?i)."
+        return nothing_found(spill, f"0 matches in {plural(spill.lines, 'line')}. {advice}", limits)
+    views = _views(spill, tally.hits[:limit], context, tally.lines)
 
     def render(shown: int) -> str:
         way_on = "all shown"
@@ -110,14 +114,19 @@ def _rows(views: list[_View]) -> list[str]:
     return [rows[place] for place in sorted(rows)]
 
 
-def _short_line(spill: Spill, hit: GrepMatch) -> bytes | None:
-    """The hit's line, unless it is too long to show."""
-    reach = _WHOLE_LINE + 1  # far enough on each side to see that a line is too long
-    base = max(hit.start - reach, 0)
-    data = spill.read(base, 2 * reach + 1)
-    first = data.rfind(b"\n", 0, hit.start - base) + 1
-    line = data[first:].partition(b"\n")[0]
-    return line if len(line) <= _WHOLE_LINE else None
+def _views(spill: Spill, hits: list[GrepMatch], context: int | None, matching_lines: int) -> list[_View]:
+    """`context` is None if none was asked for."""
+    if context == 0 or len(hits) > _MOST_ROWS_SOUGHT:
+        return [_view(spill, hit, context or 0) for hit in hits]
+    rows = [snapshot_row(spill, hit.line, hit.start) for hit in hits]
+    are_few = len({row.first_line for row in rows if row}) <= _FEW_LINES
+    views = []
+    for hit, row in zip(hits, rows, strict=True):
+        if row:
+            views.append(_view_in_row(spill, hit, context or 0, row, is_whole=are_few))
+        else:
+            views.append(_view(spill, hit, context or _default_context(matching_lines)))
+    return views
 
 
 def _view(spill: Spill, hit: GrepMatch, context: int) -> _View:
@@ -130,13 +139,48 @@ def _view(spill: Spill, hit: GrepMatch, context: int) -> _View:
     return _View(_Place(hit.line), f"{hit.line}:{text}", rows)
 
 
+def _view_in_row(spill: Spill, hit: GrepMatch, context: int, row: SnapshotRow, *, is_whole: bool) -> _View:
+    """Context stops at the row's start: above it are the buttons of another row, without that row's name."""
+    view = _view(spill, hit, context)
+    shown = {place: text for place, text in view.context.items() if place.line >= row.first_line}
+    for number, text in (row.whole if is_whole else row.brief).items():
+        # A long line that matches is shown as a window, which may miss the ref.
+        if number != hit.line or "[ref=" not in view.match:
+            shown[_Place(number)] = f"{number}-{text}"
+    return view._replace(context=shown)
+
+
+def _short_line(spill: Spill, hit: GrepMatch) -> bytes | None:
+    """The hit's line, unless it is too long to show."""
+    line = _line_before(spill, hit.start, _WHOLE_LINE) + _line_from(spill, hit.start, _WHOLE_LINE)
+    return line if len(line) <= _WHOLE_LINE else None
+
+
 def _window_row(spill: Spill, hit: GrepMatch, context: int) -> str:
     reach = _WINDOW * max(context, 1)
-    before = spill.text(max(hit.start - reach, 0), min(reach, hit.start)).rpartition("\n")[2]
-    after = spill.text(hit.start, min(hit.end - hit.start, _WHOLE_LINE) + reach).partition("\n")[0]
-    return f"{hit.line} char {spill.position(hit.start).char}:…{before}{after}…"
+    before = _line_before(spill, hit.start, reach)
+    before = before[char_start(before, max(len(before) - reach, 0)) :]
+    after = _start_of_line(spill, hit.start, min(hit.end - hit.start, _WHOLE_LINE) + reach)
+    return f"{hit.line} char {spill.position(hit.start).char}:…{decode(before)}{after}…"
 
 
 def _context_row(spill: Spill, line: int) -> str:
-    text = spill.text(spill.line_start(line), _CONTEXT_BYTES).partition("\n")[0].rstrip("\r")
+    text = _start_of_line(spill, spill.line_start(line), _CONTEXT_BYTES).rstrip("\r")
     return f"{line}-{clip(text, _CONTEXT_CHARS)}"
+
+
+def _start_of_line(spill: Spill, start: int, size: int) -> str:
+    """The whole characters in `size` visible bytes from `start`, within its line."""
+    data = _line_from(spill, start, size)
+    return decode(data[: char_start(data, size)])
+
+
+def _line_from(spill: Spill, start: int, size: int) -> bytes:
+    """What is visible from `start` to the end of its line; if that is far, well over `size` bytes of it."""
+    return without_colour(spill.read(start, _STORED_PER_VISIBLE * size).partition(b"\n")[0])
+
+
+def _line_before(spill: Spill, end: int, size: int) -> bytes:
+    """As `_line_from`, but backwards."""
+    start = max(end - _STORED_PER_VISIBLE * size, 0)
+    return without_colour(spill.read(start, end - start).rpartition(b"\n")[2])

@@ -2,7 +2,9 @@
 
 import json
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
+from functools import cached_property
 from threading import Event
 from typing import Any, NamedTuple
 
@@ -10,6 +12,7 @@ import re2
 
 from ctxledger.policies.errors import LedgerError
 from ctxledger.tools.storage.blocks import Spill, count
+from ctxledger.tools.text.severity import ANSI_BYTES, without_colour
 from ctxledger.tools.text.unicode import decode, encode
 
 MAX_PATTERN = 2000
@@ -33,8 +36,44 @@ class GrepMatch(NamedTuple):
     end: int
 
 
+class _Visible:
+    """Stored bytes without their colour codes, and the way between offsets in the two."""
+
+    def __init__(self, stored: bytes) -> None:
+        self.data = without_colour(stored)
+        self._stored = stored
+
+    def offset_of(self, stored_offset: int) -> int:
+        hidden = 0
+        for code in self._codes():
+            if code.start() >= stored_offset:
+                break
+            hidden += min(code.end(), stored_offset) - code.start()
+        return stored_offset - hidden
+
+    def stored_span(self, start: int, end: int) -> tuple[int, int]:
+        """Without the codes just before and after it."""
+        places, hidden = self._gaps
+        stored_start = start + hidden[bisect_right(places, start)]
+        stored_end = end + hidden[bisect_left(places, end)]
+        return stored_start, max(stored_start, stored_end)
+
+    @cached_property
+    def _gaps(self) -> tuple[list[int], list[int]]:
+        """Where in `data` each code was, and how many bytes the first 0, 1, 2... codes take."""
+        places, hidden = [], [0]
+        for code in self._codes():
+            places.append(code.start() - hidden[-1])
+            hidden.append(hidden[-1] + len(code[0]))
+        return places, hidden
+
+    def _codes(self) -> Iterator[re.Match[bytes]]:
+        if len(self.data) < len(self._stored):
+            yield from ANSI_BYTES.finditer(self._stored)
+
+
 def find_matches(spill: Spill, pattern: str, start: int, cancelled: Event) -> Iterator[GrepMatch]:
-    """The matches at or after the byte `start`."""
+    """The matches at or after the byte `start`. Colour codes are passed over, as they are on a screen."""
     regex = _compile(pattern)
     for mark, block in spill.blocks(spill.block_at(start)):
         if cancelled.is_set():
@@ -48,17 +87,19 @@ def find_matches(spill: Spill, pattern: str, start: int, cancelled: Event) -> It
             data += spill.read(base + stop, _OVERLAP)
             if base + stop == spill.size:
                 stop += 1  # there is no next block, and $ can match at the very end
-        line, counted_to, previous_end = mark.newlines + 1, lead, -1
-        for match in regex.finditer(data, max(start - base, lead)):
+        visible = _Visible(data)
+        line, counted_to, previous_end = mark.newlines + 1, visible.offset_of(lead), -1
+        for match in regex.finditer(visible.data, visible.offset_of(max(start - base, lead))):
             first, last = match.span()
-            if first >= stop:
+            stored_first, stored_last = visible.stored_span(first, last)
+            if stored_first >= stop:
                 break
             if first == last == previous_end:  # an empty match where the last one ended
                 continue
-            line += count(data, b"\n", counted_to, first)
+            line += count(visible.data, b"\n", counted_to, first)
             counted_to, previous_end = first, last
-            start = base + last  # so that the next block skips what ran into it
-            yield GrepMatch(line, base + first, base + last)
+            start = base + stored_last  # so that the next block skips what ran into it
+            yield GrepMatch(line, base + stored_first, base + stored_last)
 
 
 def _compile(pattern: str) -> Any:

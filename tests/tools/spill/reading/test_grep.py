@@ -58,3 +58,42 @@ def test_a_pattern_that_would_backtrack_forever_finishes():
 def test_chinese_is_found_in_escaped_json():
     id = put("\n".join(json.dumps({"error": text}) for text in ("正常", "磁盘已满")))
     assert read(id, grep="磁盘", offset=-1).startswith("[1 match")
+
+
+def red(text):
+    return f"\x1b[1;31m{text}\x1b[0m"
+
+
+def test_colour_codes_neither_hide_a_match_nor_are_shown():
+    lines = [f"{red('INFO')} ok"] * 30_000 + [f"{red('ERROR')} disk {red('full')}", red("done")]
+    assert read(put("\n".join(lines)), grep="^ERROR disk full$", context=1).splitlines()[1:] == [
+        "30000-INFO ok",
+        "30001:ERROR disk full",
+        "30002-done",
+    ]
+
+
+def test_a_line_that_is_long_only_for_its_colours_is_shown_whole():
+    assert read(put(red("ab") * 100 + "c"), grep="bc").splitlines()[1] == "1:" + "ab" * 100 + "c"
+
+
+def test_a_match_in_a_long_coloured_line_gives_its_place_in_the_stored_text():
+    text = red("字") * 50_000 + red("nee") + "dle" + red("字") * 1000
+    place, window = text.index("nee"), "字" * 40
+    assert read(put(text), grep="needle", context=1).splitlines()[1].startswith(f"1 char {place}:…{window}needle字")
+
+
+def test_the_next_call_goes_on_in_a_long_coloured_line():
+    text = "".join(red("hit") + f"{n} " + red("-") * 300 for n in range(3))
+    reply = read(**printed_call(read(put(text), grep=r"hit\d", limit=2), "spill_read"))
+    assert reply.startswith("[1 match")
+    assert "hit2" in reply
+
+
+def test_a_grep_that_finds_nothing_repeats_that_the_data_is_partial():
+    id = put(json.dumps({"truncated": True, "rows": [{"id": n, "name": "tea"} for n in range(50)]}))
+    assert "truncated: true" in read(id, grep="coffee")
+
+
+def test_a_grep_that_finds_nothing_in_complete_data_adds_no_note():
+    assert "Note" not in read(put(numbered(50)), grep="coffee")
