@@ -1,0 +1,1 @@
+"""The outputs and questions of questions.py, and how answers are marked."""
