@@ -45,7 +45,8 @@ _TRUE_IF_PARTIAL = re.compile(
 )
 _FALSE_IF_PARTIAL = re.compile(r"(?:is)?(?:last(?:page)?|done|complete|jobcomplete|finished|exhaustive)")
 _WAY_ON = re.compile(r"(?:odata)?next(?:page|cursor|token|offset|link|url|records|marker|continuation)*"
-                     r"(?:token|url|id)?|continuation(?:token)?|continue|cursor|lastevaluatedkey|scrollid|下一页")  # fmt: skip
+                     r"(?:token|url|id)?|continuation(?:token)?"
+                     r"|continue|cursor|lastevaluatedkey|scrollid|下一页")  # fmt: skip
 _TOTAL = re.compile(r"total(?:count|results|rows|size|items|records|hits|elements|entries|matches|value)?"
                     r"|(?:odata|row|record)?count|numfound|rowsbeforelimitatleast|总数|总条数")  # fmt: skip
 _PAGES = re.compile(r"totalpages|pages|pagecount|lastpage|总页数")

@@ -176,7 +176,8 @@ def _first_records(place: Place, form: _Delimited) -> list[Record]:
             break
         if record.cells:
             records.append(record)
-            misfits = 0 if any(_has_width(record, len(each.cells)) for each in records[:2]) else misfits + 1
+            widths = [len(each.cells) for each in records[:2] if len(each.cells) > 1] or [1]
+            misfits = 0 if any(_has_width(record, width) for width in widths) else misfits + 1
         elif not records or (len(records) >= _LEAST_SAMPLE and not has_gaps and not record.line.strip()):
             break
         else:

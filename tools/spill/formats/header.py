@@ -140,7 +140,7 @@ def _rows_above_values(rows: list[list[str]], body: _Body) -> range:
     first = last = named[-1]
     while first > 0 and last - first + 1 < _MOST_HEADER_ROWS and _is_upper_header(rows[first - 1], body):
         first -= 1
-    if last + 1 < data_start and _names_only_the_index(rows[last + 1], body):
+    if last + 1 < data_start and _is_lower_header(rows[last + 1], body):
         last += 1
     return range(first, last + 1)
 
@@ -159,6 +159,10 @@ def _is_upper_header(row: list[str], body: _Body) -> bool:
     if _is_sentence(row) or not any(row[1:]):
         return False
     return body.is_names(row) or not row[0] or _filled(row) > 2
+
+
+def _is_lower_header(row: list[str], body: _Body) -> bool:
+    return _names_only_the_index(row, body) or (not row[0] and _are_units(row, body))
 
 
 def _names_only_the_index(row: list[str], body: _Body) -> bool:

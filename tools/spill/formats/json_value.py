@@ -142,8 +142,8 @@ def load_loosely(data: bytes, notes: list[str]) -> Any:
     try:
         return json.loads(decode(data), strict=False)
     except json.JSONDecodeError as error:
-        mended = as_json(data)
         try:
+            mended = as_json(data)
             value = json.loads(decode(mended.json), strict=False)
         except ValueError:
             near = error.doc[max(error.pos - 40, 0) : error.pos + 40]

@@ -26,7 +26,8 @@ _LINES_READ_SINGLY = 3  # at the end of a run, where a closing sentence may happ
 _MOST_REGULAR_COLUMNS = 5000
 # A notice must be quick. In a large table it checks only this much, and then says "about".
 _QUICK_ALWAYS = 2 * 1024 * 1024
-_QUICK_AT_MOST = 16 * 1024 * 1024
+_QUICK_AT_MOST = 12 * 1024 * 1024
+_QUICK_STRIDE = 4 * 1024 * 1024
 _QUICK_SINGLE_LINES = 3000
 
 _BOUNDARY = re.compile(r"\s*(?:```|~~~|</[\w:-]+>\s*$)")
@@ -84,6 +85,7 @@ class LineTable(TextTable):
         self.dialect = form.dialect
         self.line_form = form
         self.end = data_start  # of its last row or furniture
+        self._data_start = data_start
         self._place = place
         self._text = place.text
         self._pieces: list[_Run | bytes] = []
@@ -117,8 +119,7 @@ class LineTable(TextTable):
             lines = next(self._text.chunks(position, self._place.end))
             is_last = position + len(lines) == self._place.end
             if not is_last and self._may_skip(lines):
-                self._skip(lines)
-                length = len(lines)
+                length = self._skip(position, lines)
             else:
                 length = self._regular_length(lines)
                 if is_last or length < len(lines) or not self._starts_regular(position + length):
@@ -152,7 +153,7 @@ class LineTable(TextTable):
             length = len(lines)
         else:
             length = self._regular_rows.match(lines).end()
-            self._checked_bytes += length
+        self._checked_bytes += length
         run = lines[:length]
         if self._may_hold_furniture(run) and (furniture := self._furniture.search(run)):
             return int(self._regular_rows.match(run[: furniture.start()]).end())
@@ -185,11 +186,19 @@ class LineTable(TextTable):
         may_end = any(stringzilla.contains(lines, mark) for mark in (b"\n\n", b"\n\r\n", b"\n```"))
         return not may_end
 
-    def _skip(self, lines: bytes) -> None:
-        lines_so_far = self._text.position(self.end).line - self._text.position(self._place.start).line
-        self._rows += round(count(lines, b"\n") * self._rows / max(lines_so_far, 1))
+    def _skip(self, position: int, lines: bytes) -> int:
+        """Estimate the rows in these lines, or in a whole stride if rows go on after it. Gives the length passed."""
+        text = self._text
+        end = position + len(lines)
+        if position + 2 * _QUICK_STRIDE < self._place.end:
+            ahead = text.line_end(position + _QUICK_STRIDE)
+            if ahead < self._place.end and self._regular_rows and self._starts_regular(ahead):
+                end = ahead
+        first_line, this_line, last_line = (text.position(each).line for each in (self._data_start, position, end))
+        self._rows += round((last_line - this_line) * self._rows / max(this_line - first_line, 1))
         self._is_exact = False
         self._is_adrift = True
+        return end - position
 
     @cached_property
     def _row_source(self) -> str | None:

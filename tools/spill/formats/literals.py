@@ -32,7 +32,7 @@ _WRAPPED_STRING = re.compile(rf"(?<![\w.])[A-Za-z_][\w.]*+(?:\({_HOLE}\)|(?<=[bu
 _CALL = re.compile(r"((?<![\w.])[A-Za-z_][\w.]*+)?\(([^()]*+)\)")
 _KEYWORD = re.compile(r"(?<![\w.])([A-Za-z_]\w*+)=")
 _RECORD = re.compile(r"<Record ([^<>]*+)>")
-_SET = re.compile(r"\{([^{}:\[\]]*?[^{}:\[\]\s][^{}:\[\]]*+)\}")
+_SET = re.compile(r"\{(\s*+[^{}:\[\]]++)\}")
 _BARE_KEY = re.compile(r"([{,]\s*+)([\w$.-]++)(?=\s*:)")
 _TRAILING_COMMA = re.compile(r",(?=\s*[\]}])")
 _ELLIPSIS = re.compile(r",\s*\.\.\.(?: \d+ more items?)?(?=\s*[,\]}])")
@@ -111,10 +111,11 @@ def _without_calls(frame: str) -> str:
 
 def _closed(frame: str, tokens: list[str]) -> tuple[str, bool]:
     """A value that was cut off, without its incomplete end and with its brackets closed."""
-    opened = sum(map(frame.count, _CLOSERS))
-    if opened <= sum(map(frame.count, _CLOSERS.values())):
-        return frame, False
     quote = re.search("[\"']", frame)  # any that is left opens a string that never ends
+    if not quote and sum(map(frame.count, _CLOSERS)) <= sum(map(frame.count, _CLOSERS.values())):
+        return frame, False
+    if quote and "\n" in frame[quote.start() :].rstrip():
+        raise ValueError("a string is not closed on its line")
     frame, rest = (frame[: quote.start()], frame[quote.start() :]) if quote else (frame, "")
     stack = _open_brackets(frame)
     kept = next((depth for depth, each in enumerate(stack) if each.mark == "[" and each.last_item_end), None)

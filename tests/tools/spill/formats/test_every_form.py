@@ -4,9 +4,8 @@ import random
 from decimal import Decimal
 
 import pytest
-
-from tests.support.forms import FORMS
-from tests.support.spills import query_text
+from support.forms import FORMS
+from support.spills import query_text
 
 SEEDS = range(4)
 NAMES = ["Ana Silva", "王芳", "O'Brien", "Lee, Jr.", '6" pipe', '"Bo', "a|b", "R&D <x>", "Total Corp", "x: y", "李 明"]

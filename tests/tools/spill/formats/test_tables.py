@@ -1,0 +1,64 @@
+"""Tables as programs print them and people save them."""
+
+import pytest
+from support.spills import query_text
+
+ROWS = "".join(f"{number},item {number},{number}.5\n" for number in range(1, 11))
+TABLE = "id,name,amount\n" + ROWS
+MARKDOWN = "| id | amount |\n|---|---|\n" + "".join(f"| {number} | {number}.5 |\n" for number in range(1, 11))
+COUNT_AND_SUM = "SELECT count(*), sum(amount) FROM t"
+
+
+def answer(text, sql=COUNT_AND_SUM):
+    return query_text(text, sql).split("\n")[1]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        pytest.param("\ufeff" + TABLE, id="BOM"),
+        pytest.param(TABLE.replace("\n", "\r"), id="old Mac line ends"),
+        pytest.param("Sales report,,\n,,\n" + TABLE, id="title"),
+        pytest.param("".join(f"# setting {number}: on\n" for number in range(20)) + TABLE, id="long preamble"),
+        pytest.param("id,name,amount\n,,(EUR)\n" + ROWS, id="units under the header"),
+        pytest.param(TABLE.replace("5,item 5", "\n,,\n5,item 5"), id="empty rows"),
+        pytest.param(TABLE.replace("5,item 5", "id,name,amount\n5,item 5"), id="repeated header"),
+        pytest.param(TABLE + "Total,,60\n", id="total"),
+        pytest.param(TABLE + "合计,,60\n", id="Chinese total"),
+        pytest.param(TABLE + "---\n", id="rule after the rows"),
+        pytest.param(TABLE.replace("item 2", '"item 2'), id="one stray quote"),
+        pytest.param(TABLE.replace("item 2", '"item 2').replace("item 8", 'item 8"'), id="two stray quotes"),
+        pytest.param(TABLE.replace("item 2", '"item\n2"'), id="line break in a cell"),
+        pytest.param(MARKDOWN + "| **Total** | **60** |\n", id="bold total"),
+        pytest.param(MARKDOWN + "\n(10 rows)\n", id="footer"),
+    ],
+)
+def test_what_is_not_a_row_changes_neither_count_nor_sum(text):
+    assert answer(text) == "10,60"
+
+
+def test_a_table_with_no_header_keeps_its_first_row():
+    assert answer(ROWS, "SELECT count(*), sum(c3) FROM t") == "10,60"
+
+
+@pytest.mark.parametrize("text", ["id,name,amount\n", "| id | amount |\n|---|---|\n", '{"items": []}'])
+def test_a_table_may_have_no_rows(text):
+    assert answer(text, "SELECT count(*) FROM t") == "0"
+
+
+def test_a_line_between_the_rows_is_reported_as_unread():
+    reply = query_text(TABLE.replace("5,item 5", "connection reset\n5,item 5"), COUNT_AND_SUM)
+    assert "1 line is not a row and was not read: 'connection reset'" in reply
+
+
+def test_a_total_that_is_left_out_is_reported():
+    assert "A total is not counted as a row" in query_text(TABLE + "Total,,60\n", COUNT_AND_SUM)
+
+
+def test_a_company_named_total_is_a_row():
+    assert answer("name,amount\nShell,50\nTotal,7\nEni,20\n") == "3,77"
+
+
+def test_source_code_with_commas_is_not_a_table():
+    code = "WITH scores AS (\n" + "  SELECT id, name, score FROM `a`\n  UNION ALL\n" * 10 + ")\n"
+    assert answer(code, "SELECT count(*) FROM t WHERE text LIKE '%UNION%'") == "10"
