@@ -36,6 +36,7 @@ def read(
     char_offset: int | None = None,
     grep: str = "",
     search: str = "",
+    section: str = "",
     context: int | None = None,
     max_chars: int | None = None,
     policy: PolicyChoice = None,
@@ -48,6 +49,8 @@ def read(
     passages that best answer a question. `limit` bounds the lines, matches or passages. The reply is at most 8,000
     bytes unless `max_chars` is given. With no `id`, it lists the recent spills made from Python in this project.
 
+    `section` names one function, class, heading, file, table or snapshot node to read, and "*" lists them all.
+
     Raises `LedgerError`, with a message meant for the model, if the pointer or an argument is wrong.
     """
     arguments = {
@@ -57,6 +60,7 @@ def read(
         "char_offset": char_offset,
         "grep": grep,
         "search": search,
+        "section": section,
         "context": context,
         "max_chars": max_chars,
     }

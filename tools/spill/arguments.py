@@ -18,6 +18,7 @@ class SpillReadArguments(Arguments, frozen=True):
     char_offset: Annotated[int | None, about("First character, from 0; for long lines")] = None
     grep: Annotated[str, about("RE2 regex")] = ""
     search: Annotated[str, about("Question or words; gives the best passages")] = ""
+    section: Annotated[str, about("Name of a function, class, heading, file, table or ref; * lists all")] = ""
     context: Annotated[_ContextLines | None, about("Lines around each match")] = None
     max_chars: Annotated[_Positive | None, about("Reply size; default 8000 bytes")] = None
 

@@ -35,3 +35,11 @@ def test_purge_deletes_the_file_and_expires_the_pointer(home):
 
 def test_a_path_is_not_a_pointer():
     assert "not a pointer" in cli("read", "../x", status=1)
+
+
+def test_read_prints_a_section():
+    assert cli("read", put("## One\n\na\n## Two\n\nb\n"), "--section", "Two").split("\n", 1)[1].split() == [
+        "##",
+        "Two",
+        "b",
+    ]

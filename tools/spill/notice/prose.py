@@ -12,9 +12,13 @@ _FINDERS = 'or with grep="regex" or search="question"'
 
 
 def prose_shape(spill: Spill, width: int) -> Shape:
-    head, tail = _edges(spill)
-    shape = outline_shape(spill, head, width) or (None if spill.long_lines else log_shape(spill, head, tail, width))
-    return shape._replace(calls=[*shape.calls, _FINDERS]) if shape else head_and_tail(spill, width)
+    shape = outline_shape(spill, width)
+    if not shape and not spill.long_lines:
+        head, tail = _edges(spill)
+        shape = log_shape(spill, head, tail, width)
+    if not shape:
+        return head_and_tail(spill, width)
+    return shape._replace(calls=[*shape.calls, _FINDERS])
 
 
 def head_and_tail(spill: Spill, width: int) -> Shape:
@@ -24,8 +28,13 @@ def head_and_tail(spill: Spill, width: int) -> Shape:
     def body(detail: int) -> list[str]:
         shown = max(most * detail // DETAIL, 1)
         first, last = head[:shown], tail[-shown:]
-        first = first[: first.rfind("\n", shown // 3) + 1 or None]
-        last = last[last.find("\n", 0, 2 * shown // 3) + 1 :]
+        # Each is cut at a line end, unless less than a third of it would be left.
+        last_line_end = first.rfind("\n", shown // 3)
+        if last_line_end >= 0:
+            first = first[:last_line_end]
+        first_line_end = last.find("\n", 0, 2 * shown // 3)
+        if first_line_end >= 0:
+            last = last[first_line_end + 1 :]
         return [first.rstrip("\r\n"), "[…]", last.rstrip("\r\n")]
 
     where = {"char_offset": 0} if spill.long_lines else {"offset": 1, "limit": 100}

@@ -5,7 +5,7 @@ import time
 from ctxledger.policies.errors import LedgerError
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.spill.arguments import SpillReadArguments
-from ctxledger.tools.spill.reading.pages import char_at_offset, line_at_offset, page_of_chars, page_of_lines
+from ctxledger.tools.spill.reading.pages import Excerpt, Pager, char_at_offset, line_at_offset
 from ctxledger.tools.storage.blocks import Spill
 from ctxledger.tools.text.unicode import sendable
 
@@ -14,7 +14,7 @@ _MOST_LISTED = 200
 
 
 def list_spills(arguments: SpillReadArguments, caller: Caller) -> str:
-    if arguments.grep or arguments.search:
+    if arguments.grep or arguments.search or arguments.section:
         raise LedgerError("Give the id from the notice; spill_read() lists recent spills.")
     limit = min(arguments.limit or _DEFAULT_LISTED, _MOST_LISTED)
     rows = []
@@ -30,6 +30,8 @@ def read_spill(arguments: SpillReadArguments, caller: Caller) -> str:
     char_offset = _char_offset_meant(arguments)
     if arguments.grep and arguments.search:
         raise LedgerError("Give grep or search, not both.")
+    if arguments.section and (arguments.grep or arguments.search):
+        raise LedgerError("Give section alone; grep and search look at the whole spill.")
     limits = caller.reply_limits(arguments.max_chars)
     with caller.open(arguments.id) as spill:
         # The worker pool and RE2 each take several times as long to import as a page takes to read.
@@ -42,9 +44,19 @@ def read_spill(arguments: SpillReadArguments, caller: Caller) -> str:
 
             start = _first_byte(spill, arguments)
             return grep_spill(spill, arguments.grep, start, arguments.limit, arguments.context, limits, caller)
+        section = arguments.section.strip()
+        pager = Pager(_excerpt(spill, section), limits, spill.id, section or None, arguments.max_chars)
         if char_offset is not None:
-            return page_of_chars(spill, char_offset, arguments.limit, limits, arguments.max_chars)
-        return page_of_lines(spill, arguments.offset or 1, arguments.limit, limits, arguments.max_chars)
+            return pager.page_of_chars(char_offset, arguments.limit)
+        return pager.page_of_lines(arguments.offset or 1, arguments.limit)
+
+
+def _excerpt(spill: Spill, section: str) -> Excerpt:
+    if not section:
+        return Excerpt(spill, 0, spill.size)
+    from ctxledger.tools.spill.reading.section import find_excerpt  # it imports the reader of every format
+
+    return find_excerpt(spill, section)
 
 
 def _char_offset_meant(arguments: SpillReadArguments) -> int | None:

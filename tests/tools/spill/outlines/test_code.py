@@ -1,0 +1,79 @@
+import pytest
+from support.replies import printed_call
+from support.spills import put
+
+from ctxledger.policies.errors import LedgerError
+from ctxledger.tools.spill import guard, read
+
+# Each is a title, the name of a section, the text before it, the section, and the text after it.
+SOURCES = [
+    ("Python", "Store.get", "import os\n\nclass Store:\n    size = 1\n\n", "    # 取值\n    @cached(\n        1)\n    async def get(self):\n        return '''\ndef fake():\n'''\n", "\n    def put(self):\n        pass\n"),
+    ("JavaScript", "load", "const fs = require('fs');\n\n", "/** Loads. */\nexport const load = async (a) => {\n  return '}';\n};\n", "function other() {}\n"),
+    ("TypeScript", "Store.get", "export interface Key { id: string }\nexport class Store {\n", "  @memo()\n  get<T>(key: Key): T {\n    return this.all[key.id];\n  }\n", "}\n"),
+    ("TypeScript", "App", "type Props = { a: string };\n", "export default function App({ a }: Props) {\n  return <b>{a}</b>;\n}\n", ""),
+    ("Java", "Store.get", "package a.b;\n\npublic class Store {\n", "    @Override\n    public int get() {\n        return 1;\n    }\n", "}\n"),
+    ("C#", "Store.Get", "using System;\nnamespace A;\npublic class Store\n{\n", "    public int Get()\n    {\n        return 1;\n    }\n", "}\n"),
+    ("Go", "Store.Get", "package main\n\ntype Store struct{}\n\n", "// Get gets.\nfunc (s *Store) Get() int {\n\treturn 1\n}\n", ""),
+    ("Rust", "Store::get", "use std::fmt;\nstruct Store<T>(T);\nimpl<T> Store<T> {\n", "    /// Gets.\n    #[inline]\n    pub fn get(&self) -> u8 {\n        1\n    }\n", "}\n"),
+    ("C", "get", "#include <stdio.h>\ntypedef struct { int a; } Store;\n", "static char *\nget(struct s *a)\n{\n    return 0;\n}\n", ""),
+    ("C++", "Store.get", "#include <map>\nnamespace a {\n", "template <class T>\nT& Store<T>::get() {\n    return x;\n}\n", "}\n"),
+    ("Ruby", "Store#get", "require 'set'\nclass Store\n", "  def get(key)\n    @all[key]\n  end\n", "end\n"),
+    ("PHP", "Store::get", "<?php\nclass Store {\n", "    public function get($key) {\n        return 1;\n    }\n", "}\n"),
+    ("Kotlin", "Store.get", "package a.b\n\nclass Store {\n", "    fun get(): Int {\n        return 1\n    }\n", "}\n"),
+    ("Swift", "Store.get", "import Foundation\n\nstruct Store {\n", "    func get() -> Int {\n        return 1\n    }\n", "}\n"),
+    ("Shell", "build", "#!/bin/bash\n\n", "build() {\n  make all\n}\n", "build\n"),
+]  # fmt: skip
+EACH_LANGUAGE = pytest.mark.parametrize(
+    ("title", "name", "before", "section", "after"), SOURCES, ids=[source[0] for source in SOURCES]
+)
+MODULE = "import os\n\n" + "".join(f"def step_{n}(a):\n    b = a + {n}\n    return b\n\n\n" for n in range(2000))
+
+
+def body(reply):
+    return reply.partition("\n")[2]
+
+
+@EACH_LANGUAGE
+def test_a_function_comes_whole_with_its_comments_and_decorators(title, name, before, section, after):
+    assert body(read(put(before + section + after), section=name)) == section
+
+
+@EACH_LANGUAGE
+def test_the_language_is_found_without_a_file_name(title, name, before, section, after):
+    assert body(read(put(before + section + after), section="*")).startswith(f"{title} code")
+
+
+def test_numbered_lines_keep_their_numbers():
+    numbered = "".join(f"{n:6}\t{line}\n" for n, line in enumerate(MODULE.splitlines(), 1))
+    expected = "     8\tdef step_1(a):\n     9\t    b = a + 1\n    10\t    return b\n"
+    assert body(read(put(numbered), section="step_1")) == expected
+
+
+def test_code_in_a_fence_is_outlined():
+    reply = read(put(f"Here is the file:\n```python\n{MODULE}```\n"), section="step_1")
+    assert reply.startswith('[lines 10-12 of function "step_1" (10-12); end]')
+
+
+def test_windows_line_ends_come_back_as_stored():
+    assert body(read(put(MODULE.replace("\n", "\r\n")), section="step_1")).endswith("    return b\r\n")
+
+
+def test_a_chinese_name_is_found():
+    assert body(read(put(MODULE + "def 求和(a):\n    return a\n"), section="求和")) == "def 求和(a):\n    return a\n"
+
+
+def test_a_notice_leads_to_the_largest_definition_and_counts_the_rest():
+    notice = guard(MODULE + "class Engine:\n" + "    a = 1\n" * 50)
+    assert printed_call(notice, "spill_read")["section"] == "Engine"
+    assert "Not listed: 1,971 functions" in notice
+
+
+def test_a_manual_with_examples_is_not_code():
+    chapter = "## Use\n\nCall it like this, and see what it says.\n\n```python\ndef f(a):\n    return a\n```\n\n"
+    assert body(read(put("# Manual\n\n" + chapter * 20), section="*")).startswith("Markdown")
+
+
+def test_a_test_report_that_quotes_functions_is_not_code():
+    report = "=== FAILURES ===\n" + "    def test_a():\n        assert 0\nE       assert 0\n" * 20
+    with pytest.raises(LedgerError, match="no sections"):
+        read(put(report), section="*")

@@ -1,0 +1,66 @@
+import json
+
+import pytest
+from support.spills import put
+
+from ctxledger.tools.spill import guard, read
+
+SNAPSHOT = """\
+### Page state
+```yaml
+- main [ref=e1]:
+  - heading "订单" [level=2] [ref=e2]
+  - table "Orders" [ref=e3]:
+    - row "A 1" [ref=e4]:
+      - button "Pay" [ref=e5]
+    - row "B 2" [ref=e40]
+  - heading "Help" [level=2] [ref=e6]
+```
+"""
+FILES = "/d/a.py:\ndef run():\n    pass\n\n---\n/d/说明.md:\n# 安装\n\ntext\n"
+SHEETS = "## North\n| a | b |\n| --- | --- |\n| 1 | 2 |\n\n## 南区\n| c | d |\n| --- | --- |\n| 3 | 4 |\n"
+RECORDS = {"users": [{"id": n} for n in range(3)], "orders": [{"sum": n} for n in range(3)]}
+PAPER = "# Paper\n\n" + "Some words of the paper.\n" * 400 + "\n## Method\n\nWe count.\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "expected"),
+    [
+        ("# A\n\n## 安装\n\n```\n# no\n```\n### Deep\nx\n## C\n", "安装", "## 安装\n\n```\n# no\n```\n### Deep\nx\n"),
+        ("# A\n\n## **Set** [up](u)\n\nx\n## C\n", "set up", "## **Set** [up](u)\n\nx\n"),
+        ("# A\n\n## Use\n\nx\n# B\n\n## Use\n\ny\n", "B > Use", "## Use\n\ny\n"),
+        ("Tool\n====\n\nOne\n----\n\nx\n\nTwo\n----\n", "One", "One\n----\n\nx\n\n"),
+        ("\\section{One}\nx\n\\subsection{In}\n\\section*{Two}\n", "One", "\\section{One}\nx\n\\subsection{In}\n"),
+        ("=== Page 1 ===\nx\n=== Page 2 ===\ny\n", "Page 2", "=== Page 2 ===\ny\n"),
+        ("<html><h2>A &amp; B</h2><script>'<h2>x</h2>'</script><h2>C</h2>", "A & B", "<h2>A &amp; B</h2><script>'<h2>x</h2>'</script>"),
+        ("<html><table id=out><table></table></table><p>", "out", "<table id=out><table></table></table>"),
+        (SNAPSHOT, "e4", '    - row "A 1" [ref=e4]:\n      - button "Pay" [ref=e5]\n'),
+        (SNAPSHOT, "订单", "".join(SNAPSHOT.splitlines(keepends=True)[3:8])),
+        (FILES, "说明.md", "---\n/d/说明.md:\n# 安装\n\ntext\n"),
+        (FILES, "run", "def run():\n    pass\n"),
+        (SHEETS, "南区", "## 南区\n| c | d |\n| --- | --- |\n| 3 | 4 |\n"),
+        (SHEETS, "t2", "| c | d |\n| --- | --- |\n| 3 | 4 |\n"),
+        (json.dumps(RECORDS), "orders", json.dumps(RECORDS["orders"])),
+        (json.dumps({"content": PAPER}), "Method", "## Method\n\nWe count.\n"),
+    ],
+    ids=[
+        "Markdown", "marked-up title", "under a parent", "reStructuredText", "LaTeX", "PDF page", "HTML heading",
+        "HTML element", "snapshot ref", "snapshot heading", "file", "function in a file", "sheet", "table by number",
+        "JSON table", "heading in a JSON string",
+    ],
+)  # fmt: skip
+def test_a_section_is_all_of_it_and_nothing_else(text, name, expected):
+    assert read(put(text), section=name).partition("\n")[2] == expected
+
+
+def test_a_manual_that_quotes_errors_is_a_document():
+    chapter = "Option {}\n----------\n\nFor example::\n\n   tool: error: invalid value\n\n" + "It is plain.\n" * 900
+    assert "Document, 12 headings" in guard("\n".join(chapter.format(n) for n in range(12)))
+
+
+def test_a_log_with_banners_is_a_log():
+    assert "Distinct error lines" in guard("## step one\n" + "10:00:00 ERROR disk full\n" * 3000)
+
+
+def test_an_outline_of_only_the_start_says_so():
+    assert "headings up to line" in guard(("## Part\n\n" + "word " * 300 + "\n\n") * 800)

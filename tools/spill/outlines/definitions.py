@@ -1,0 +1,142 @@
+"""The classes and functions in a syntax tree."""
+
+import re
+
+from ast_grep_py import SgNode, SgRoot
+
+from ctxledger.tools.spill.outlines.languages import BINDING, Language
+from ctxledger.tools.spill.outlines.sections import Region, RegionLines, Section
+from ctxledger.tools.text.unicode import sendable
+
+_FUNCTION_VALUES = {"arrow_function", "function_expression", "generator_function", "class"}
+_NAME_FIELDS = ("name", "left", "key", "property", "type")
+_NAME_KINDS = {"simple_identifier", "type_identifier"}  # Kotlin's grammar has no field for the name
+# These hold one definition with what belongs to it, such as its decorators or `export`.
+_WRAPPERS = {"decorated_definition", "export_statement", "template_declaration", "type_definition"}
+_ONLY_CHILD_WRAPPERS = {"lexical_declaration", "variable_declaration", "expression_statement", "type_declaration"}
+_PREAMBLES = {"comment", "line_comment", "block_comment", "multiline_comment", "attribute_item", "decorator"}
+_TYPE_ARGUMENTS = re.compile(r"<.*>|\[.*\]", re.S)
+_QUALIFIER = re.compile(r"\.prototype\.|::|\.")
+
+
+class ParsedCode:
+    def __init__(self, lines: RegionLines, language: Language) -> None:
+        self.language = language
+        self._lines = lines
+        self._root = SgRoot(sendable("\n".join(lines.lines)), language.grammar).root()
+        self.errors = sum(len(error.children()) or 1 for error in self._root.find_all(kind="ERROR"))
+
+    def sections(self, region: Region) -> list[Section]:
+        sections = []
+        enclosing: list[tuple[int, Section]] = []  # each with the character at which it ends
+        for node in self._root.find_all(any=[{"kind": kind} for kind in self.language.definitions]):
+            names = _names(node) if self._is_definition(node) else []
+            if not names:
+                continue
+            while enclosing and enclosing[-1][0] <= node.range().start.index:
+                enclosing.pop()
+            section = self._section(region, node, names, enclosing[-1][1] if enclosing else None)
+            sections.append(section)
+            enclosing.append((node.range().end.index, section))
+        return sections
+
+    def _is_definition(self, node: SgNode) -> bool:
+        if self.language.definitions[node.kind()] == BINDING:
+            return _holds_function(node.field("value") or node.field("right"))
+        if node.kind().endswith("_specifier"):  # C has the same node for each mention of a struct
+            return node.field("body") is not None
+        return True
+
+    def _section(self, region: Region, node: SgNode, names: list[str], parent: Section | None) -> Section:
+        noun = self.language.definitions[node.kind()].replace(BINDING, "function")
+        path = [*parent.parents, parent.name, *names] if parent else names
+        dotted = ".".join(path)
+        rank = parent.rank + 1 if parent else 0
+        is_private = path[-1].startswith(("_", "#")) and not path[-1].endswith("__")
+        is_local = parent is not None and parent.noun == "function"
+        if is_private or is_local:
+            rank += 1
+        whole = _with_wrappers(node)
+        return Section(
+            region=region,
+            start=self._lines.start_of(self._first_line(whole)),
+            end=self._lines.start_of(_last_line(whole) + 1),
+            noun=noun,
+            name=path[-1],
+            label=dotted if noun == "function" else f"{noun} {dotted}",
+            parents=path[:-1],
+            rank=rank,
+        )
+
+    def _first_line(self, node: SgNode) -> int:
+        """Of the comments and attributes that stand directly above it, if there are any."""
+        first = node.range().start.line
+        above = node.prev()
+        while above and above.kind() in _PREAMBLES and _last_line(above) >= first - 1:
+            start = above.range().start
+            if self._lines.lines[start.line][: start.column].strip():
+                break  # a comment at the end of another statement
+            first, above = start.line, above.prev()
+        return first
+
+
+def _holds_function(value: SgNode | None) -> bool:
+    """Also one that is wrapped, as in `memo(() => {})`."""
+    if value is None:
+        return False
+    arguments = value.field("arguments")
+    if arguments and arguments.named_children():
+        first = arguments.named_children()[0]
+        callee = value.field("function")
+        return first.kind() in _FUNCTION_VALUES and callee is not None and callee.kind() == "identifier"
+    return value.kind() in _FUNCTION_VALUES
+
+
+def _names(node: SgNode) -> list[str]:
+    """Its name, after any owner that it names itself: ["Store", "get"] for `Store::get` or `func (s *Store) get`."""
+    name = _name_node(node)
+    if name is None:
+        return []
+    written = name.text()
+    if not written.startswith(("operator", "[")):
+        written = _TYPE_ARGUMENTS.sub("", written)
+    receiver = node.field("receiver")
+    owner = receiver.find(kind="type_identifier") if receiver else None
+    names = [part.strip("'\"& \n") for part in _QUALIFIER.split(written)]
+    if owner:
+        names.insert(0, owner.text())
+    return [name for name in names if name]
+
+
+def _name_node(node: SgNode) -> SgNode | None:
+    if declarator := node.field("declarator"):
+        return _declared_name(declarator)
+    parent = node.parent()
+    if parent and parent.kind() == "type_definition":  # typedef struct { ... } Name;
+        return parent.field("declarator")
+    for field in _NAME_FIELDS:
+        if name := node.field(field):
+            return name
+    return next((child for child in node.children() if child.kind() in _NAME_KINDS), None)
+
+
+def _declared_name(declarator: SgNode) -> SgNode:
+    """In C, a function's name lies inside its pointers and parameters."""
+    while declarator.kind().endswith("_declarator") and declarator.named_children():
+        declarator = declarator.field("declarator") or declarator.named_children()[-1]
+    return declarator
+
+
+def _with_wrappers(node: SgNode) -> SgNode:
+    for parent in node.ancestors():
+        is_only_child = parent.kind() in _ONLY_CHILD_WRAPPERS and len(parent.named_children()) == 1
+        if parent.kind() not in _WRAPPERS and not is_only_child:
+            break
+        node = parent
+    return node
+
+
+def _last_line(node: SgNode) -> int:
+    """Some nodes include their line end."""
+    end = node.range().end
+    return end.line - 1 if end.column == 0 else end.line

@@ -1,0 +1,147 @@
+"""The programming languages that are outlined, and which nodes of each one's grammar are definitions."""
+
+from typing import NamedTuple
+
+
+class Language(NamedTuple):
+    title: str
+    grammar: str  # as ast-grep names it
+    extensions: list[str]  # also as the label of a code fence
+    hint: str  # the start of a line that is typical of it. Hints only choose which parsers are tried.
+    definitions: dict[str, str]  # the noun for each kind of node
+
+
+def _declarations(*nouns: str) -> dict[str, str]:
+    return {f"{noun}_declaration": noun for noun in nouns}
+
+
+# Nodes that are definitions only if their value is a function, as in `const f = () => {}`.
+BINDING = "binding"
+
+_SCRIPT_HINT = (
+    r"(?:export )?(?:default )?(?:async )?function\b|import .*from ['\"]|(?:export )?(?:const|let|var) [\w{\[$].* = "
+    r"|(?:export (?:default )?)?class \w+.*\{|module\.exports|['\"]use strict"
+)
+_SCRIPT_DEFINITIONS = {
+    **_declarations("class", "function"),
+    "generator_function_declaration": "function",
+    "method_definition": "function",
+    "variable_declarator": BINDING,
+    "assignment_expression": BINDING,
+    "pair": BINDING,
+}
+_TYPED_HINT = rf"{_SCRIPT_HINT}|(?:export )?(?:interface \w+.*\{{|type \w+.* = |abstract class )"
+_TYPED_DEFINITIONS = {
+    **_SCRIPT_DEFINITIONS,
+    **_declarations("interface", "enum"),
+    "abstract_class_declaration": "class",
+    "type_alias_declaration": "type",
+    "internal_module": "namespace",
+    "public_field_definition": BINDING,
+}
+_C_HINT = r"# ?include ?[<\"]|#define \w|typedef |(?:static|void|int|char|struct) [\w *]+\("
+_C_DEFINITIONS = {
+    "function_definition": "function",
+    "struct_specifier": "struct",
+    "union_specifier": "union",
+    "enum_specifier": "enum",
+}
+_MEMBER_HINT = r"[ \t]*(?:public|private|protected|internal) [\w<>\[\], ]+[({]"
+_CLASS_DEFINITIONS = {
+    **_declarations("class", "interface", "enum", "record"),
+    "method_declaration": "function",
+    "constructor_declaration": "function",
+}
+
+# Of two that fit a text equally well, the first is taken.
+LANGUAGES = [
+    Language(
+        "Python",
+        "python",
+        ["py", "pyi"],
+        r"[ \t]*(?:async )?def \w+\(.*[:(,]\r?$|class \w+.*:\r?$|from [\w.]+ import |import [\w.]+\r?$",
+        {"class_definition": "class", "function_definition": "function"},
+    ),
+    Language(
+        "JavaScript",
+        "javascript",
+        ["js", "jsx", "mjs", "cjs"],
+        _SCRIPT_HINT,
+        {**_SCRIPT_DEFINITIONS, "field_definition": BINDING},
+    ),
+    Language("TypeScript", "typescript", ["ts", "mts", "cts"], _TYPED_HINT, _TYPED_DEFINITIONS),
+    Language("TypeScript", "tsx", ["tsx"], _TYPED_HINT, _TYPED_DEFINITIONS),
+    Language("Java", "java", ["java"], rf"(?:package|import) [\w. *]+;|{_MEMBER_HINT}", _CLASS_DEFINITIONS),
+    Language(
+        "C#",
+        "csharp",
+        ["cs"],
+        rf"using [\w.]+;|namespace [A-Z][\w.]*|{_MEMBER_HINT}",
+        {**_CLASS_DEFINITIONS, **_declarations("struct", "property")},
+    ),
+    Language(
+        "Go",
+        "go",
+        ["go"],
+        r"package \w+\r?$|func [\w(]|type \w+ (?:struct|interface)",
+        {"function_declaration": "function", "method_declaration": "function", "type_spec": "type"},
+    ),
+    Language(
+        "Rust",
+        "rust",
+        ["rs"],
+        r"[ \t]*(?:pub(?:\(\w+\))? )?(?:async )?fn \w|use \w+::|impl[ <]|#\[derive",
+        {
+            **{f"{noun}_item": noun for noun in ("function", "struct", "enum", "trait", "impl", "type")},
+            "mod_item": "module",
+            "macro_definition": "macro",
+        },
+    ),
+    Language("C", "c", ["c"], _C_HINT, _C_DEFINITIONS),
+    Language(
+        "C++",
+        "cpp",
+        ["cpp", "cc", "cxx", "h", "hpp"],
+        rf"{_C_HINT}|namespace \w+ ?\{{|template ?<|using namespace |[\w *&]*\w::~?\w+\(",
+        {**_C_DEFINITIONS, "class_specifier": "class"},
+    ),
+    Language(
+        "Ruby",
+        "ruby",
+        ["rb"],
+        r"[ \t]*def [\w.]+[?!]?(?:\(.*\))?\r?$|require(?:_relative)? ['\"]|module [A-Z]\w*\r?$",
+        {"class": "class", "module": "module", "method": "function", "singleton_method": "function"},
+    ),
+    Language(
+        "PHP",
+        "php",
+        ["php"],
+        r"<\?php|[ \t]*(?:(?:public|private|protected|static) )*function \w+\(.*\$|[ \t]*\$this->",
+        {
+            **_declarations("class", "interface", "trait", "enum"),
+            "function_definition": "function",
+            "method_declaration": "function",
+        },
+    ),
+    Language(
+        "Kotlin",
+        "kotlin",
+        ["kt", "kts"],
+        r"[ \t]*(?:\w+ )*fun [\w<].*\(|package \w+\.[\w.]+\r?$",
+        _declarations("class", "object", "function"),
+    ),
+    Language(
+        "Swift",
+        "swift",
+        ["swift"],
+        r"[ \t]*(?:\w+ )*func \w+[(<]|import [A-Z]\w+\r?$|extension \w",
+        {**_declarations("class", "protocol", "function"), "init_declaration": "function"},
+    ),
+    Language(
+        "Shell",
+        "bash",
+        ["sh"],
+        r"#! ?/.*\b(?:ba|z)?sh\b|(?:function )?[\w-]+ ?\(\) ?\{",
+        {"function_definition": "function"},
+    ),
+]
