@@ -20,6 +20,8 @@ def outline_shape(spill: Spill, width: int) -> Shape | None:
     if not outline or not outline.listed:
         return None
     listed = outline.listed
+    if len(listed) == 1 and listed[0].changed_lines is None:
+        return None  # the text's head and tail say more than one name
     ranked = sorted(listed, key=_importance)
     unit = "char" if listed[0].is_placed_by_chars else "line"
 

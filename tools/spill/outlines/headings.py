@@ -15,32 +15,37 @@ _UNDERLINED = re.compile(r"(?:\A|\n\r?\n)(?:[-=~^*#]{3,}\r?\n *)?[^\s=-].{0,100}
 _LATEX_LEVELS = ["part", "chapter", "section", "subsection", "subsubsection"]
 _LATEX_HEADING = re.compile(rf"^ *\\({'|'.join(_LATEX_LEVELS)})\*?(?:\[[^]]*\])?\{{((?:[^{{}}]|\{{[^{{}}]*\}})+)", re.M)
 _PAGE_MARK = re.compile(r"^(?:[-=]{2,}|<!--) ?((?:Page|Slide)(?: number:)? \d+|第 ?\d+ ?页) ?(?:[-=]{2,}|-->)", re.M)
-_TIME_OF_DAY = re.compile(r"^.{0,30}\d\d:\d\d:\d\d", re.M)
-_TIMED_SHARE_OF_A_LOG = 0.3
+_LOG_LINE = re.compile(r"^.{0,30}(?:\d\d:\d\d:\d\d|\b(?:DEBUG|INFO|WARN|ERROR)\b)", re.M)
+_LOGGED_SHARE_OF_A_LOG = 0.3
+_STATEMENT = re.compile(r"^(?! {4}|\t).*[;{}]\r?$", re.M)  # not indented, as a manual's examples are
+_STATEMENT_SHARE_OF_CODE = 0.08
 _LINK = re.compile(r"!?\[([^][]*)\]\([^()]*\)")
 
 
 class _Title(NamedTuple):
-    index: int  # of its first line, from 0
+    first_line: int  # from 0
     level: int
     text: str
 
 
-def _is_log(head: str) -> bool:
-    """Some logs have banners that look like headings."""
-    return len(_TIME_OF_DAY.findall(head)) > _TIMED_SHARE_OF_A_LOG * head.count("\n")
+def _may_be_document(head: str) -> bool:
+    """The banners of logs and the comments of scripts also look like headings."""
+    lines = head.count("\n")
+    is_log = len(_LOG_LINE.findall(head)) > _LOGGED_SHARE_OF_A_LOG * lines
+    is_code = "```" not in head and len(_STATEMENT.findall(head)) > _STATEMENT_SHARE_OF_CODE * lines
+    return not (is_log or is_code or _SCRIPT.match(head))
 
 
 def _is_markdown(region: Region) -> bool:
     if region.file.lower().endswith(".md"):
         return True
-    return bool(_HASH_HEADING.search(region.head)) and not _SCRIPT.match(region.head) and not _is_log(region.head)
+    return bool(_HASH_HEADING.search(region.head)) and _may_be_document(region.head)
 
 
 def _has_underlined_titles(region: Region) -> bool:
     if region.file.lower().endswith(".rst"):
         return True
-    return len(_UNDERLINED.findall(region.head)) >= 2 and not _is_log(region.head)
+    return len(_UNDERLINED.findall(region.head)) >= 2 and _may_be_document(region.head)
 
 
 def _is_latex(region: Region) -> bool:
@@ -76,7 +81,7 @@ def _outline(form: str, find_titles: Callable[[list[str]], list[_Title]], region
     headings = [
         Section(
             region=region,
-            start=lines.start_of(title.index),
+            start=lines.start_of(title.first_line),
             end=region.end,
             noun="heading",
             name=title.text,

@@ -19,7 +19,8 @@ def _declarations(*nouns: str) -> dict[str, str]:
 BINDING = "binding"
 
 _SCRIPT_HINT = (
-    r"(?:export )?(?:default )?(?:async )?function\b|import .*from ['\"]|(?:export )?(?:const|let|var) [\w{\[$].* = "
+    r"[ \t]*(?:export )?(?:default )?(?:async )?function\b.*\(|import .*from ['\"]"
+    r"|(?:export )?(?:const|let|var) [\w{\[$].* = "
     r"|(?:export (?:default )?)?class \w+.*\{|module\.exports|['\"]use strict"
 )
 _SCRIPT_DEFINITIONS = {

@@ -5,22 +5,26 @@ from difflib import get_close_matches
 
 from ctxledger.tools.spill.outlines.sections import Section
 
-_AT_PLACE = re.compile(r"(.*)@(\d{1,12})", re.S)
+_AT_PLACE = re.compile(r"(?P<name>.*)@(?P<place>\d{1,12})(?::(?P<number>[1-9]\d{0,5}))?", re.S)
 _WORD = re.compile(r"\w+")
 _LEAST_LIKENESS = 0.5
 _LONGEST_COMPARED = 100  # characters; comparing takes quadratic time
 
 
 def sections_named(sections: list[Section], name: str) -> list[Section]:
-    """The best matches. `name@12` is the one of them that starts at line 12."""
+    """The best matches. `name@12` is the one of them that starts at line 12, and `name@12:2` the second there."""
     for matches in (_is_exactly, _is_also_called, _is_loosely, _starts_as):
         if found := [section for section in sections if matches(section, name)]:
             return found
     if placed := _AT_PLACE.fullmatch(name):
-        here = [section for section in sections if section.is_listed or section.name == placed[1]]
-        here = [section for section in here if section.place() == int(placed[2])]
-        return sections_named(here, placed[1])[:1]
+        number = int(placed["number"] or 1)
+        return _named_at(sections, placed["name"], int(placed["place"]))[number - 1 : number]
     return []
+
+
+def _named_at(sections: list[Section], name: str, place: int) -> list[Section]:
+    named = [section for section in sections if _is_also_called(section, name) or _is_loosely(section, name)]
+    return [section for section in named if section.place() == place]
 
 
 def _is_exactly(section: Section, name: str) -> bool:
@@ -58,7 +62,9 @@ def unique_name(sections: list[Section], section: Section) -> str:
     for name in (section.name, ".".join([*section.parents[-1:], section.name])):
         if sections_named(sections, name) == [section]:
             return name
-    return f"{section.name}@{section.place()}"
+    placed = f"{section.name}@{section.place()}"
+    number = _named_at(sections, section.name, section.place()).index(section) + 1
+    return placed if number == 1 else f"{placed}:{number}"
 
 
 def sections_near(sections: list[Section], name: str, most: int) -> list[Section]:

@@ -15,7 +15,7 @@ def table_sections(document: Document, stored: Text) -> list[Section]:
     if document.text.lines != stored.lines:  # old Mac line ends
         stored = document.text
     region = Region(document.text, stored, 0, document.text.size)
-    sections = []
+    sections: list[Section] = []
     for part in document.parts:
         is_shared = len(part.tables) > 1 or part.value is not None
         for table in part.tables:

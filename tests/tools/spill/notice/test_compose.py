@@ -29,8 +29,8 @@ DOCUMENTS = pytest.mark.parametrize(
     [
         (f"# Guide\n\n{FILLER}```\n# a comment\n```\n## 安装\n\n{FILLER}", "Outline (2 of 2), by line:\n1 # Guide\n706 ## 安装"),
         (f"<html><title>A &amp; B</title>\n{FILLER}<h2 id=x>Next <b>part</b></h2>{FILLER}", "1 <title> A & B\n702 <h2> Next part"),
-        ("".join(f"diff --git a/{n}.py b/{n}.py\n--- a/{n}.py\n+++ b/{n}.py\n@@ -1 +1 @@\n{FILLER}" for n in "xy"), "1 x.py\n705 y.py"),
-        ("- main [ref=e1]:\n" + '  - link "x" [ref=e2]\n' * 3000 + '  - heading "End" [level=2] [ref=e3]\n', '1 main\n3002 h2 "End"'),
+        ("".join(f"diff --git a/{n}.py b/{n}.py\n--- a/{n}.py\n+++ b/{n}.py\n@@ -1 +1 @@\n{FILLER}" for n in "xy"), "1 x.py +0 -0\n705 y.py"),
+        ("- main [ref=e1]:\n" + '  - link "x" [ref=e2]\n' * 3000 + '  - heading "End" [level=2] [ref=e3]\n', '1 main e1\n3002 h2 "End"'),
         (f"{FILLER}src/a.rs:4: error[E0308]: mismatched types\n{FILLER}", "701: src/a.rs:4: error[E0308]"),
         ("这是一段没有结构的文字。\n" * 9000, "[…]"),
     ],

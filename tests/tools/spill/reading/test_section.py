@@ -61,3 +61,8 @@ def test_an_offset_past_the_section_names_its_end():
 def test_a_section_cannot_be_given_with_grep():
     with pytest.raises(LedgerError, match="section alone"):
         read(put(CODE), section="A", grep="run")
+
+
+def test_sections_that_start_on_one_line_have_names_of_their_own():
+    id = put("<html><table>one</table><table>two</table>\n")
+    assert read(id, section="table@1:2").endswith("]\n<table>two</table>")
