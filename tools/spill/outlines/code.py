@@ -1,5 +1,6 @@
 """Source code: which language it is in, and the outline that its parser gives."""
 
+import math
 import re
 from dataclasses import replace
 
@@ -44,27 +45,36 @@ def _may_be_code(region: Region) -> bool:
 
 
 def _outline(region: Region) -> Outline | None:
-    from ctxledger.tools.spill.outlines.definitions import ParsedCode  # the grammars are a library of 45 MB
-
     named = _languages_of_file(region)
     fences = list(_FENCE.finditer(region.read()))
     if inside := _inside_fence(region, fences):
         named = named or _languages_named(decode(fences[0][1]))
         region, fences = inside, []
+    if named:
+        return _parsed_outline(region, named, most_errors=math.inf)
+    outline = _parsed_outline(
+        region, _languages_hinted(region.head), most_errors=_MOST_ERRORS_WITH_FENCES if fences else _MOST_ERRORS
+    )
+    if outline and sum(section.size for section in outline.sections) >= _LEAST_DEFINED_SHARE * region.size:
+        return outline
+    return None
+
+
+def _parsed_outline(region: Region, languages: list[Language], *, most_errors: float) -> Outline | None:
+    """By the parser that finds the fewest errors, unless even that finds too many for each line."""
+    from ctxledger.tools.spill.outlines.definitions import ParsedCode  # the grammars are a library of 45 MB
+
     lines = RegionLines(region)
     best = None
-    for language in named or _languages_hinted(region.head):
+    for language in languages:
         parsed = ParsedCode(lines, language)
         if best is None or parsed.errors < best.errors:
             best = parsed
         if best.errors == 0:
             break
-    most_errors = _MOST_ERRORS_WITH_FENCES if fences else _MOST_ERRORS
-    if best is None or (not named and best.errors > most_errors * len(lines.lines)):
+    if best is None or best.errors > most_errors * len(lines.lines):
         return None
     sections = best.sections(region)
-    if not named and sum(section.size for section in sections) < _LEAST_DEFINED_SHARE * region.size:
-        return None
     return Outline(f"{best.language.title} code, {plural(len(sections), 'definition')}", sections)
 
 

@@ -30,7 +30,7 @@ class _Reach(NamedTuple):
 
 _FOR_READING = _Reach(scanned=32 * _MB, parsed=8 * _MB)
 _FOR_A_NOTICE = _Reach(scanned=4 * _MB, parsed=1 * _MB)
-_FOR_A_HUGE_NOTICE = _Reach(scanned=256 * _KB, parsed=64 * _KB)
+_FOR_A_HUGE_NOTICE = _Reach(scanned=256 * _KB, parsed=32 * _KB)
 _HUGE = 16 * _MB  # storing a result this large already takes the time and memory that a notice may have
 
 
