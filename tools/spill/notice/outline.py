@@ -40,8 +40,11 @@ def outline_shape(spill: Spill, width: int) -> Shape | None:
 
 
 def _importance(section: Section) -> tuple[int, int]:
-    size = section.size if section.changed_lines is None else section.changed_lines
-    return section.rank, -size
+    return section.rank, -_weight(section)
+
+
+def _weight(section: Section) -> int:
+    return section.size if section.changed_lines is None else section.changed_lines
 
 
 def _left_out(sections: list[Section]) -> str:
@@ -54,7 +57,7 @@ def _left_out(sections: list[Section]) -> str:
 
 
 def _example(listed: list[Section], ranked: list[Section], text_size: int) -> Section:
-    """The section for the next call: the most important one that does not merely enclose most of the text."""
+    """The section for the next call: the largest one listed that does not merely enclose most of the text."""
     enclosing = {outer for outer, inner in pairwise(listed) if inner.start < outer.end and 2 * outer.size > text_size}
-    useful = (section for section in ranked if section not in enclosing and section.noun != "title")
-    return next(useful, ranked[0])
+    useful = (section for section in ranked[:_MOST_SHOWN] if section not in enclosing)
+    return max(useful, key=_weight, default=ranked[0])
