@@ -29,6 +29,7 @@ from ctxledger.tools.assemble import assemble_context
 from ctxledger.tools.core.limits import Limits
 from ctxledger.tools.memory.transfer import read_entries
 from ctxledger.tools.report.audit import audit
+from ctxledger.tools.spill.formats.split import read_document
 from ctxledger.tools.spill.notice.compose import notice
 from ctxledger.tools.storage.blocks import Spill, write_blocks
 from ctxledger.tools.text import jsonspan
@@ -80,6 +81,10 @@ def shapes(data):
         index = write_blocks([data], file).block_index
     with Spill("0" * 12, FILE, index) as spill:
         assert len(notice(spill, Limits(600), 200, show_path=False)) <= 600
+        document = read_document(spill, is_thorough=True)
+        for table in document.tables:
+            b"".join(table.export())
+        document.notes(document.tables)
 
 
 def policy(data):
@@ -122,6 +127,16 @@ TARGETS = {
         b"a;b\n1,5;01.02.2024\n2,5;13.02.2024\n",
         b'```json\n{"k":[%b]}\n```' % b",".join([ROW] * 3),
         b"\n".join([ROW] * 3),
+        b"## A\n| a | b |\n|---|---|\n| 1 | x |\n| 2 | y |\n| Total | 3 |\n(2 rows)",
+        "┌───┬───┐\n│ a │ b │\n├───┼───┤\n│ 1 │ 中 │\n└───┴───┘\n".encode(),
+        b"NAME   READY   AGE\nweb    1/1     3\ndb     0/1     12\n",
+        b"[{'a': Decimal('1.5'), 'b': datetime.date(2024, 1, 2)}, {'a': None, 'b': (1, 'x')}]",
+        b'{"columns":["a","b"],"rows":[[1,2],[3,4]],"values":[["a","b"],["1"]],"c":{"x":[1,2],"y":[3,4]}}',
+        b'{"u1":{"a":1},"u2":{"a":2},"u3":{"a":3}}\n{"a":{"0":1,"1":2},"b":{"0":1,"1":2}}',
+        b"     1\ta,b\n     2\t1,2\n     3\t3,4\n",
+        b"items:\n- id: 1\n  n: a\n- id: 2\n  n: b\n",
+        b"<r><i a='1'><b>2</b></i><i a='3'><b>4</b></i></r>\n<table><tr><th>a<th>b<tr><td colspan=2>1</table>",
+        b"items[2]{a,b}:\n  1,x\n  2,y\n",
         b"10:00:00 ERROR a 1\n10:00:01 INFO b\nFAILED t - E: x\nE   assert 1\n1 failed",
         b"# A\n\n```\n# b\n```\n## C\n<html><h1>x</h1>",
         b'diff --git a/x b/x\n+++ b/x\n@@\n- main [ref=e1]:\n - heading "x" [level=1] [ref=e2]\n - a [ref=e3]',

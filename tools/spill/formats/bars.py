@@ -114,7 +114,7 @@ class _Bars(LineForm):
         if previous.endswith("+") and not any(cells[:-1]):
             return True
         typed = self.header.typed if self.header else []
-        return bool(typed) and not cells[0] and not any(cells[column] for column in typed)
+        return bool(typed) and not any(cell for column, cell in enumerate(cells) if column == 0 or column in typed)
 
     def row_pattern(self, width: int) -> str | None:
         if self.rules_every_row:
