@@ -3,7 +3,10 @@
 import re
 from functools import partial
 
+from ctxledger.policies.errors import warn
 from ctxledger.tools.core.limits import Limits
+from ctxledger.tools.spill.formats.document import Document
+from ctxledger.tools.spill.formats.parts import Part
 from ctxledger.tools.spill.formats.split import read_document
 from ctxledger.tools.spill.notice.data import data_shape, is_mostly_data, with_tables_and_caveats
 from ctxledger.tools.spill.notice.prose import head_and_tail, prose_shape
@@ -21,7 +24,7 @@ def notice(spill: Spill, limits: Limits, sample_chars: int, *, show_path: bool) 
     about = f"spill://{spill.id}: {spill.chars:,} chars, {plural(spill.lines, 'line')}"
     if _is_garbled(spill.text(0, _HEAD)):
         about += ", not valid UTF-8"
-    document = read_document(spill, is_thorough=False)
+    document = _document(spill)
     if is_mostly_data(document):
         shape = data_shape(spill, document, sample_chars)
     else:
@@ -41,6 +44,15 @@ def notice(spill: Spill, limits: Limits, sample_chars: int, *, show_path: bool) 
             return text
     warning = ", may be partial" if document.caveat() else ""
     return f"[{about}{warning}, not shown] {call('spill_read', id=spill.id)}"
+
+
+def _document(spill: Spill) -> Document:
+    """The content is already stored, so a fault in one reader must not cost the model its pointer."""
+    try:
+        return read_document(spill, is_thorough=False)
+    except Exception as error:
+        warn(f"could not divide spill://{spill.id} into parts: {error!r}")
+        return Document(spill, [Part(0, spill.size, problem="Its structure could not be read")])
 
 
 def _is_garbled(head: str) -> bool:

@@ -72,7 +72,11 @@ def with_tables_and_caveats(shape: Shape, spill: Spill, document: Document) -> S
     last_line = " ".join(last_line.strip().rpartition("\n")[2].split())[-_LAST_LINE_CHARS:]
 
     def body(detail: int) -> list[str]:
-        lines = [*shape.body(detail), *_files(document, detail), *_tables_beside(document, detail)]
+        lines = shape.body(detail)
+        outline = "\n".join(lines)
+        if not all(name in outline for name in document.files):
+            lines = [*lines, *_files(document, detail)]
+        lines = [*lines, *_tables_beside(document, detail)]
         shown = " ".join(" ".join(lines).split())
         if last_line not in shown and last_line not in document.partial_lines:
             lines.append(f"Last line: {last_line}")
