@@ -11,77 +11,130 @@ from ctxledger.policies.errors import LedgerError
 from ctxledger.tools.core.limits import Limits
 from ctxledger.tools.search.analyser import query_terms, terms
 from ctxledger.tools.search.ranker import best, bm25, rarity, saturation
+from ctxledger.tools.spill.querying.heading_paths import HeadingPaths
+from ctxledger.tools.spill.querying.paragraphs import ByteRange, whole_paragraphs
 from ctxledger.tools.spill.querying.scan import TYPICAL_PASSAGE, scan_passages
+from ctxledger.tools.spill.reading.nothing_found import nothing_found
 from ctxledger.tools.storage.blocks import Spill
+from ctxledger.tools.text.severity import without_colour
 from ctxledger.tools.text.unicode import decode, sendable
 
 _SHORTLIST = 200  # passages that are analysed word by word, which is slow
 _MOST_TERMS = 64  # each costs a pass over the spill
 _DEFAULT_LIMIT = 3
 _NEARLY_AS_GOOD = 0.7  # of the best score; with no limit given, a weaker passage is not worth its tokens
+_RELEVANT = 0.3  # of the weight of a passage's terms; a paragraph at its edge that has less is not completed
 _NON_ASCII_ESCAPES = re.compile(r"(?<!\\)(?:\\u(?!00[0-7])[0-9a-fA-F]{4})+")
 
 
 class _Passage(NamedTuple):
     score: float
-    start: int  # a byte of the spill
-    text: str
+    extent: ByteRange
+    best_line: int  # the byte at which it starts
 
 
-def best_passages(spill: Spill, question: str, limit: int | None, limits: Limits) -> str:
-    passages = _ranked(spill, question)
+class _Question:
+    def __init__(self, weights: dict[str, float]) -> None:
+        self._weights = weights
+
+    def weight_in(self, data: bytes) -> float:
+        """Of the terms that the text has."""
+        return self._weight_of(_term_counts(data))
+
+    def judge(self, data: bytes, start: int) -> _Passage:
+        """BM25, plus the weight of the best line: words that share a line say more than words that are only near."""
+        counts: Counter[str] = Counter()
+        best_weight, best_line, position = 0.0, start, start
+        for line in data.split(b"\n"):
+            line_counts = _term_counts(line)
+            counts.update(line_counts)
+            if (weight := self._weight_of(line_counts)) > best_weight:
+                best_weight, best_line = weight, position
+            position += len(line) + 1
+        length = len(data) / TYPICAL_PASSAGE
+        whole: float = sum(weight * saturation(counts[term], length) for term, weight in self._weights.items())
+        return _Passage(whole + best_weight, ByteRange(start, start + len(data)), best_line)
+
+    def _weight_of(self, counts: Counter[str]) -> float:
+        return sum(weight for term, weight in self._weights.items() if term in counts)
+
+
+def best_passages(spill: Spill, words: str, limit: int | None, limits: Limits) -> str:
+    question, passages = _ranked(spill, words)
     if not passages:
-        return "[No passage has these words. Try other words, or grep for part of one.]"
+        return nothing_found(spill, "No passage has these words. Try other words, or grep for part of one.", limits)
     if limit is None:
         least_score = _NEARLY_AS_GOOD * passages[0].score
         passages = [passage for passage in passages if passage.score >= least_score]
-    shown = [_show(spill, passage) for passage in passages[: limit or _DEFAULT_LIMIT]]
-    reply = limits.largest(lambda count: sendable("\n".join(shown[:count])), len(shown), 1)
-    return limits.clip(reply)
+    whole = [_completed(spill, passage, question) for passage in passages[: limit or _DEFAULT_LIMIT]]
+    headings = HeadingPaths(spill)
+
+    def render(shown: list[_Passage]) -> str:
+        return sendable("\n".join(_show(spill, passage, headings) for passage in _joined(shown)))
+
+    reply = limits.largest(lambda count: render(whole[:count]), len(whole), 1)
+    if limits.fit(reply):
+        return reply
+    # Cutting a whole paragraph short could lose the very words that were found.
+    return limits.clip(render(passages[:1]))
 
 
-def _ranked(spill: Spill, question: str) -> list[_Passage]:
+def _ranked(spill: Spill, words: str) -> tuple[_Question, list[_Passage]]:
     """The passages that hold any of the question's terms, best first."""
-    wanted = query_terms(question)[:_MOST_TERMS]
+    wanted = query_terms(words)[:_MOST_TERMS]
     if not wanted:
         raise LedgerError("search needs words. To find marks or symbols, use grep.")
-    scan = scan_passages(spill, wanted, question)
+    scan = scan_passages(spill, wanted, words)
     lengths = np.diff(scan.bounds)
-    weights = {
-        term: rarity(len(posting.documents), len(lengths)) for term, posting in zip(wanted, scan.postings, strict=True)
-    }
+    rarities = [rarity(len(posting.documents), len(lengths)) for posting in scan.postings]
+    question = _Question(dict(zip(wanted, rarities, strict=True)))
     passages = []
     for number in sorted(best(bm25(scan.postings, lengths), _SHORTLIST)):
-        start, size = int(scan.bounds[number]), int(lengths[number])
-        text = _unescaped(decode(spill.read(start, size)))
-        if score := _score(text, size, weights):
-            passages.append(_Passage(score, start, text))
-    return sorted(passages, key=lambda passage: -passage.score)
+        start = int(scan.bounds[number])
+        passage = question.judge(spill.read(start, int(lengths[number])), start)
+        if passage.score:
+            passages.append(passage)
+    return question, sorted(passages, key=lambda passage: -passage.score)
 
 
-def _score(text: str, size: int, weights: dict[str, float]) -> float:
-    """BM25, plus the weight of the best line: words that share a line say more than words that are only near."""
-    counts: Counter[str] = Counter()
-    best_line = 0.0
-    for line in text.split("\n"):
-        line_terms = Counter(terms(line, keep_common=True))
-        counts.update(line_terms)
-        best_line = max(best_line, sum(weight for term, weight in weights.items() if term in line_terms))
-    whole: float = sum(weight * saturation(counts[term], size / TYPICAL_PASSAGE) for term, weight in weights.items())
-    return whole + best_line
+def _completed(spill: Spill, passage: _Passage, question: _Question) -> _Passage:
+    start, end = passage.extent
+    least_weight = _RELEVANT * question.weight_in(spill.read(start, end - start))
+    extent = whole_paragraphs(spill, passage.extent, lambda paragraph: question.weight_in(paragraph) >= least_weight)
+    return passage._replace(extent=extent)
 
 
-def _unescaped(text: str) -> str:
-    """JSON often spells Chinese as escapes."""
-    return _NON_ASCII_ESCAPES.sub(lambda run: json.loads(f'"{run[0]}"'), text)
+def _joined(passages: list[_Passage]) -> list[_Passage]:
+    """Passages that overlap become one, in the place of the best of them."""
+    joined: list[_Passage] = []
+    for passage in sorted(passages, key=lambda passage: passage.extent):
+        if joined and passage.extent.start < joined[-1].extent.end:
+            previous = joined.pop()
+            extent = ByteRange(previous.extent.start, max(previous.extent.end, passage.extent.end))
+            joined.append(max(previous, passage, key=lambda each: each.score)._replace(extent=extent))
+        else:
+            joined.append(passage)
+    return sorted(joined, key=lambda passage: -passage.score)
 
 
-def _show(spill: Spill, passage: _Passage) -> str:
-    position = spill.position(passage.start)
-    text = passage.text.rstrip()
+def _term_counts(data: bytes) -> Counter[str]:
+    return Counter(terms(_readable(data), keep_common=True))
+
+
+def _readable(data: bytes) -> str:
+    """Without colour codes, and without the escapes in which JSON often spells Chinese."""
+    return _NON_ASCII_ESCAPES.sub(lambda run: json.loads(f'"{run[0]}"'), decode(without_colour(data)))
+
+
+def _show(spill: Spill, passage: _Passage, headings: HeadingPaths) -> str:
+    start, end = passage.extent
+    position = spill.position(start)
+    text = _readable(spill.read(start, end - start)).rstrip()
     last_line = position.line + text.count("\n")
     place = f"lines {position.line}-{last_line}" if last_line > position.line else f"line {position.line}"
-    starts_a_line = passage.start == 0 or spill.read(passage.start - 1, 1) == b"\n"
+    starts_a_line = start == 0 or spill.read(start - 1, 1) == b"\n"
     if spill.long_lines or not starts_a_line:
         place += f", char {position.char}"
+    if path := headings.at(max(passage.best_line, start)):
+        place += f" in {path}"
     return f"[{place}]\n{text}"

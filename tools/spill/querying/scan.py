@@ -9,6 +9,7 @@ import numpy as np
 from ctxledger.tools.search.analyser import spellings, terms
 from ctxledger.tools.search.ranker import Array, Posting
 from ctxledger.tools.storage.blocks import BLOCK, Spill
+from ctxledger.tools.text.severity import ANSI_BYTES
 from ctxledger.tools.text.unicode import char_start, encode
 
 # Bytes in a passage.
@@ -60,6 +61,8 @@ def _patterns(term: str, accented: str | None, *, has_escapes: bool) -> list[re.
 
 def _word_starts(block: bytes, patterns: list[list[re.Pattern[bytes]]]) -> list[Array]:
     """For each term, where its patterns match in a block, other than in the middle of a word."""
+    if b"\x1b" in block:  # a colour code ends in a letter, which would seem to start the word after it
+        block = ANSI_BYTES.sub(lambda code: b" " * len(code[0]), block)
     lowered = block.lower()
     codes = np.frombuffer(b" " + block, np.uint8)  # shifted by one, so that codes[n] is the byte before block[n]
     is_lower_case = (codes >= ord("a")) & (codes <= ord("z"))

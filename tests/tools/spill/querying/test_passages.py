@@ -1,6 +1,9 @@
 import json
 import re
+from textwrap import fill
+from typing import NamedTuple
 
+import pytest
 from support.spills import put
 
 from ctxledger.tools.spill import read
@@ -26,3 +29,73 @@ def test_absent_words_find_nothing():
 def test_chinese_is_found_in_escaped_json():
     id = put("\n".join(json.dumps({"error": text}) for text in ("正常", "磁盘已满")))
     assert "磁盘已满" in read(id, search="磁盘满了吗")
+
+
+def test_a_search_that_finds_nothing_repeats_that_the_data_is_partial():
+    id = put(json.dumps({"has_more": True, "rows": [{"id": n, "name": "tea"} for n in range(50)]}))
+    assert "has_more: true" in read(id, search="zebra")
+
+
+def test_colour_codes_neither_hide_a_word_nor_are_shown():
+    assert read(put("\x1b[31mtimeout\x1b[0m on upload\n"), search="timeout") == "[line 1]\ntimeout on upload"
+
+
+class Language(NamedTuple):
+    filler: str
+    answer: str
+    question: str
+
+
+ENGLISH = Language("The service handles requests as usual. ", "Certificates are rotated nightly. ", "rotate certificate")
+CHINESE = Language("服务像往常一样处理请求。", "数据库备份保留三十天。", "备份保留多久？")
+both_languages = pytest.mark.parametrize("language", [ENGLISH, CHINESE], ids=["English", "Chinese"])
+
+
+def guide(language, paragraph):
+    other = f"{language.filler * 3}\n\n" * 20
+    return put(f"# Guide\n\n## Use\n\n{other}## Care\n\n### 维护\n\n{other}{paragraph}\n\n{other}## End\n\n{other}")
+
+
+@both_languages
+def test_a_passage_names_the_headings_above_it(language):
+    header = read(guide(language, language.answer), search=language.question).splitlines()[0]
+    assert header.endswith(" in Guide > Care > 维护]")
+
+
+@both_languages
+@pytest.mark.parametrize("width", [30, 5000])
+def test_a_paragraph_is_shown_whole_however_it_is_wrapped(language, width):
+    paragraph = fill(language.filler * 14 + language.answer + language.filler * 14, width)
+    assert paragraph in read(guide(language, paragraph), search=language.question)
+
+
+@both_languages
+def test_of_a_huge_paragraph_whole_sentences_are_shown(language):
+    paragraph = language.filler * 300 + language.answer + language.filler * 300
+    passage = read(guide(language, paragraph), search=language.question).partition("\n")[2]
+    assert passage.replace(language.filler.strip(), "").strip() == language.answer.strip()
+
+
+def test_two_hits_in_one_paragraph_show_it_once():
+    paragraph = ENGLISH.answer + ENGLISH.filler * 25 + ENGLISH.answer
+    assert read(guide(ENGLISH, paragraph), search=ENGLISH.question, limit=2).count(ENGLISH.answer.strip()) == 2
+
+
+def test_a_heading_that_matches_brings_its_first_paragraph():
+    text = f"# Guide\n\n{'word ' * 37}\n\n## Certificates and their rotation\n\nEvery night.\n\n{FILLER}"
+    assert "Every night." in read(put(text), search="certificate")
+
+
+def test_a_small_reply_keeps_the_words_found_rather_than_the_start_of_their_paragraph():
+    paragraph = ENGLISH.filler * 30 + ENGLISH.answer
+    assert "Certificates" in read(guide(ENGLISH, paragraph), search=ENGLISH.question, max_chars=600)
+
+
+def test_a_passage_past_the_outlined_part_is_given_no_heading():
+    text = "--- Page 1 ---\n" + FILLER * 12 + "--- Page 2 ---\n" + ENGLISH.answer
+    assert "Page 1" not in read(put(text), search=ENGLISH.question)
+
+
+def test_a_passage_of_a_log_is_whole_lines():
+    log = "".join(f"10:00:00 INFO Job {n} is done. Next one is up\n" for n in range(500))
+    assert set(read(put(log), search="job 250").splitlines()[1:]) <= set(log.splitlines())
