@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 
 from ctxledger.tools.spill.notice.log_errors import (
     MOST_DISTINCT_ERRORS,
@@ -45,7 +46,7 @@ def log_shape(spill: Spill, head: str, tail: str, width: int) -> Shape | None:
     levels = find_levels(sample)
     has_levels = len(levels) > _LEAST_LEVELLED * sample.count(b"\n")
     has_verdict = bool(_VERDICT.search(tail[-_VERDICT_WITHIN:]))
-    if not has_verdict and (_is_manual(head) or (not has_levels and _is_code(sample))):
+    if not has_verdict and _only_quotes_errors(head, sample, has_levels=has_levels):
         return None
 
     is_surely_log = has_levels or len(_SIGN_OF_LOG.findall(head + tail)) >= _LEAST_SIGNS
@@ -56,6 +57,12 @@ def log_shape(spill: Spill, head: str, tail: str, width: int) -> Shape | None:
     if is_exact and has_levels:
         counts = Counter(level.name for level in levels)
     level_lines = _level_lines(counts, is_exact=is_exact, has_verdict=has_verdict)
+    return Shape("Log", _body(level_lines, errors, head, tail, width), [_first_call(spill, errors)])
+
+
+def _body(
+    level_lines: list[str], errors: list[DistinctError], head: str, tail: str, width: int
+) -> Callable[[int], list[str]]:
     worth_showing = with_varied_causes(errors) if len(errors) > DETAIL // 2 else errors
     first_line = ANSI.sub("", head.strip().partition("\n")[0])
     last_line = ANSI.sub("", tail.strip().rpartition("\n")[2])
@@ -69,7 +76,12 @@ def log_shape(spill: Spill, head: str, tail: str, width: int) -> Shape | None:
             f"Last: {one_line(last_line, chars)}",
         ]
 
-    return Shape("Log", body, [_first_call(spill, errors)])
+    return body
+
+
+def _only_quotes_errors(head: str, sample: bytes, *, has_levels: bool) -> bool:
+    """A log's lines may end in braces as code does, so its levels decide."""
+    return _is_manual(head) or (not has_levels and _is_code(sample))
 
 
 def _is_code(sample: bytes) -> bool:

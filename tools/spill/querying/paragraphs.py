@@ -14,13 +14,14 @@ _REACH = 2 * LONGEST_PARAGRAPH  # a heading at the end brings the paragraph afte
 
 _CLOSERS = r"""(?:["')\]*]|”|’|）|」)*"""
 _PARAGRAPH_END = re.compile(
-    r"""
+    rb"""
       \n(?:[ \t\r]*\n)+ | (?:\\n){2,}                  # blank lines, also in a JSON string
     | </(?:p|li|tr|h[1-6])>(?:\r?\n)*
     | \n(?= [ ]*(?:[-*+]|\d+[.)]|\#+)[ ]               # before a list item or a heading
-          | [{|] | [^\s,;]*[,;\t]\S                    # before a record
+          | [ ]*(?:[{}|]|"[^"\n]{0,80}":)              # before a line of JSON or of a table
+          | [^\s,;]*[,;\t]\S                           # before a row of CSV
           | [A-Z]{4,}\b | [^\n]{0,30}\d\d:\d\d:\d\d )  # before an entry of a log
-    """.encode(),
+    """,
     re.VERBOSE,
 )
 # Where no blank lines are left between paragraphs, each is a line.

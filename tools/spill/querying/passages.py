@@ -18,12 +18,15 @@ from ctxledger.tools.spill.reading.nothing_found import nothing_found
 from ctxledger.tools.storage.blocks import Spill
 from ctxledger.tools.text.severity import without_colour
 from ctxledger.tools.text.unicode import decode, sendable
+from ctxledger.tools.text.wording import clip
 
 _SHORTLIST = 200  # passages that are analysed word by word, which is slow
 _MOST_TERMS = 64  # each costs a pass over the spill
 _DEFAULT_LIMIT = 3
 _NEARLY_AS_GOOD = 0.7  # of the best score; with no limit given, a weaker passage is not worth its tokens
 _RELEVANT = 0.3  # of the weight of a passage's terms; a paragraph at its edge that has less is not completed
+_MOST_HEADINGS = 3  # above a passage; the innermost say the most
+_LONGEST_HEADING = 60
 _NON_ASCII_ESCAPES = re.compile(r"(?<!\\)(?:\\u(?!00[0-7])[0-9a-fA-F]{4})+")
 
 
@@ -122,8 +125,12 @@ def _term_counts(data: bytes) -> Counter[str]:
 
 
 def _readable(data: bytes) -> str:
-    """Without colour codes, and without the escapes in which JSON often spells Chinese."""
-    return _NON_ASCII_ESCAPES.sub(lambda run: json.loads(f'"{run[0]}"'), decode(without_colour(data)))
+    return _unescaped(decode(without_colour(data)))
+
+
+def _unescaped(text: str) -> str:
+    """JSON often spells Chinese as escapes."""
+    return _NON_ASCII_ESCAPES.sub(lambda run: json.loads(f'"{run[0]}"'), text)
 
 
 def _show(spill: Spill, passage: _Passage, headings: HeadingPaths) -> str:
@@ -136,5 +143,5 @@ def _show(spill: Spill, passage: _Passage, headings: HeadingPaths) -> str:
     if spill.long_lines or not starts_a_line:
         place += f", char {position.char}"
     if path := headings.at(max(passage.best_line, start)):
-        place += f" in {path}"
+        place += " in " + " > ".join(clip(_unescaped(name), _LONGEST_HEADING) for name in path[-_MOST_HEADINGS:])
     return f"[{place}]\n{text}"

@@ -46,7 +46,9 @@ class Language(NamedTuple):
     question: str
 
 
-ENGLISH = Language("The service handles requests as usual. ", "Certificates are rotated nightly. ", "rotate certificate")
+ENGLISH = Language(
+    "The service handles requests as usual. ", "Certificates are rotated nightly. ", "rotate certificate"
+)
 CHINESE = Language("服务像往常一样处理请求。", "数据库备份保留三十天。", "备份保留多久？")
 both_languages = pytest.mark.parametrize("language", [ENGLISH, CHINESE], ids=["English", "Chinese"])
 
@@ -99,3 +101,11 @@ def test_a_passage_past_the_outlined_part_is_given_no_heading():
 def test_a_passage_of_a_log_is_whole_lines():
     log = "".join(f"10:00:00 INFO Job {n} is done. Next one is up\n" for n in range(500))
     assert set(read(put(log), search="job 250").splitlines()[1:]) <= set(log.splitlines())
+
+
+@both_languages
+def test_markdown_in_a_json_string_has_its_headings_and_not_those_of_another_string(language):
+    other = f"{language.filler * 3}\n\n" * 20
+    pages = [f"# Old\n\n{other}", f"## Use\n\n{other}## Care\n\n### 维护\n\n{other}{language.answer}\n\n{other}"]
+    header = read(put(json.dumps(pages)), search=language.question).splitlines()[0]
+    assert header.endswith(" in Care > 维护]")
