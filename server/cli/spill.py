@@ -2,7 +2,9 @@ import argparse
 import sys
 
 from ctxledger.server.cli import say, shell_caller
+from ctxledger.tools.spill.calls import call_record
 from ctxledger.tools.spill.spiller import Spiller
+from ctxledger.tools.storage.blocks import Spill
 from ctxledger.tools.storage.files import read_chunks
 
 
@@ -13,5 +15,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     caller = shell_caller(args)
     spiller = Spiller(caller, "cli/spill", limits=caller.limits())
+
+    def record_file(spill: Spill) -> None:
+        if args.file != "-":
+            caller.store.record_call(spill.id, spiller.origin, call_record(spiller.origin.tool, {"path": args.file}))
+
     with sys.stdin.buffer if args.file == "-" else open(args.file, "rb") as file:
-        say(spiller.notice(read_chunks(file), spiller.limits))
+        say(spiller.notice(read_chunks(file), spiller.limits, record_file))

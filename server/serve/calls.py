@@ -15,7 +15,7 @@ from ctxledger.server.serve.offers import Offer
 from ctxledger.server.serve.request import HostRequest
 from ctxledger.server.serve.roots import RootsNeededError, ask_for_roots, project_for
 from ctxledger.server.serve.toolset import own_tools
-from ctxledger.server.upstream.guard import has_widget
+from ctxledger.server.upstream.guard import arguments_of, has_widget
 from ctxledger.server.wire.messages import INVALID_PARAMS, RpcError
 from ctxledger.server.wire.results import as_result, failure_result
 from ctxledger.tools.core.caller import Caller
@@ -147,7 +147,7 @@ class _RequestUpstreams(Upstreams):
             offer.upstream,
             self._request,
             params,
-            editor=partial(guard.editor, tool, self._caller, widget=has_widget(offer.item)),
+            editor=partial(guard.editor, tool, arguments_of(params), self._caller, widget=has_widget(offer.item)),
             expand=expand if has_pointers(params.get("arguments")) else None,
         )
 

@@ -34,27 +34,33 @@ class Guard(NamedTuple):
         arguments = expand_pointers(params["arguments"], caller, self.path(params["name"]), self.identity, open_spills)
         return params | {"arguments": arguments}
 
-    def editor(self, tool: str, caller: Caller, size: int, *, widget: bool) -> Editor | None:
+    def editor(self, tool: str, arguments: Json | None, caller: Caller, size: int, *, widget: bool) -> Editor | None:
         """What keeps a reply of `size` bytes within its limits; None if it cannot be over them."""
         if size <= _ALWAYS_SMALL or size <= min(caller.limits(self.path(tool))):
             return None
-        return partial(self._within_limits, tool=tool, caller=caller, widget=widget)
+        return partial(self._within_limits, tool=tool, arguments=arguments, caller=caller, widget=widget)
 
     def path(self, tool: str) -> str:
         return f"{self.server}/{tool}"
 
-    def _within_limits(self, reply: Json, *, tool: str, caller: Caller, widget: bool) -> Json:
+    def _within_limits(self, reply: Json, *, tool: str, arguments: Json | None, caller: Caller, widget: bool) -> Json:
         # Not at the top: `wrap` answers its first request before any of this is loaded.
         from ctxledger.tools.spill.result import guard_error, guard_result
         from ctxledger.tools.spill.spiller import Spiller
 
         spiller = Spiller(caller, self.path(tool), self.identity)
         result, error = reply.get("result"), reply.get("error")
-        if isinstance(result, Span) and (guarded := guard_result(result, spiller, widget=widget)):
+        if isinstance(result, Span) and (guarded := guard_result(result, spiller, arguments, widget=widget)):
             return reply | {"result": guarded}
         if isinstance(error, Span) and (guarded := guard_error(error, spiller)):
             return reply | {"error": guarded}
         return reply
+
+
+def arguments_of(params: Any) -> Json:
+    """Of a call. One that leaves them out is the same call as one that gives none."""
+    arguments = dig(params, "arguments")
+    return arguments if isinstance(arguments, dict) else {}
 
 
 def identity(*address: Any) -> str:

@@ -11,7 +11,7 @@ from ctxledger.policies.errors import LedgerError
 from ctxledger.policies.loader import LivePolicy
 from ctxledger.policies.paths import data_dir
 from ctxledger.server.upstream.child import Child
-from ctxledger.server.upstream.guard import Guard
+from ctxledger.server.upstream.guard import Guard, arguments_of
 from ctxledger.server.upstream.reader import Editor, Reader, Received
 from ctxledger.server.wire import revisions
 from ctxledger.server.wire.lines import Line
@@ -43,6 +43,7 @@ class _Request(NamedTuple):
     tool: str
     is_first_page: bool = True
     era: revisions.Era = revisions.HANDSHAKE
+    arguments: Json | None = None  # only a call has them
 
 
 _CANCELLED_CALL = _Request("tools/call", "unknown")  # its late reply is guarded too
@@ -115,7 +116,8 @@ class Relay:
             return False
         self._host = revisions.client_name(method, params) or self._host
         tool = str(dig(params, "name") or "task")
-        request = _Request(method, tool, not dig(params, "cursor"), revisions.era_of_request(params))
+        arguments = arguments_of(params) if method == "tools/call" else None
+        request = _Request(method, tool, not dig(params, "cursor"), revisions.era_of_request(params), arguments)
         if method == "tools/call" and tool in self._tools.own:
             cancelled = self._cancellations[id] = threading.Event()
             self.own_calls.submit(partial(self._call_own, id, request, self._tools.own[tool], params, cancelled))
@@ -168,7 +170,8 @@ class Relay:
 
     def _named_editor(self, request: _Request, size: int) -> Editor | None:
         if request.method in _GUARDED_METHODS:
-            return self._guard.editor(request.tool, self.caller(), size, widget=request.tool in self._tools.widgets)
+            widget = request.tool in self._tools.widgets
+            return self._guard.editor(request.tool, request.arguments, self.caller(), size, widget=widget)
         if request.method == "tools/list":
             return partial(self._edit_tool_list, request)
         return None

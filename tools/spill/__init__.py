@@ -37,6 +37,7 @@ def read(
     grep: str = "",
     search: str = "",
     section: str = "",
+    diff: str = "",
     context: int | None = None,
     max_chars: int | None = None,
     policy: PolicyChoice = None,
@@ -50,6 +51,7 @@ def read(
     bytes unless `max_chars` is given. With no `id`, it lists the recent spills made from Python in this project.
 
     `section` names one function, class, heading, file, table or snapshot node to read, and "*" lists them all.
+    `diff` is the pointer of an older spill, and gives what changed since. `offset` and `limit` then count changes.
 
     Raises `LedgerError`, with a message meant for the model, if the pointer or an argument is wrong.
     """
@@ -61,6 +63,7 @@ def read(
         "grep": grep,
         "search": search,
         "section": section,
+        "diff": diff,
         "context": context,
         "max_chars": max_chars,
     }

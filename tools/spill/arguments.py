@@ -19,6 +19,7 @@ class SpillReadArguments(Arguments, frozen=True):
     grep: Annotated[str, about("RE2 regex")] = ""
     search: Annotated[str, about("Question or words; gives the best passages")] = ""
     section: Annotated[str, about("Name of a function, class, heading, file, table or ref; * lists all")] = ""
+    diff: Annotated[str, about("An older spill://ID; gives what changed since")] = ""
     context: Annotated[_ContextLines | None, about("Lines around each match")] = None
     max_chars: Annotated[_Positive | None, about("Reply size; default 8000 bytes")] = None
 

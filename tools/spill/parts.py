@@ -6,9 +6,10 @@ from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from ctxledger.tools.core.limits import Limits
+from ctxledger.tools.spill.blobs import decoded, is_text_blob
 from ctxledger.tools.spill.spiller import Chunks
 from ctxledger.tools.text.jsonspan import Span
-from ctxledger.tools.text.jsonvalues import to_json
+from ctxledger.tools.text.jsonvalues import dig, to_json
 from ctxledger.tools.text.unicode import decode, encode
 from ctxledger.tools.text.wording import clip
 
@@ -23,8 +24,14 @@ class ResultPart(NamedTuple):
     label: str
     value: Span
     is_crowd: bool = False  # the value is the whole list of blocks
+    is_blob: bool = False  # the value is text in base64
 
     def chunks(self) -> Iterator[bytes]:
+        """The text to store."""
+        return decoded(self.as_sent()) if self.is_blob else self.as_sent()
+
+    def as_sent(self) -> Iterator[bytes]:
+        """The text that counts against the limits if the part stays."""
         if self.is_crowd:
             return _crowd_text(self.value, "\n")
         if self.value.kind == b'"':
@@ -65,7 +72,7 @@ def text_within(parts: Sequence[ResultPart], limits: Limits) -> str | None:
     for part in parts:
         if not part.is_crowd and part.value.size > most_json:
             return None
-        for piece in map(decode, part.chunks()):
+        for piece in map(decode, part.as_sent()):
             pieces.append(piece)
             size += len(piece)
             if size > limits.chars:
@@ -94,9 +101,12 @@ def _part_of_block(place: int, block: Span) -> ResultPart | None:
         if "uri" in fields:
             label += " " + clip(str(fields["uri"].load()), _LONGEST_URI)
     text = fields.get("text")
-    if text is None or text.kind != b'"':
-        return None
-    return ResultPart(place, label, text)
+    if text and text.kind == b'"':
+        return ResultPart(place, label, text)
+    blob, mime_type = fields.get("blob"), fields.get("mimeType")
+    if blob and blob.kind == b'"' and mime_type and is_text_blob(mime_type.load(), next(blob.text(), b"")):
+        return ResultPart(place, label, blob, is_blob=True)
+    return None
 
 
 def _text_in_crowd(block: Any) -> str | None:
@@ -109,6 +119,9 @@ def _text_in_crowd(block: Any) -> str | None:
     is_text_resource = isinstance(resource, dict) and "text" in resource
     if is_text_resource or block.get("type") == "resource_link":
         return to_json(block)
+    blob = dig(resource, "blob")
+    if isinstance(blob, str) and is_text_blob(dig(resource, "mimeType"), encode(blob)):
+        return f"[resource {dig(resource, 'uri')}]\n" + decode(b"".join(decoded([encode(blob)])))
     return None
 
 

@@ -4,11 +4,16 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ctxledger.tools.core.limits import Limits
+from ctxledger.tools.spill.beside import caveat_beside
+from ctxledger.tools.spill.calls import note_call
 from ctxledger.tools.spill.notice.compose import MAX_CHARS
+from ctxledger.tools.spill.paging import group_pages
 from ctxledger.tools.spill.parts import ResultContent, ResultPart, joined_chunks, read_content, text_within
 from ctxledger.tools.spill.repeats import repeats_text
-from ctxledger.tools.spill.spiller import Spiller
+from ctxledger.tools.spill.spiller import OnStored, Spiller
+from ctxledger.tools.storage.blocks import Spill
 from ctxledger.tools.text.jsonspan import Span
+from ctxledger.tools.text.jsonvalues import Json
 
 _MOST_NOTICES = 6
 # Room for one notice, in characters, bytes or tokens.
@@ -25,9 +30,17 @@ class _Plan(NamedTuple):
     structured_text: str | None  # `structuredContent`, if it is short enough to become a text block
 
 
-def guard_result(result: Span, spiller: Spiller, *, widget: bool = False) -> dict[str, Any] | None:
+class _NewTexts(NamedTuple):
+    by_place: dict[int, str | None]  # of each place that changes; None for a part that is folded into another's spill
+    changes: list[str]  # for each spill that differs from the one that the same call made last, how much
+
+
+def guard_result(
+    result: Span, spiller: Spiller, arguments: Json | None, *, widget: bool = False
+) -> dict[str, Any] | None:
     """The result to send in place of this one, holding spans of what is kept; None if it may pass.
 
+    `arguments` are the call's, or None if they are not known.
     For a tool with a `widget`, `structuredContent` goes to the widget and not to the model, so it is left alone.
     """
     limits = spiller.limits
@@ -45,7 +58,9 @@ def guard_result(result: Span, spiller: Spiller, *, widget: bool = False) -> dic
             if _fit(content.parts, limits):
                 return fields
             structured = None
-    return fields | {"content": _new_blocks(content, _new_texts(content.parts, structured, spiller))}
+    texts = _new_texts(content.parts, structured, spiller, arguments)
+    changes = [_text_block(change, None) for change in texts.changes]
+    return fields | {"content": _new_blocks(content, texts.by_place) + changes}
 
 
 def guard_error(error: Span, spiller: Spiller) -> dict[str, Any] | None:
@@ -72,21 +87,39 @@ def _structured_part(fields: dict[str, Span], content: ResultContent) -> ResultP
     return ResultPart(len(content.blocks), "structuredContent", value)
 
 
-def _new_texts(parts: list[ResultPart], structured: ResultPart | None, spiller: Spiller) -> dict[int, str | None]:
-    """The new text of each place that changes; None for a part that is folded into another's spill."""
-    plan = _plan(parts, structured, spiller.limits)
+def _new_texts(
+    parts: list[ResultPart], structured: ResultPart | None, spiller: Spiller, arguments: Json | None
+) -> _NewTexts:
+    plan = _plan(parts, structured, spiller)
+    every_part = [*parts, structured] if structured else parts
     texts: dict[int, str | None] = {}
+    changes: list[str] = []
+
+    def on_stored(group: list[ResultPart], spill: Spill) -> None:
+        places = {part.place for part in group}
+        if caveat := caveat_beside(spill, [part for part in every_part if part.place not in places]):
+            spiller.caller.store.set_caveat(spill.id, caveat)
+        if arguments is not None:
+            changes.append(note_call(spill, spiller, arguments, plan.groups.index(group)))
+
     if structured and plan.structured_text is not None:
         texts[structured.place] = plan.structured_text
     for group in plan.groups:
-        texts[group[0].place] = _spill_group(group, spiller, plan.room, 1 / len(plan.groups))
+        texts[group[0].place] = _spill_group(group, spiller, plan.room, 1 / len(plan.groups), partial(on_stored, group))
         for part in group[1:]:
             texts[part.place] = None
-    return texts
+    room_left = plan.room.minus("".join(texts[group[0].place] or "" for group in plan.groups))
+    if not room_left.fit("".join(changes)):
+        changes.clear()
+    return _NewTexts(texts, [change for change in changes if change])
 
 
-def _plan(parts: list[ResultPart], structured: ResultPart | None, limits: Limits) -> _Plan:
-    """A few large blocks each get a spill. The other blocks, and then `structuredContent`, stay or get one."""
+def _plan(parts: list[ResultPart], structured: ResultPart | None, spiller: Spiller) -> _Plan:
+    """A few large blocks each get a spill, which pages of one table share.
+
+    The other blocks, and then `structuredContent`, stay or get one.
+    """
+    limits = spiller.limits
     most_notices = min(_MOST_NOTICES, min(limits) // _LABELLED_NOTICE_ROOM)
     may_keep = most_notices > 1  # otherwise the one notice needs all the room
     kept_room = limits.share(_KEPT_SHARE).lower(_MOST_KEPT_CHARS)
@@ -95,7 +128,9 @@ def _plan(parts: list[ResultPart], structured: ResultPart | None, limits: Limits
         most_large -= 1
     large, others = _split_off_large(parts, kept_room.chars, most_large)
 
-    groups = [[part] for part in large]
+    groups = group_pages(large, others, spiller.caller.store.root)
+    grouped = {part.place for group in groups for part in group}
+    others = [part for part in others if part.place not in grouped]
     room = limits
     others_text = text_within(others, kept_room) if may_keep else None
     if others_text is not None:
@@ -130,16 +165,16 @@ def _merged_if_cramped(groups: list[list[ResultPart]], room: Limits) -> list[lis
     return groups
 
 
-def _spill_group(group: list[ResultPart], spiller: Spiller, room: Limits, share: float) -> str:
+def _spill_group(group: list[ResultPart], spiller: Spiller, room: Limits, share: float, on_stored: OnStored) -> str:
     """The notice of one group, in its share of the room. A lone part's label goes before it if there is space."""
     room = room.share(share)
     if len(group) > 1:
-        return spiller.spill(partial(joined_chunks, group), room, share)
+        return spiller.spill(partial(joined_chunks, group), room, share, on_stored)
     (part,) = group
     label = f"{part.label}: "
     if not part.label or min(room.minus(label)) < _BARE_NOTICE_ROOM:
         label = ""
-    return label + spiller.spill(part.chunks, room.minus(label), share - len(label) / MAX_CHARS)
+    return label + spiller.spill(part.chunks, room.minus(label), share - len(label) / MAX_CHARS, on_stored)
 
 
 def _new_blocks(content: ResultContent, texts: dict[int, str | None]) -> list[Any]:

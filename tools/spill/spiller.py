@@ -16,6 +16,7 @@ _HEAD_TENTHS = 6  # of a text that had to be cut; the rest is its tail
 _MOST_CHARS_IN_A_TOKEN = 8  # in practice
 _MOST_KEPT_CHARS = 1_000_000  # of a text that had to be cut, where the policy sets no limit
 Chunks = Callable[[], Iterable[bytes]]  # a function, so that content can be read again after a failed write
+OnStored = Callable[[Spill], None]  # given the open spill, unless the content could not be stored
 
 
 def chunks_of(text: str) -> Chunks:
@@ -28,7 +29,7 @@ class Spiller:
     def __init__(self, caller: Caller, tool: str, upstream: str = "", limits: Limits | None = None) -> None:
         self.caller = caller
         self.limits = limits or caller.limits(tool)
-        self._origin = Origin(caller.host, caller.project.name, upstream, tool)
+        self.origin = Origin(caller.host, caller.project.name, upstream, tool)
         self._made: list[str] = []
 
     def guard(self, text: str) -> str:
@@ -37,31 +38,35 @@ class Spiller:
 
     def put(self, chunks: Iterable[bytes]) -> Spill:
         """Store content, and give it open."""
-        spill = self.caller.store.put(chunks, self._origin, self.caller.policy.spill, self._made)
+        spill = self.caller.store.put(chunks, self.origin, self.caller.policy.spill, self._made)
         self._made.append(spill.id)
         return spill
 
     def describe(self, spill: Spill, limits: Limits, *, show_path: bool = True) -> str:
         """The notice of a spill that is already stored."""
         policy = self.caller.policy.spill
-        sample = policy.rule_for(self._origin.tool).sample_chars or policy.sample_chars
+        sample = policy.rule_for(self.origin.tool).sample_chars or policy.sample_chars
         return notice(spill, limits, sample, show_path=show_path and self.caller.has_shell)
 
-    def notice(self, chunks: Iterable[bytes], limits: Limits) -> str:
+    def notice(self, chunks: Iterable[bytes], limits: Limits, on_stored: OnStored | None = None) -> str:
         """Store content and give its notice. Raises if it cannot be stored."""
         with self.put(chunks) as spill:
+            if on_stored:
+                on_stored(spill)
             text = self.describe(spill, limits)
-            if not self._origin.tool.endswith(DERIVED):
-                enter_spill(self.caller, self._origin.tool, spill, text)
+            if not self.origin.tool.endswith(DERIVED):
+                enter_spill(self.caller, self.origin.tool, spill, text)
         return text
 
-    def spill(self, chunks: Chunks, limits: Limits | None = None, notice_share: float = 1) -> str:
+    def spill(
+        self, chunks: Chunks, limits: Limits | None = None, notice_share: float = 1, on_stored: OnStored | None = None
+    ) -> str:
         """As `notice`, but content that cannot be stored is cut. `notice_share` is of a notice's usual length."""
         limits = limits or self.limits
         try:
-            return self.notice(chunks(), limits.lower(int(MAX_CHARS * notice_share)))
+            return self.notice(chunks(), limits.lower(int(MAX_CHARS * notice_share)), on_stored)
         except (OSError, LedgerError) as error:
-            warn(f"could not store a result of {self._origin.tool}, so it was cut: {error}")
+            warn(f"could not store a result of {self.origin.tool}, so it was cut: {error}")
             return _head_and_tail(iter(chunks()), limits)
 
 

@@ -40,7 +40,16 @@ _MIGRATIONS = [
         "CREATE TRIGGER added AFTER INSERT ON spills BEGIN UPDATE total SET size = size + new.size; END",
         "CREATE TRIGGER resized AFTER UPDATE OF size ON spills"
         " BEGIN UPDATE total SET size = size + new.size - old.size; END",
-    ]
+    ],
+    [
+        # New tables and no new columns, so that a process of the release before, which is still running, can go on.
+        """CREATE TABLE calls(id TEXT, host TEXT, project TEXT, upstream TEXT, fingerprint TEXT, subject TEXT,
+           UNIQUE(id, host, project, upstream, fingerprint))""",
+        "CREATE INDEX same_call ON calls(fingerprint)",
+        "CREATE TABLE caveats(id TEXT PRIMARY KEY, caveat TEXT) WITHOUT ROWID",
+        """CREATE TRIGGER expired AFTER UPDATE OF blocks ON spills WHEN new.blocks IS NULL
+           BEGIN DELETE FROM calls WHERE id = new.id; DELETE FROM caveats WHERE id = new.id; END""",
+    ],
 ]
 
 
@@ -53,9 +62,17 @@ class Origin(NamedTuple):
     tool: str
 
 
+class CallRecord(NamedTuple):
+    """What is kept of the call that made a spill. Its arguments are not, since they may hold secrets."""
+
+    fingerprint: str  # the same for a call that is repeated
+    subject: str  # the path or URL that it asked for, or ""
+
+
 class RecentSpill(NamedTuple):
     id: str
     tool: str
+    subject: str
     chars: int
     made_at: float
 
@@ -121,10 +138,36 @@ class Store:
 
     def recent(self, host: str, project: str, policy: SpillPolicy, limit: int) -> list[RecentSpill]:
         """The newest spills of one host and project."""
-        query = """SELECT id, tool, chars, at FROM origins JOIN spills USING(id)
+        query = """SELECT id, tool, coalesce((
+                       SELECT subject FROM calls
+                       WHERE (id, host, project, upstream) = (o.id, o.host, o.project, o.upstream)
+                       ORDER BY rowid DESC LIMIT 1
+                   ), ''), chars, at
+                   FROM origins AS o JOIN spills USING(id)
                    WHERE host=? AND project=? AND blocks IS NOT NULL AND used > ? ORDER BY at DESC LIMIT ?"""
         values = host, project, time.time() - policy.keep_for, limit
         return self._run(lambda db: list(map(RecentSpill._make, db.execute(query, values))))
+
+    def record_call(self, id: str, origin: Origin, call: CallRecord) -> str | None:
+        """Note that a call made this spill. Gives the spill that the same call made last, if that is still kept."""
+        same_call = _storable([origin.host, origin.project, origin.upstream, call.fingerprint])
+
+        def record(db: sqlite3.Connection) -> str | None:
+            query = """SELECT id FROM calls WHERE host=? AND project=? AND upstream=? AND fingerprint=?
+                       ORDER BY rowid DESC LIMIT 1"""
+            last = db.execute(query, same_call).fetchone()
+            db.execute("INSERT OR REPLACE INTO calls VALUES(?,?,?,?,?,?)", (id, *same_call, *_storable([call.subject])))
+            return str(last[0]) if last else None
+
+        return self._write(record)
+
+    def set_caveat(self, id: str, caveat: str) -> None:
+        """Keep a warning that came with a spill but is not in its text."""
+        self._write(lambda db: db.execute("INSERT OR REPLACE INTO caveats VALUES(?,?)", _storable([id, caveat])))
+
+    def caveat(self, id: str) -> str:
+        row = self._run(lambda db: db.execute("SELECT caveat FROM caveats WHERE id=?", (id,)).fetchone())
+        return str(row[0]) if row else ""
 
     def prune(self, policy: SpillPolicy, keep: Collection[str] = ()) -> None:
         with suppress(LedgerError):  # the next spill reports a store that cannot be written
@@ -179,8 +222,7 @@ class Store:
         if db.execute("SELECT 1 FROM spills WHERE id=? AND digest<>?", (id, digest)).fetchone():
             id = digest
         self._upsert(db, id, digest, index)
-        names = (name.encode("utf-8", "replace").decode() for name in origin)
-        db.execute("INSERT OR REPLACE INTO origins VALUES(?,?,?,?,?,?)", (id, *names, time.time()))
+        db.execute("INSERT OR REPLACE INTO origins VALUES(?,?,?,?,?,?)", (id, *_storable(origin), time.time()))
         return id
 
     def _upsert(self, db: sqlite3.Connection, id: str, digest: str, index: bytes) -> None:
@@ -233,6 +275,11 @@ class Store:
 @cache
 def store_at(root: Path) -> Store:
     return Store(root)
+
+
+def _storable(texts: Iterable[str]) -> list[str]:
+    """SQLite takes no lone surrogates."""
+    return [text.encode("utf-8", "replace").decode() for text in texts]
 
 
 def _is_intact(id: str, path: Path, index: bytes) -> bool:

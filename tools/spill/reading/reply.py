@@ -14,13 +14,14 @@ _MOST_LISTED = 200
 
 
 def list_spills(arguments: SpillReadArguments, caller: Caller) -> str:
-    if arguments.grep or arguments.search or arguments.section:
+    if arguments.grep or arguments.search or arguments.section or arguments.diff:
         raise LedgerError("Give the id from the notice; spill_read() lists recent spills.")
     limit = min(arguments.limit or _DEFAULT_LISTED, _MOST_LISTED)
     rows = []
     for spill in caller.store.recent(caller.host, caller.project.name, caller.policy.spill, limit):
         minutes = int(time.time() - spill.made_at) // 60
-        rows.append(f"spill://{spill.id} {spill.tool}, {spill.chars:,} chars, {minutes} min ago")
+        source = f"{spill.tool} {spill.subject}".rstrip()
+        rows.append(f"spill://{spill.id} {source}, {spill.chars:,} chars, {minutes} min ago")
     if not rows:
         return "No spills from this host and project."
     return caller.reply_limits().largest(lambda count: sendable("\n".join(rows[:count])), len(rows))
@@ -28,10 +29,7 @@ def list_spills(arguments: SpillReadArguments, caller: Caller) -> str:
 
 def read_spill(arguments: SpillReadArguments, caller: Caller) -> str:
     char_offset = _char_offset_meant(arguments)
-    if arguments.grep and arguments.search:
-        raise LedgerError("Give grep or search, not both.")
-    if arguments.section and (arguments.grep or arguments.search):
-        raise LedgerError("Give section alone; grep and search look at the whole spill.")
+    _refuse_two_ways(arguments)
     limits = caller.reply_limits(arguments.max_chars)
     with caller.open(arguments.id) as spill:
         # The worker pool and RE2 each take several times as long to import as a page takes to read.
@@ -44,6 +42,10 @@ def read_spill(arguments: SpillReadArguments, caller: Caller) -> str:
 
             start = _first_byte(spill, arguments)
             return grep_spill(spill, arguments.grep, start, arguments.limit, arguments.context, limits, caller)
+        if arguments.diff:
+            from ctxledger.tools.spill.reading.diff import diff_spills
+
+            return diff_spills(spill, arguments, limits, caller)
         section = arguments.section.strip()
         pager = Pager(_excerpt(spill, section), limits, spill.id, section or None, arguments.max_chars)
         if char_offset is not None:
@@ -57,6 +59,15 @@ def _excerpt(spill: Spill, section: str) -> Excerpt:
     from ctxledger.tools.spill.reading.section import find_excerpt  # it imports the reader of every format
 
     return find_excerpt(spill, section)
+
+
+def _refuse_two_ways(arguments: SpillReadArguments) -> None:
+    if arguments.grep and arguments.search:
+        raise LedgerError("Give grep or search, not both.")
+    if arguments.section and (arguments.grep or arguments.search):
+        raise LedgerError("Give section alone; grep and search look at the whole spill.")
+    if arguments.diff and (arguments.grep or arguments.search or arguments.section):
+        raise LedgerError("Give diff without grep, search or section.")
 
 
 def _char_offset_meant(arguments: SpillReadArguments) -> int | None:
