@@ -126,6 +126,13 @@ class TestTheFirstFormat:
         (file,) = home.glob("spills/*.txt")
         assert cli("read", file.stem, "--raw") == "kept 保留"
 
+    def test_its_spills_are_listed_once_the_index_is_upgraded(self, home):
+        (file,) = home.glob("spills/*.txt")
+        caller = Caller()
+        origin = caller.store.origins(file.stem)[0]
+        (listed,) = caller.store.recent(origin.host, origin.project, caller.policy.spill, 10)
+        assert (listed.id, listed.subject) == (file.stem, "")
+
     def test_its_ledger_is_reported(self):
         assert json.loads(cli("report", "--json", "--days", 99999))["total"]["spills"] == 1
 

@@ -5,6 +5,8 @@ That is kept beside the spill and not in it, so that `{{spill://ID}}` stays exac
 
 from itertools import islice
 
+from ctxledger.tools.core.caller import Caller
+from ctxledger.tools.core.limits import Limits
 from ctxledger.tools.spill.formats import caveats
 from ctxledger.tools.spill.formats.document import Document
 from ctxledger.tools.spill.formats.parts import Part
@@ -12,9 +14,12 @@ from ctxledger.tools.spill.formats.split import read_document
 from ctxledger.tools.spill.parts import ResultPart
 from ctxledger.tools.storage.blocks import Spill
 from ctxledger.tools.text.jsonspan import serialise
+from ctxledger.tools.text.unicode import sendable
 
 _SHORT = 4000  # bytes; a longer block or value is data of its own
 _MOST_MEMBERS = 64  # of `structuredContent`
+_NOTE = "\nNote: "
+_NOTE_SHARE = 0.25  # of a reply
 
 
 def caveat_beside(spill: Spill, others: list[ResultPart]) -> str:
@@ -23,10 +28,22 @@ def caveat_beside(spill: Spill, others: list[ResultPart]) -> str:
     if not remarks:
         return ""
     said = read_document(spill.derive([b"\n".join(remarks)]), is_thorough=False)
-    parts = [part._replace(tables=()) for part in said.parts]
-    if _may_state_total(said) and (main := read_document(spill, is_thorough=False).main):
+    parts = [part._replace(tables=()) for part in said.parts]  # a remark with a comma is not a table
+    if _may_state_total(Document(said.text, parts)) and (main := read_document(spill, is_thorough=False).main):
         parts.append(Part(0, 0, main.tables))  # the total is compared with these rows
     return Document(said.text, parts).caveat()
+
+
+def kept_note(spill: Spill, limits: Limits, caller: Caller) -> str:
+    """The line that a reply must end with if a caveat is kept beside this spill; empty otherwise."""
+    caveat = caller.store.caveat(spill.id)
+    return limits.share(_NOTE_SHARE).clip(sendable(_NOTE + caveat)) if caveat else ""
+
+
+def inherit_caveats(notes: str, caller: Caller, result: Spill) -> None:
+    """What is computed from a part of the data is partial too. `notes` are those of the query that made `result`."""
+    if inherited := [note for note in notes.split(_NOTE) if caveats.says_partial(note)]:
+        caller.store.set_caveat(result.id, ". ".join(dict.fromkeys(inherited)))
 
 
 def _remark(part: ResultPart) -> bytes:

@@ -1,12 +1,14 @@
 """The server's side of a query or a search."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from ctxledger.policies.errors import LedgerError
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.core.limits import Limits
 from ctxledger.tools.core.worker_pool import JobLimits, WorkerPool
+from ctxledger.tools.spill.beside import inherit_caveats, kept_note
 from ctxledger.tools.spill.querying.jobs import (
     PassageQuestion,
     PathQuestion,
@@ -36,6 +38,8 @@ def search_spill(spill: Spill, words: str, limit: int | None, limits: Limits, ca
 
 def _ask(spill: Spill, question: SpillQuestion, limits: Limits, caller: Caller) -> str:
     policy = caller.policy.query
+    caveat = kept_note(spill, limits, caller)
+    limits = limits.minus(caveat)
     with caller.store.draft() as scratch_file, caller.store.draft() as result_file:
         job = QueryJob(
             question=question,
@@ -52,12 +56,12 @@ def _ask(spill: Spill, question: SpillQuestion, limits: Limits, caller: Caller) 
         if reply.error is not None:
             raise LedgerError(reply.error)
         if reply.text is not None:
-            return reply.text
+            return reply.text + caveat
         notes = clip(reply.notes, int(min(limits) * _NOTES_SHARE))
-        return _spill_result(result_file, spill, limits.minus(notes), caller) + notes
+        return _spill_result(result_file, spill, limits.minus(notes), caller, reply.notes + caveat) + notes + caveat
 
 
-def _spill_result(result_file: Path, source: Spill, limits: Limits, caller: Caller) -> str:
+def _spill_result(result_file: Path, source: Spill, limits: Limits, caller: Caller, notes: str) -> str:
     """The notice of a large result. It is stored as coming from its source's upstream, so it may go where that may."""
 
     def chunks() -> Iterator[bytes]:
@@ -68,4 +72,6 @@ def _spill_result(result_file: Path, source: Spill, limits: Limits, caller: Call
     if origins := caller.store.origins(source.id):
         server = origins[0].tool.rpartition("/")[0]
         upstream = origins[0].upstream
-    return Spiller(caller, server + DERIVED, upstream, limits).spill(chunks)
+    return Spiller(caller, server + DERIVED, upstream, limits).spill(
+        chunks, on_stored=partial(inherit_caveats, notes, caller)
+    )

@@ -20,7 +20,7 @@ MOST_KEPT = 200  # changes in a comparison, and pieces on each side of a change;
 _WINDOW = 8192  # pieces; aligning takes time and memory by the square of this
 _SETTLED = _WINDOW // 2  # an alignment past here may change once what follows the window is seen
 _LINE_END = re.compile(rb"\n")
-_RECORD_END = re.compile(rb'\n|\}, ?(?=[{"])(?!"[^"]{0,80}": ?[^{ ])|\], ?(?=\[)')
+_RECORD_END = re.compile(rb'\n|\}, ?(?=\{|"[^"]{0,80}": ?\{)|\], ?(?=\[)')  # a comma between two objects or lists
 _CLAUSE_END = re.compile(rb"[,;>]|\. |\\n|" + "。|，".encode())
 # Playwright and Chrome DevTools number a page's nodes afresh, so that one new node would change every later line.
 _REF = re.compile(rb" \[ref=\w+\]|\buid=\d+_\d+ ")

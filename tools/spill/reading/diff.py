@@ -1,7 +1,8 @@
 """The reply to a diff: how much changed between two spills, the first changes, and the call for more."""
 
-from os.path import commonprefix
 from typing import NamedTuple
+
+from rapidfuzz.distance import Postfix, Prefix
 
 from ctxledger.policies.errors import LedgerError
 from ctxledger.tools.core.caller import Caller
@@ -13,6 +14,7 @@ from ctxledger.tools.text.unicode import decode, sendable
 from ctxledger.tools.text.wording import call, clip, plural
 
 _LEAST_ROWS = 5  # on each side of a change, before later changes are left for the next call
+_MOST_READ = 50_000  # bytes on each side of a change, which is more than a reply holds
 _LOOK_BACK = 4096  # bytes in which a change's surroundings are looked for
 _SURROUNDINGS_CHARS = 80
 _KEPT_SAME = 80  # characters at each end of a long stretch that a row shares with the row that it replaces
@@ -86,22 +88,22 @@ def _change(hunk: Hunk, old: Spill, new: Spill) -> _Change:
 
 
 def _texts(spill: Spill, run: PieceRun) -> list[str]:
-    """The run's first pieces, up to more than any reply holds."""
+    """The run's first pieces."""
     texts = []
     start = run.start
     for size in run.first_sizes:
         texts.append(decode(spill.read(start, size)).removesuffix("\n").replace("\r", "\\r"))
         start += size
-        if start - run.start > MOST_KEPT * LONGEST_PIECE // 4:
+        if start - run.start > _MOST_READ:
             break
     return texts
 
 
 def _shortened(row: str, other: str) -> str:
     """The row without the middle of a long start or end that it shares with the other."""
-    start = commonprefix([row, other])
+    start = row[: Prefix.similarity(row, other)]
     row, other = row[len(start) :], other[len(start) :]
-    end = commonprefix([row[::-1], other[::-1]])[::-1]
+    end = row[len(row) - Postfix.similarity(row, other) :]
     if len(start) > 2 * _KEPT_SAME:
         start = f"{start[:_KEPT_SAME]}…{start[-_KEPT_SAME:]}"
     return start + row.removesuffix(end) + clip(end, _KEPT_SAME)

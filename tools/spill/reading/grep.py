@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.core.limits import Limits
+from ctxledger.tools.spill.beside import kept_note
 from ctxledger.tools.spill.reading.matches import GrepMatch, find_matches
 from ctxledger.tools.spill.reading.nothing_found import nothing_found
 from ctxledger.tools.spill.reading.snapshot_rows import SnapshotRow, snapshot_row
@@ -55,7 +56,9 @@ def grep_spill(
     tally = _tally(spill, find_matches(spill, pattern, start, caller.cancelled), limit)
     if not tally.hits:
         advice = "Case matters unless the pattern starts with (?i)."
-        return nothing_found(spill, f"0 matches in {plural(spill.lines, 'line')}. {advice}", limits)
+        message = f"0 matches in {plural(spill.lines, 'line')}. {advice}"
+        caveat = kept_note(spill, limits, caller)
+        return nothing_found(spill, message, limits.minus(caveat)) + caveat
     views = _views(spill, tally.hits[:limit], context, tally.lines)
 
     def render(shown: int) -> str:
