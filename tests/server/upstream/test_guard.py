@@ -177,7 +177,7 @@ class TestStructuredContent:
         result = guarded(door, text_block("Found 50,000."), structuredContent={"n": list(range(50_000))})
         summary, notice = result["content"]
         assert summary == text_block("Found 50,000.")
-        assert "[50000 x int]" in notice["text"]
+        assert "50,000 rows at $.n" in notice["text"]
 
     def test_a_widget_keeps_its_value_even_if_the_host_listed_the_tools_in_an_earlier_run(self, open_door):
         open_door().tools()
