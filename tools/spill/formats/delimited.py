@@ -176,13 +176,18 @@ def _first_records(place: Place, form: _Delimited) -> list[Record]:
             break
         if record.cells:
             records.append(record)
-            widths = [len(each.cells) for each in records[:2] if len(each.cells) > 1] or [1]
-            misfits = 0 if any(_has_width(record, width) for width in widths) else misfits + 1
+            misfits = 0 if _is_like_the_first(record, records) else misfits + 1
         elif not records or (len(records) >= _LEAST_SAMPLE and not has_gaps and not record.line.strip()):
             break
         else:
             has_gaps = True
     return records[: len(records) - misfits]
+
+
+def _is_like_the_first(record: Record, records: list[Record]) -> bool:
+    """Or like the second, since the first may be a title."""
+    widths = [len(each.cells) for each in records[:2] if len(each.cells) > 1] or [1]
+    return any(_has_width(record, width) for width in widths)
 
 
 def _usual_width(records: list[Record]) -> int:
@@ -205,18 +210,25 @@ def _is_plausible(place: Place, form: _Delimited, header: Header, records: list[
         return is_alone and has_names(header) and not form.has_spaces
     if sum(map(any, zip(*rows, *header.rows, strict=True))) < 2 or is_log(header, [each.line for each in records]):
         return False
-    if header.rows and header.typed:
-        return has_names(header, strictly=form.has_spaces) and len(rows) >= (
-            1 if is_alone or not form.has_spaces else 2
-        )
     if form.has_spaces and not header.typed:
         return False
     if header.rows:
-        return has_names(header) and len(rows) >= (1 if is_alone else 3)
-    is_wide_or_numeric = len(header.names) > 2 or len(header.typed) == 2
-    if form.has_spaces and not is_alone:
-        is_wide_or_numeric = len(header.typed) == len(header.names)
-    return is_wide_or_numeric and len(rows) >= (2 if is_alone else 5)
+        return _is_plausible_under_names(header, has_spaces=form.has_spaces, is_alone=is_alone)
+    return _is_plausible_without_names(header, has_spaces=form.has_spaces, is_alone=is_alone)
+
+
+def _is_plausible_under_names(header: Header, *, has_spaces: bool, is_alone: bool) -> bool:
+    if not has_names(header, strictly=has_spaces or not header.typed):
+        return False
+    if is_alone or (header.typed and not has_spaces):
+        return True
+    return len(header.sample) >= (2 if header.typed else 3)
+
+
+def _is_plausible_without_names(header: Header, *, has_spaces: bool, is_alone: bool) -> bool:
+    is_all_values = len(header.typed) == len(header.names)
+    is_wide = len(header.names) > 2 and (is_alone or not has_spaces)
+    return (is_all_values or is_wide) and len(header.sample) >= (2 if is_alone else 5)
 
 
 def _read_one_column(place: Place) -> Part | None:

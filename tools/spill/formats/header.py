@@ -71,13 +71,8 @@ def find_header(first_rows: list[list[str]], *, is_marked: bool = False) -> Head
     body = _Body(rows[max(len(rows) * 2 // 5, 1) :] or rows)
     if len(rows) == 1 and (is_marked or not any(map(is_value, rows[0]))):
         own, body.typed = range(1), []
-    elif is_marked and not any(map(_PLACEHOLDER.fullmatch, rows[0])):
-        own = range(1)
     else:
-        above = [[_without_placeholder(cell) for cell in row] for row in rows[:_MOST_ROWS_ABOVE]]
-        own = _rows_above_values(above, body) if body.typed else _row_above_text(above, body)
-        if is_marked and not own:
-            own = range(1)
+        own = _header_rows(rows, body, is_marked=is_marked)
     header_rows = rows[own.start : own.stop]
     given = _names([[_without_placeholder(cell) for cell in row] for row in header_rows], body) or [""] * width
     names = unique(" ".join(name.split()) for name in given)
@@ -127,6 +122,14 @@ class _Body:
         return any(cell and sum(each[column] == cell for each in others) > common for column, cell in enumerate(row))
 
 
+def _header_rows(rows: list[list[str]], body: _Body, *, is_marked: bool) -> range:
+    if is_marked and not any(map(_PLACEHOLDER.fullmatch, rows[0])):
+        return range(1)
+    above = [[_without_placeholder(cell) for cell in row] for row in rows[:_MOST_ROWS_ABOVE]]
+    own = _rows_above_values(above, body) if body.typed else _row_above_text(above, body)
+    return range(1) if is_marked and not own else own
+
+
 def _rows_above_values(rows: list[list[str]], body: _Body) -> range:
     """The header's rows in a table with typed columns: the names just above the first row of data."""
     data_start = next((number for number, row in enumerate(rows) if body.is_data(row)), len(rows))
@@ -137,10 +140,15 @@ def _rows_above_values(rows: list[list[str]], body: _Body) -> range:
     # With one typed column, a second row of words is more likely a stray value, as in `Ann,pending`.
     while len(named) > 1 and len(body.typed) == 1 and _is_stray(rows[named[-2]], rows[named[-1]], body):
         named.pop()
-    first = last = named[-1]
+    return _rows_around_names(rows[:data_start], named[-1], body)
+
+
+def _rows_around_names(rows: list[list[str]], names: int, body: _Body) -> range:
+    """The row of names, with the labels of groups above it and the units below."""
+    first = last = names
     while first > 0 and last - first + 1 < _MOST_HEADER_ROWS and _is_upper_header(rows[first - 1], body):
         first -= 1
-    if last + 1 < data_start and _is_lower_header(rows[last + 1], body):
+    if last + 1 < len(rows) and _is_lower_header(rows[last + 1], body):
         last += 1
     return range(first, last + 1)
 

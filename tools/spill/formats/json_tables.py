@@ -151,18 +151,24 @@ class TableFinder:
             for index, item in enumerate(span.items()):
                 self._visit(item, f"{path}[{index}]", depth + 1)
             return
-        are_rows = bool(sample) and all(isinstance(item, list) for item in sample)
-        if names and (are_rows or not sample) and all(len(item) <= len(names) for item in sample):
-            table: Table = records_table(self._value.form, span, sample, RowCount(span.length), path, names)
-            table.is_marked = True
-        elif are_rows and not any(isinstance(cell, list | dict) for row in sample for cell in row):
-            table = self._grid(span)
+        if table := self._table_of_rows(span, sample, path, names):
+            self._add(table, span, path)
         elif sample or path == "$" or _RECORDS_KEY.fullmatch(path.rpartition(".")[2]):
-            table = records_table(self._value.form, span, sample, RowCount(span.length), path)
+            self._add(records_table(self._value.form, span, sample, RowCount(span.length), path), span, path)
         else:
             self._note(span, path)
-            return
-        self._add(table, span, path)
+
+    def _table_of_rows(self, span: Span, sample: list[Any], path: str, names: list[str] | None) -> Table | None:
+        """An array of arrays, with or without `names` for its columns."""
+        if not all(isinstance(item, list) for item in sample):
+            return None
+        if names and all(len(item) <= len(names) for item in sample):
+            table = records_table(self._value.form, span, sample, RowCount(span.length), path, names)
+            table.is_marked = True
+            return table
+        if sample and not any(isinstance(cell, list | dict) for row in sample for cell in row):
+            return self._grid(span)
+        return None
 
     def _grid(self, span: Span) -> Table:
         """Rows of plain cells with no names beside them, as a sheet's values are. One of them may be the header."""
@@ -214,14 +220,11 @@ class TableFinder:
         return table
 
     def _of_objects(self, span: Span, members: dict[str, Span]) -> Table | None:
-        keys = [
-            [key for key, _ in islice(child.members(), PREVIEW_ITEMS)]
-            for child in islice(members.values(), PREVIEW_ITEMS)
-        ]
+        keys = [_first_keys(child) for child in islice(members.values(), PREVIEW_ITEMS)]
         if not all(2 * len(set(each) & set(keys[0])) > len(keys[0]) for each in keys):
             return None
         # pandas writes each column as an object from the row's number to its value.
-        if all(key.isdecimal() for key in keys[0]) and not all(key.isdecimal() for key in members):
+        if all(map(str.isdecimal, keys[0])) and not all(map(str.isdecimal, members)):
             return self._columns(span, members) if all(each == keys[0] for each in keys) else None
         samples = [preview(child, 1) for child in islice(members.values(), PREVIEW_ITEMS)]
         has_ids = len(members) > 2 or all(any(map(str.isdigit, key)) for key in members)
@@ -252,6 +255,10 @@ def records_table(
     table = JsonTable(form, sample, count, array.size, array.raw, names=names)
     table.path = path
     return table
+
+
+def _first_keys(span: Span) -> list[str]:
+    return [key for key, _ in islice(span.members(), PREVIEW_ITEMS)]
 
 
 def _sort_of(first_byte: bytes) -> bytes:

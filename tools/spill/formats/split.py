@@ -136,12 +136,16 @@ def _without_coincidences(parts: list[Part], text: Text) -> list[Part]:
     has_records = any(not table.is_fallback for part in parts for table in part.tables)
     kept = []
     for part in parts:
-        tables = [table for table in part.tables if not (table.is_fallback and (has_records or is_mostly_prose))]
-        if is_mostly_prose:
-            tables = [table for table in tables if table.is_marked or table.count.rows >= _FEW_ROWS]
+        tables = [table for table in part.tables if _is_believed(table, has_records, is_mostly_prose)]
         if tables or part.file or part.problem or (part.value and not is_mostly_prose):
             kept.append(part._replace(tables=tables))
     return kept
+
+
+def _is_believed(table: Table, has_records: bool, is_mostly_prose: bool) -> bool:
+    if table.is_fallback:
+        return not (has_records or is_mostly_prose)
+    return not is_mostly_prose or table.is_marked or table.count.rows >= _FEW_ROWS
 
 
 def _with_prose(parts: list[Part], text: Text) -> list[Part]:
