@@ -53,6 +53,8 @@ class _Visible:
 
     def stored_span(self, start: int, end: int) -> tuple[int, int]:
         """Without the codes just before and after it."""
+        if self.data is self._stored:
+            return start, end
         places, hidden = self._gaps
         stored_start = start + hidden[bisect_right(places, start)]
         stored_end = end + hidden[bisect_left(places, end)]
