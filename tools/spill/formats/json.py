@@ -162,7 +162,7 @@ def read_rewritten(place: Place, start: int, end: int, rewrite: Callable[[bytes]
     is_whole = place.is_thorough or end - start <= _REWRITTEN_UP_TO
     data = place.text.read(start, end - start if is_whole else _REWRITTEN_START)
     if not is_whole:
-        data = data[: data.rfind(b"\n") + 1 or None]
+        data = data[: data.rfind(b"\n", len(data) // 2) + 1 or None]
     try:
         rewritten = rewrite(data)
         text = place.text.derive([rewritten.json])

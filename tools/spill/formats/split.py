@@ -8,15 +8,19 @@ from ctxledger.tools.spill.formats.bars import BARS
 from ctxledger.tools.spill.formats.delimited import DELIMITED, ONE_COLUMN
 from ctxledger.tools.spill.formats.document import Document
 from ctxledger.tools.spill.formats.files import find_files
+from ctxledger.tools.spill.formats.html import HTML
 from ctxledger.tools.spill.formats.json import JSON
 from ctxledger.tools.spill.formats.parts import Part, Place
 from ctxledger.tools.spill.formats.tables import Table
+from ctxledger.tools.spill.formats.toon import TOON
 from ctxledger.tools.spill.formats.views import view_of
+from ctxledger.tools.spill.formats.xml import XML
+from ctxledger.tools.spill.formats.yaml import YAML
 from ctxledger.tools.storage.blocks import Text
 from ctxledger.tools.text.unicode import decode
 
 # The first that reads a part wins, so forms with markup of their own come before those that are guessed.
-READERS = (JSON, BARS, DELIMITED, ALIGNED, ONE_COLUMN)
+READERS = (TOON, YAML, XML, JSON, HTML, BARS, DELIMITED, ALIGNED, ONE_COLUMN)
 
 _BOM = b"\xef\xbb\xbf"
 _LINE_SEEN = 64 * 1024  # bytes of a line that are shown to the readers' openings
