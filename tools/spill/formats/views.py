@@ -15,6 +15,9 @@ _FIRST_NUMBER_WITHIN = 5  # lines
 _COLOUR = re.compile(ANSI.pattern.encode())
 _NUMBER = re.compile(r"^(?P<padding> *)(?P<number>\d{1,9})(?:\t|→|: ?| ?\| ?| ?│ ?|\r?$)".encode(), re.M)
 
+# Under a table's rule or the header of a TOON array, the numbers are its first column.
+_ABOVE_ROWS = re.compile(rb"(?:[-+|: ]+|.*\]\{.*\}:)\r?")
+
 
 class View(NamedTuple):
     removed: list[re.Pattern[bytes]]
@@ -58,6 +61,5 @@ def _numbered(lines: list[bytes]) -> list[re.Match[bytes]]:
     numbers = [match for match in matches[first:] if match]
     are_consecutive = all(int(after["number"]) == int(before["number"]) + 1 for before, after in pairwise(numbers))
     is_most = len(numbers) >= max(2, len(matches) - 2 * _FIRST_NUMBER_WITHIN)
-    # A box's rules and a Markdown table's header have no number, so their first column is not mistaken for one.
-    follows_rule = first > 0 and bool(re.fullmatch(rb"[-+|: ]+\r?", lines[first - 1] if first <= len(lines) else b""))
+    follows_rule = 0 < first <= len(lines) and bool(_ABOVE_ROWS.fullmatch(lines[first - 1]))
     return numbers if are_consecutive and is_most and not follows_rule else []

@@ -19,11 +19,10 @@ _CONTROL = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 _BARE = rb'[^\s"\[\]{},:]'
 # rapidyaml leaves unquoted whatever looks like a number. Each match is all the JSON up to one that is not exact.
 _UP_TO_ODD_NUMBER = re.compile(
-    rb'((?:[\s\[\]{},:]++|"[^"\\]*+(?:\\.[^"\\]*+)*+"|(?:%b|true|false|null)(?!%b))*+)(%b*+)'
+    rb'(?:[\s\[\]{},:]++|"[^"\\]*+(?:\\.[^"\\]*+)*+"|(?:%b|true|false|null)(?!%b))*+(%b*+)'
     % (EXACT_NUMBER.encode(), _BARE, _BARE)
 )
-_KEY_AT_END = re.compile(rb'"[^"\\]*+": \Z')
-_LONGEST_KEY = 100
+_LEADING_ZERO = re.compile(rb'": ("0\d++")')  # these it does quote
 
 
 class BrokenYaml(ValueError):
@@ -89,18 +88,23 @@ def _size_of_content(tree: ryml.Tree, node: int, anchors: dict[bytes, float]) ->
 
 def _with_odd_numbers_quoted(text: bytes) -> bytes:
     """`3.10` becomes a string, and so does `3.9` under the same key, so that a column has one type."""
-    keys: set[bytes] = set()
-
-    def quoted(found: re.Match[bytes]) -> bytes:
-        before, number = found.groups()
-        if not number:
-            return found[0]
-        if key := _KEY_AT_END.search(before[-_LONGEST_KEY:]):
-            keys.add(key[0])
-        return b'%b"%b"' % (before, number)
-
-    text = _UP_TO_ODD_NUMBER.sub(quoted, text)
+    ends_of_keys = [found.start(1) for found in _LEADING_ZERO.finditer(text)]
+    pieces, position = [], 0
+    for found in _UP_TO_ODD_NUMBER.finditer(text):
+        if found[1]:
+            ends_of_keys.append(found.start(1))
+            pieces.append(text[position : found.start(1)] + b'"%b"' % found[1])
+            position = found.end()
+    keys = {_key_before(text, end) for end in ends_of_keys} - {b""}
+    text = b"".join([*pieces, text[position:]])
     if not keys:
         return text
     numbers = re.compile(rb"(%b)(-?\d%b*+)" % (b"|".join(map(re.escape, keys)), _BARE))
     return numbers.sub(lambda found: b'%b"%b"' % found.groups(), text)
+
+
+def _key_before(text: bytes, end: int) -> bytes:
+    """With its quotes and colon. Empty before an item of a list."""
+    if not text.endswith(b'": ', 0, end):
+        return b""
+    return text[text.rfind(b'"', 0, end - len(b'": ')) : end]
