@@ -15,6 +15,8 @@ _ISO_DATE = f"{_YEAR}[-/.年]{_MONTH}[-/.月]{_DAY}日?"
 _CLOCK = r"[T ][0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]{1,6}0*)?)?"
 _AS_ISO = "translate(V, '/年月日', '---')"
 _AS_DATE = "translate(V, './年月日', '----')"
+_ANY_LOCAL_DATE = "[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2}(?:[0-9]{2})?(?: [0-9: APM]+)?"
+_PHONE_OR_HASH = r"\+?[0-9][0-9 ]{7,}[0-9]|[0-9]+[eE][0-9]+"
 _UNIT = r"[-+−(]?[$€£¥￥]? ?[-−]?[0-9０-９][0-9０-９.,． ]* ?[-%$€£元)]?"
 
 
@@ -39,19 +41,22 @@ def _dated(pattern: str, *formats: str, text: str = "V") -> Reading:
 
 
 _POINT = Reading("DECIMAL", _number(",", r"\."), "translate(V, '−, \xa0\u202f''’', '-')")
-_COMMA = Reading("DECIMAL", _number(r"\.", ","), "translate(V, '−,. \xa0\u202f''’', '-.')")
+COMMA_NUMBER = _number(r"\.", ",")
+_COMMA = Reading("DECIMAL", COMMA_NUMBER, "translate(V, '−,. \xa0\u202f''’', '-.')")
 _NUMBERS = (
     Reading("BIGINT", r"-?(?:0|[1-9][0-9]{0,17})|\+[1-9][0-9]{0,5}"),
     Reading("HUGEINT", f"-?{_PLAIN}"),
     Reading("BOOLEAN", "(?i:true|false)"),
 )
-_BARE_POINT = Reading("DECIMAL", f"-?{_PLAIN}(?:\\.[0-9]+)?")
+PLAIN_NUMBER = rf"-?{_PLAIN}(?:\.[0-9]+)?"
+_BARE_POINT = Reading("DECIMAL", PLAIN_NUMBER)
 _DAY_FIRST = _dated(f"{_DAY}[-/.]{_MONTH}[-/.]{_YEAR}", "%d-%m-%Y", text=_AS_DATE)
 _MONTH_FIRST = _dated(f"{_MONTH}[-/.]{_DAY}[-/.]{_YEAR}", "%m-%d-%Y", text=_AS_DATE)
+_TIMESTAMP = Reading("TIMESTAMP", f"{_ISO_DATE}(?:{_CLOCK})?", _AS_ISO)
 _TIMES = (
     Reading("DATE", f"{_YEAR}-[0-9]{{2}}-[0-9]{{2}}"),
     Reading("DATE", _ISO_DATE, _AS_DATE),
-    Reading("TIMESTAMP", f"{_ISO_DATE}(?:{_CLOCK})?", _AS_ISO),
+    _TIMESTAMP,
     Reading("TIMESTAMPTZ", f"{_ISO_DATE}{_CLOCK}(?:Z|[-+][0-9]{{2}}(?::?[0-9]{{2}})?)", _AS_ISO),
     _dated(f"{_DAY}[- ]{_NAME}[- ]{_YEAR}", "%d %b %Y", "%d %B %Y", text="replace(V, '-', ' ')"),
     _dated(f"{_NAME} {_DAY},? {_YEAR}", "%b %d %Y", "%B %d %Y", text="replace(V, ',', '')"),
@@ -81,36 +86,72 @@ def misfit_in(values: list[str]) -> Misfit:
     return misfit
 
 
-def choose(sample: list[str], misfit: Misfit, mark: str = ".", *, numbers: bool = True) -> Reading:  # noqa: C901
-    """`sample` holds some of the column's values; `misfit` looks at all of them."""
-    in_sample = misfit_in(sample)
+def has_decimal_comma(reading: Reading) -> bool:
+    return COMMA_NUMBER in reading.pattern
 
-    def fits(reading: Reading) -> bool:
-        return in_sample(reading.pattern) is None and misfit(reading.pattern) is None
 
-    if (example := in_sample("") or misfit("")) is None:
+def choose(sample: list[str], misfit: Misfit, mark: str = ".", *, numbers: bool = True) -> Reading:
+    """`sample` holds some of the column's values; `misfit` looks at all of them. `mark` is the table's decimal mark."""
+    column = _Column(sample, misfit)
+    example = column.first_value()
+    if example is None:
         return TEXT
-    for reading in (*(_NUMBERS if numbers else ()), *_TIMES):
-        if fits(reading):
-            return reading
-    if numbers and mark == "." and fits(_BARE_POINT):
+    plain = column.first_fitting([*_NUMBERS, *_TIMES] if numbers else _TIMES)
+    if plain:
+        return plain
+    number = (_decimal(column, mark) or _amount(column, example, mark)) if numbers else None
+    return number or _local_date(column, example) or TEXT._replace(note=_why_text(column, numbers=numbers))
+
+
+class _Column:
+    def __init__(self, sample: list[str], misfit: Misfit) -> None:
+        self.sample = sample
+        self.misfit = misfit
+        self.misfit_in_sample = misfit_in(sample)
+
+    def first_value(self) -> str | None:
+        """The first that is not missing."""
+        return self.misfit_in_sample("") or self.misfit("")
+
+    def fits(self, pattern: str) -> bool:
+        """The sample is tried first, since it rules out most patterns at no cost."""
+        return self.misfit_in_sample(pattern) is None and self.misfit(pattern) is None
+
+    def first_fitting(self, readings: Iterable[Reading]) -> Reading | None:
+        return next((reading for reading in readings if self.fits(reading.pattern)), None)
+
+
+def _decimal(column: _Column, mark: str) -> Reading | None:
+    """Such as `1.5`, `1,5` and `1 234,50`."""
+    if mark == "." and column.fits(_BARE_POINT.pattern):
         return _BARE_POINT
-    if numbers and not fits(Reading("", r"\+?[0-9][0-9 ]{7,}[0-9]|[0-9]+[eE][0-9]+")):  # phones, short hashes
-        point, comma = fits(_POINT), fits(_COMMA)
-        if point and comma and not mark and (doubt := misfit("[^.,]*")):
-            return TEXT._replace(note=f"{doubt!r} could use a decimal or a thousands mark; replace() it and cast")
-        if point or comma:
-            return _COMMA if comma and (mark == "," or not point) else _POINT
-    if numbers and (unit := re.search("[$€£¥￥%元]", example)):
-        for plain in (_COMMA, _POINT) if mark == "," else (_POINT,) if mark == "." else ():
-            if fits(reading := _with_unit(plain, unit[0])):
-                return reading
-    day, month = fits(_DAY_FIRST), fits(_MONTH_FIRST)
-    if day != month:
-        return _DAY_FIRST if day else _MONTH_FIRST
-    if day or in_sample("[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2}(?:[0-9]{2})?(?: [0-9: APM]+)?") is None:
+    if column.fits(_PHONE_OR_HASH):
+        return None
+    fits_point, fits_comma = column.fits(_POINT.pattern), column.fits(_COMMA.pattern)
+    if fits_point and fits_comma and not mark and (doubt := column.misfit("[^.,]*")):
+        return TEXT._replace(note=f"{doubt!r} could use a decimal or a thousands mark; replace() it and cast")
+    if fits_comma and (mark == "," or not fits_point):
+        return _COMMA
+    return _POINT if fits_point else None
+
+
+def _amount(column: _Column, example: str, mark: str) -> Reading | None:
+    """Such as `$1,234.50` and `12%`, where all have the same unit."""
+    unit = re.search("[$€£¥￥%元]", example)
+    if not unit or not mark:
+        return None
+    plain = [_COMMA, _POINT] if mark == "," else [_POINT]
+    return column.first_fitting(_with_unit(reading, unit[0]) for reading in plain)
+
+
+def _local_date(column: _Column, example: str) -> Reading | None:
+    """Such as `13/02/2024`, where some value must show whether the day or the month is first."""
+    is_day_first, is_month_first = column.fits(_DAY_FIRST.pattern), column.fits(_MONTH_FIRST.pattern)
+    if is_day_first != is_month_first:
+        return _DAY_FIRST if is_day_first else _MONTH_FIRST
+    if is_day_first or column.misfit_in_sample(_ANY_LOCAL_DATE) is None:
         return TEXT._replace(note=f"the day, month and year of {example!r} are ambiguous; use strptime(x, format)")
-    return TEXT._replace(note=_stray(sample, misfit, numbers))
+    return None
 
 
 def _with_unit(plain: Reading, unit: str) -> Reading:
@@ -118,14 +159,26 @@ def _with_unit(plain: Reading, unit: str) -> Reading:
     return Reading(plain.type, pattern, plain.text.replace("V", f"replace(V, '{unit}', '')"), f"is in {unit}")
 
 
-def _stray(sample: list[str], misfit: Misfit, numbers: bool) -> str:
-    """Why a column that is mostly of one type is text."""
-    kinds = [(_POINT.pattern, "number"), (_COMMA.pattern, "number"), (_UNIT, "")] if numbers else []
-    for pattern, kind in (*kinds, (_TIMES[2].pattern, "date")):
-        fitting = [value for value in sample if re.fullmatch(pattern, value)]
-        if 2 * len(fitting) >= len(sample) > 0:
-            odd = (misfit(pattern) if kind else fitting[0]) or ""
-            if (odd.isdecimal() and odd.isascii()) or not odd:  # codes with leading zeros are meant as text
-                return ""
-            return f"{odd[:40]!r} is not a plain {kind or 'number'}; it sorts as text unless you try_cast"
+def _why_text(column: _Column, *, numbers: bool) -> str:
+    """The value that makes text of a column that is mostly of one type; "" if it is plainly text."""
+    if numbers:
+        for reading in (_POINT, _COMMA):
+            if _most_that_fit(column.sample, reading.pattern):
+                return _stray_note(column.misfit(reading.pattern), "number")
+        if amounts := _most_that_fit(column.sample, _UNIT):
+            return _stray_note(amounts[0], "number")
+    if _most_that_fit(column.sample, _TIMESTAMP.pattern):
+        return _stray_note(column.misfit(_TIMESTAMP.pattern), "date")
     return ""
+
+
+def _most_that_fit(sample: list[str], pattern: str) -> list[str]:
+    """The values that fit, if at least half do."""
+    fitting = [value for value in sample if re.fullmatch(pattern, value)]
+    return fitting if 2 * len(fitting) >= len(sample) else []
+
+
+def _stray_note(stray: str | None, kind: str) -> str:
+    if not stray or re.fullmatch("[0-9]+", stray):  # codes with leading zeros are meant as text
+        return ""
+    return f"{stray[:40]!r} is not a plain {kind}; it sorts as text unless you try_cast"

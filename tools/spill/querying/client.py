@@ -1,5 +1,6 @@
 """The server's side of a query or a search."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -16,6 +17,7 @@ from ctxledger.tools.spill.querying.jobs import (
     QueryReply,
     SpillQuestion,
     SqlQuestion,
+    StoredSpill,
 )
 from ctxledger.tools.spill.spiller import DERIVED, Spiller
 from ctxledger.tools.storage.blocks import Spill
@@ -24,16 +26,33 @@ from ctxledger.tools.text.wording import clip
 
 _LONGEST_SEARCH = 2000  # characters; only the first terms are used anyway
 _NOTES_SHARE = 0.25  # of a reply; the rest is for the notice
+_QUOTED_POINTER = re.compile(r"""(?<=['"])spill://\w+(?=['"])""")
 _workers = WorkerPool("ctxledger.tools.spill.querying.worker", QueryReply, "queries")
 
 
 def query_spill(spill: Spill, sql: str, path: str, caller: Caller) -> str:
-    question = SqlQuestion(sql, path) if sql else PathQuestion(path)
+    question = _sql_question(sql, path, caller) if sql else PathQuestion(path)
     return _ask(spill, question, caller.reply_limits(), caller)
 
 
 def search_spill(spill: Spill, words: str, limit: int | None, limits: Limits, caller: Caller) -> str:
     return _ask(spill, PassageQuestion(words[:_LONGEST_SEARCH], limit), limits, caller)
+
+
+def _sql_question(sql: str, path: str, caller: Caller) -> SqlQuestion:
+    """Only the worker parses SQL, so only it can tell whether a pointer is a table or a mere string."""
+    others, refusals = [], {}
+    for pointer in dict.fromkeys(_QUOTED_POINTER.findall(sql.lower())):
+        try:
+            with caller.open(pointer) as other:
+                others.append(_stored(other, caller.store.caveat(other.id)))
+        except LedgerError as error:
+            refusals[pointer] = str(error)
+    return SqlQuestion(sql, path, others, refusals)
+
+
+def _stored(spill: Spill, caveat: str = "") -> StoredSpill:
+    return StoredSpill(spill.id, str(spill.path), spill.index, caveat)
 
 
 def _ask(spill: Spill, question: SpillQuestion, limits: Limits, caller: Caller) -> str:
@@ -43,35 +62,43 @@ def _ask(spill: Spill, question: SpillQuestion, limits: Limits, caller: Caller) 
     with caller.store.draft() as scratch_file, caller.store.draft() as result_file:
         job = QueryJob(
             question=question,
-            spill_id=spill.id,
-            spill_file=str(spill.path),
-            spill_index=spill.index,
+            spill=_stored(spill),
             scratch_file=str(scratch_file),
             result_file=str(result_file),
             reply_limits=Limits(*map(int, limits)),  # msgspec does not take the policy's subclasses of int
             max_memory=int(policy.max_memory),
         )
         job_limits = JobLimits(timeout=policy.timeout, max_memory=policy.max_memory)
-        reply = _workers.run(job, caller, job_limits, subject=job.spill_file)
+        reply = _workers.run(job, caller, job_limits, subject=job.spill.file)
         if reply.error is not None:
             raise LedgerError(reply.error)
         if reply.text is not None:
             return reply.text + caveat
         notes = clip(reply.notes, int(min(limits) * _NOTES_SHARE))
-        return _spill_result(result_file, spill, limits.minus(notes), caller, reply.notes + caveat) + notes + caveat
+        others = question.others if isinstance(question, SqlQuestion) else []
+        notice = _spill_result(result_file, [job.spill, *others], limits.minus(notes), caller, reply.notes + caveat)
+        return notice + notes + caveat
 
 
-def _spill_result(result_file: Path, source: Spill, limits: Limits, caller: Caller, notes: str) -> str:
-    """The notice of a large result. It is stored as coming from its source's upstream, so it may go where that may."""
+def _spill_result(result_file: Path, sources: list[StoredSpill], limits: Limits, caller: Caller, notes: str) -> str:
+    """The notice of a large result. It is stored as coming from its sources' upstream, so it may go where they may.
+
+    If they have none in common it comes from none, or a join would let one upstream's data be passed to another.
+    """
 
     def chunks() -> Iterator[bytes]:
         with result_file.open("rb") as file:
             yield from read_chunks(file)
 
     server, upstream = "ctxledger", ""
-    if origins := caller.store.origins(source.id):
-        server = origins[0].tool.rpartition("/")[0]
-        upstream = origins[0].upstream
+    first, *others = (_makers(source, caller) for source in sources)
+    if common := [maker for maker in first if all(maker in makers for makers in others)]:
+        server, upstream = common[0]
     return Spiller(caller, server + DERIVED, upstream, limits).spill(
         chunks, on_stored=partial(inherit_caveats, notes, caller)
     )
+
+
+def _makers(spill: StoredSpill, caller: Caller) -> list[tuple[str, str]]:
+    """The name and the identity of each upstream that has sent this content, the latest first."""
+    return [(origin.tool.rpartition("/")[0], origin.upstream) for origin in caller.store.origins(spill.id)]

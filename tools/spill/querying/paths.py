@@ -1,74 +1,114 @@
 """RFC 9535 JSONPath over a spill."""
 
+import json
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from ctxledger.policies.errors import LedgerError
 from ctxledger.tools.spill.formats.document import Document
+from ctxledger.tools.spill.formats.json_value import JsonTable
 from ctxledger.tools.spill.formats.split import read_document
+from ctxledger.tools.spill.formats.tables import RowCount
 from ctxledger.tools.spill.notice.shape import some
+from ctxledger.tools.spill.querying.path_syntax import compile_path, matches, plain_steps, shorter_paths
 from ctxledger.tools.storage.blocks import Spill
+from ctxledger.tools.text.jsonspan import Span
 from ctxledger.tools.text.jsonvalues import to_json
 from ctxledger.tools.text.wording import clip
 
-_MOST_DEPTH = 500
+_DESCRIBED_VALUES = 1000
 
 
 def run_path(spill: Spill, path: str, notes: list[str]) -> Iterator[str]:
     """One line of JSON for each match; a lone string is given as it is."""
     document = read_document(spill, is_thorough=True)
-    values = select(document, path, notes)
+    values = _select(document, path, notes)
     notes += document.notes()
-    return iter(values) if len(values) == 1 and isinstance(values[0], str) else map(to_json, values)
+    return iter(values) if _is_lone(values, str) else map(to_json, values)
 
 
-def select(spilled: Document, path: str, notes: list[str]) -> list[Any]:
-    import jsonpath_rfc9535 as jsonpath
+def select_rows(document: Document, path: str, notes: list[str]) -> JsonTable | str:
+    """The matches as rows: the items of a lone array, else the matches themselves. A lone string is given as it is."""
+    if table := _table_as_written(document, path):
+        return table
+    values = _select(document, path, notes)
+    if _is_lone(values, str):
+        return str(values[0])
+    rows = values[0] if _is_lone(values, list) else values
+    return JsonTable("JSON", [], RowCount(len(rows)), 0, lambda: [json.dumps(rows).encode()])
 
-    class Parser(jsonpath.Parser):
-        def parse_integer_literal(self, stream: Any) -> Any:
-            """The library goes through a float, which rounds large ids."""
-            written, literal = stream.current.value, super().parse_integer_literal(stream)
-            if written.lstrip("-").isdigit():
-                literal.value = int(written)  # type: ignore[attr-defined]
-            return literal
 
-    class Environment(jsonpath.JSONPathEnvironment):
-        parser_class = Parser
-        max_recursion_depth = _MOST_DEPTH
+def _is_lone(values: list[Any], kind: type) -> bool:
+    return len(values) == 1 and isinstance(values[0], kind)
 
+
+def _table_as_written(document: Document, path: str) -> JsonTable | None:
+    """For a path such as `$.data.items[*]`, the array's own bytes, which then need no parsing in Python."""
+    if len(document.roots) != 1:
+        return None
+    value = document.roots[0]
     path = _rooted(path)
-    try:
-        query = Environment().compile(path)
-        document = _root(spilled, notes)
-        if values := [node.value for node in query.finditer(document)]:
-            return list(values)
-    except jsonpath.JSONPathError as error:
-        raise LedgerError(f"path is not valid JSONPath: {error}. Example: $.items[?@.size > 5].name") from None
-    for kept in reversed(range(len(query.segments))):
-        reached = jsonpath.JSONPathQuery(env=query.env, segments=query.segments[:kept])
-        if values := [node.value for node in reached.finditer(document)]:
-            raise LedgerError(f"No match. {clip(str(reached), 200)} is {_describe(values)}.")
-    return []
+    steps = plain_steps(path.removesuffix("[*]"))
+    if steps is None:
+        return None
+    if value.sequence:
+        return None if steps or value.sequence.by_position else value.sequence
+    array = _span_at(value.root, steps)
+    if array is None or array.kind != b"[":
+        return None
+    if path.endswith("[*]") and array.length < 2:
+        return None  # no match is an error, and a lone match may be a string or an array
+    return JsonTable(value.form, [], RowCount(array.length), array.size, array.raw)
+
+
+def _span_at(root: Span, steps: list[str | int]) -> Span | None:
+    span: Span | None = root
+    for step in steps:
+        if span and span.kind == b"{" and isinstance(step, str):
+            span = dict(span.members()).get(step)
+        elif span and span.kind == b"[" and isinstance(step, int) and step >= 0:
+            span = next(islice(span.items(), step, None), None)
+        else:
+            return None
+    return span
+
+
+def _select(document: Document, path: str, notes: list[str]) -> list[Any]:
+    query = compile_path(_rooted(path))
+    root = _root(document, notes)
+    if values := matches(query, root):
+        return values
+    reasons = []
+    for shorter in shorter_paths(query):
+        if reached := matches(shorter, root):
+            reasons.append(f"{clip(str(shorter), 200)} is {_describe(reached)}.")
+            break
+    raise LedgerError("\n".join([" ".join(["No match.", *reasons]), *notes, *document.notes()]))
 
 
 def _root(document: Document, notes: list[str]) -> Any:
     if not document.roots:
-        hint = f"Use sql on its columns: {some(document.main.tables[0].columns, 40)}." if document.main else ""
-        raise LedgerError(
-            f"path needs JSON, and this spill is not. {hint or ' '.join(document.problems) or 'Use spill_read.'}"
-        )
+        hint = " ".join(document.problems) or "Use spill_read."
+        if document.main:
+            hint = f"Use sql on its columns: {some(document.main.tables[0].columns, 40)}."
+        raise LedgerError(f"path needs JSON, and this spill is not. {hint}")
     values = [value.load(notes) for value in document.roots]
     return values[0] if len(values) == 1 else values
 
 
 def _rooted(path: str) -> str:
+    """`items[0]` and `.items[0]` mean `$.items[0]`."""
     path = path.strip()
-    return path if path.startswith("$") else "$" + "." * (path[:1] not in ".[") + path
+    if path.startswith("$"):
+        return path
+    return f"${path}" if path.startswith((".", "[")) else f"$.{path}"
 
 
 def _describe(values: list[Any]) -> str:
-    if isinstance(values[0], list):
-        return f"an array of {len(values[0]):,}" + (f", each {_describe(values[0])}" if values[0] else "")
-    keys = list(dict.fromkeys(clip(key, 60) for value in values[:1000] if isinstance(value, dict) for key in value))
-    return f"an object with keys {some(keys, 60)}" if keys else f"a value such as {clip(to_json(values[0]), 60)}"
+    first = values[0]
+    if isinstance(first, list):
+        return f"an array of {len(first):,}, each {_describe(first)}" if first else "an array of 0"
+    objects = [value for value in values[:_DESCRIBED_VALUES] if isinstance(value, dict)]
+    keys = list(dict.fromkeys(clip(key, 60) for each in objects for key in each))
+    return f"an object with keys {some(keys, 60)}" if keys else f"a value such as {clip(to_json(first), 60)}"

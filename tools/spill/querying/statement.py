@@ -1,12 +1,14 @@
-"""Check that SQL is one SELECT that reads nothing but tables, and find the columns that it may use."""
+"""Check that SQL is one SELECT that reads nothing but tables, and find the tables and columns that it may use."""
 
 import json
+import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import duckdb
 
 from ctxledger.policies.errors import LedgerError
+from ctxledger.tools.spill.querying.raw import ALL_COLUMNS, ColumnChoice
 from ctxledger.tools.text.jsonvalues import Json
 
 MAX_SQL = 100_000
@@ -14,21 +16,37 @@ _ALLOWED_TABLE_FUNCTIONS = {"unnest", "range", "generate_series", "json_each", "
 _SETTINGS_FUNCTIONS = {"current_setting", "getenv", "getvariable", "write_log", "json_serialize_plan"}
 _SYSTEM_TABLE_PREFIXES = ("duckdb_", "pg_", "pragma_")
 _NODES_THAT_NAME_NO_COLUMN = ("STAR", "POSITIONAL_REFERENCE", "PIVOT", "SHOW_REF")  # *, #1, PIVOT, DESCRIBE
+_ONLY_TABLES = "is not allowed: a query reads spills and nothing else."
+# Each gives one of its first argument's own values.
+_PICKING_FUNCTIONS = ("min", "max", "any_value", "first", "last", "arg_min", "arg_max", "min_by", "max_by", "mode")
+_PICKING_CALL = re.compile(rf"(?:{'|'.join(_PICKING_FUNCTIONS)})\((?:\w+\.)*([^,()]+)[,)].*")
 
 
-def names_used(db: duckdb.DuckDBPyConnection, sql: str) -> set[str] | None:
-    """Every name that could be a column, in lower case; None if the statement may use columns without naming them."""
-    nodes = list(_nodes(_parse_select(db, sql)))
+class Statement(NamedTuple):
+    """Its names are in lower case."""
+
+    tables: frozenset[str]  # that may be the spill's own
+    pointers: list[str]  # that it uses as tables
+    columns: ColumnChoice
+    aliases: dict[str, str]  # the column or field whose values each stands for
+
+    def source_of(self, result_column: str) -> str:
+        """The column or field that a column of the result seems to show: `ts` for `max(ts)` or `ts AS latest`."""
+        name = result_column.lower()
+        if call := _PICKING_CALL.fullmatch(name):
+            name = call[1]
+        return self.aliases.get(name, name)
+
+
+def read_statement(db: duckdb.DuckDBPyConnection, sql: str) -> Statement:
+    tree = _parse_select(db, sql)
+    nodes = list(_nodes(tree))
     for node in nodes:
         _refuse_outside_access(node)
-    table_names = {"t"} | {str(node.get("alias", "")).lower() for node in nodes if node.get("type") == "BASE_TABLE"}
-    names: set[str] = set()
-    for node in nodes:
-        if _uses_unnamed_columns(node) or _is_whole_row(node, table_names):
-            return None
-        names.update(name.lower() for name in node.get("column_names", ()))
-        names.update(name.lower() for name in node.get("using_columns", ()))
-    return names
+    tables = set(_table_names(tree, frozenset()))
+    pointers = {name for name in tables if name.startswith("spill://")}
+    aliases = {node["alias"].lower(): _shown_column(node) for node in nodes if "alias" in node and "class" in node}
+    return Statement(frozenset(tables - pointers), sorted(pointers), _columns(nodes), aliases)
 
 
 def _parse_select(db: duckdb.DuckDBPyConnection, sql: str) -> Any:
@@ -48,22 +66,69 @@ def _refuse_outside_access(node: Json) -> None:
     if node.get("type") == "TABLE_FUNCTION":
         name = node["function"]["function_name"]
         if name.lower() not in _ALLOWED_TABLE_FUNCTIONS:
-            raise LedgerError(f"{name}() is not allowed: a query reads the table t and nothing else.")
+            raise LedgerError(f"{name}() {_ONLY_TABLES}")
     if function in _SETTINGS_FUNCTIONS or table.startswith(_SYSTEM_TABLE_PREFIXES):
-        raise LedgerError(f"{function or table} is not allowed: a query reads the table t and nothing else.")
+        raise LedgerError(f"{function or table} {_ONLY_TABLES}")
+
+
+def _table_names(value: Any, ctes: frozenset[str]) -> Iterator[str]:
+    """The tables that are read, but not where WITH has given their name to a subquery."""
+    if isinstance(value, list):
+        for child in value:
+            yield from _table_names(child, ctes)
+    if not isinstance(value, dict):
+        return
+    for cte in (value.get("cte_map") or {}).get("map", ()):
+        yield from _table_names(cte["value"], ctes)
+        ctes |= {cte["key"].lower()}
+    if _asks_what_tables_there_are(value):
+        yield "t"
+    elif value.get("type") == "BASE_TABLE":
+        name = value.get("table_name", "").lower()
+        if name not in ctes or value.get("schema_name"):
+            yield name
+    yield from _table_names([child for key, child in value.items() if key != "cte_map"], ctes)
+
+
+def _asks_what_tables_there_are(node: Json) -> bool:
+    is_show = node.get("type") == "SHOW_REF" and not node.get("query")
+    return is_show or str(node.get("schema_name")).lower() == "information_schema"
+
+
+def _columns(nodes: list[Json]) -> ColumnChoice:
+    """Every name that could be a column; all columns if the statement may use some without naming them."""
+    tables = [node for node in nodes if node.get("type") == "BASE_TABLE"]
+    table_names = {str(table.get(key, "")).lower() for table in tables for key in ("table_name", "alias")}
+    names: set[str] = set()
+    for node in nodes:
+        path = [name.lower() for name in node.get("column_names", ())]
+        is_whole_row = bool(path) and path[-1] in table_names  # as in `SELECT t FROM t`
+        if is_whole_row or _uses_unnamed_columns(node):
+            return ALL_COLUMNS
+        names.update(path)
+        names.update(name.lower() for name in node.get("using_columns", ()))
+    return ColumnChoice(frozenset(names))
 
 
 def _uses_unnamed_columns(node: Json) -> bool:
     """As `SELECT *`, `NATURAL JOIN` and `FROM t AS u(a, b)` do."""
     kind = node.get("type")
     renames_by_position = kind == "BASE_TABLE" and "column_name_alias" in node
-    return kind in _NODES_THAT_NAME_NO_COLUMN or node.get("ref_type") == "NATURAL" or renames_by_position
+    is_natural_join = node.get("ref_type") == "NATURAL"
+    return (
+        kind in _NODES_THAT_NAME_NO_COLUMN
+        or is_natural_join
+        or renames_by_position
+        or _asks_what_tables_there_are(node)
+    )
 
 
-def _is_whole_row(node: Json, table_names: set[str]) -> bool:
-    """As in `SELECT t FROM t`."""
-    path = node.get("column_names", ())
-    return len(path) == 1 and path[0].lower() in table_names
+def _shown_column(expression: Json) -> str:
+    """The column whose own values an expression gives; "" if it computes others."""
+    if expression.get("type") == "COLUMN_REF" or expression.get("function_name") in _PICKING_FUNCTIONS:
+        paths = (node["column_names"] for node in _nodes(expression) if node.get("type") == "COLUMN_REF")
+        return str(next(paths, [""])[-1]).lower()
+    return ""
 
 
 def _nodes(value: Any) -> Iterator[Json]:

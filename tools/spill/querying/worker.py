@@ -2,19 +2,16 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from pathlib import Path
 
 from ctxledger.policies.errors import LedgerError
 from ctxledger.tools.core.worker_loop import answer_jobs
 from ctxledger.tools.spill.querying.jobs import (
-    MOST_NOTES,
     PassageQuestion,
     PathQuestion,
     QueryJob,
     QueryReply,
     SqlQuestion,
 )
-from ctxledger.tools.spill.querying.paths import run_path
 from ctxledger.tools.storage.blocks import Spill
 from ctxledger.tools.text.files import private_opener
 from ctxledger.tools.text.unicode import encode, sendable
@@ -24,7 +21,7 @@ MAX_RESULT = 1_000_000_000  # bytes; a careless join must not fill the disk
 
 def _answer(job: QueryJob) -> QueryReply:
     try:
-        with Spill(job.spill_id, Path(job.spill_file), job.spill_index) as spill:
+        with job.spill.open() as spill:
             return _run(job, spill)
     except LedgerError as error:
         return QueryReply(error=str(error))
@@ -35,7 +32,7 @@ def _answer(job: QueryJob) -> QueryReply:
 
 
 def _run(job: QueryJob, spill: Spill) -> QueryReply:
-    # numpy and DuckDB each take longer to import than most jobs take to run, and no job needs both.
+    # numpy, DuckDB and JSONPath each take longer to import than most jobs take to run, and few jobs need two.
     limits = job.reply_limits
     notes: list[str] = []
     match job.question:
@@ -43,12 +40,13 @@ def _run(job: QueryJob, spill: Spill) -> QueryReply:
             from ctxledger.tools.spill.querying.passages import best_passages
 
             return QueryReply(text=best_passages(spill, words, limit, limits))
-        case SqlQuestion(sql, path):
+        case SqlQuestion() as question:
             from ctxledger.tools.spill.querying.sql import run_sql
 
-            reply_size = min(limits.bytes, limits.chars)
-            lines = run_sql(spill, sql, path, Path(job.scratch_file), job.max_memory, notes, reply_size)
+            lines = run_sql(job, question, notes)
         case PathQuestion(path):
+            from ctxledger.tools.spill.querying.paths import run_path
+
             lines = run_path(spill, path, notes)
     return _deliver(lines, notes, job)
 
@@ -62,7 +60,7 @@ def _deliver(lines: Iterator[str], notes: list[str], job: QueryJob) -> QueryRepl
         size += len(line)
         if size > limits.bytes:
             break
-    remarks = "".join(f"\nNote: {note}" for note in notes[:MOST_NOTES])
+    remarks = "".join(f"\nNote: {note}" for note in notes)
     if size <= limits.bytes:
         text = sendable("\n".join(first_lines) + remarks)
         if limits.fit(text):

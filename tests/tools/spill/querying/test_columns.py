@@ -30,3 +30,64 @@ def test_an_ambiguous_value_stays_text_and_the_reply_says_why(value, why):
     reply = query_text(f"k,v\na,{value}\nb,{value}\n", "SELECT v FROM t LIMIT 1")
     assert reply.startswith(f"v\n{value}\nNote: v is text")
     assert why in reply
+
+
+@pytest.mark.parametrize(
+    ("shape", "value"),
+    [
+        ('{"v": "%s"}', "v"),
+        ('{"cost": {"Amount": "%s"}}', "cost.Amount"),
+        ('{"id": 1, "cost": {"parts": [{"a b": "%s"}]}}', 'cost.parts[1]."a b"'),
+        ('{"v": ["%s"]}', "v[1]"),
+    ],
+)
+def test_numbers_sent_as_strings_compare_and_add_as_numbers(shape, value):
+    text = "[" + ", ".join(shape % number for number in ("9", "108", "0.1")) + "]"
+    assert query_text(text, f"SELECT max({value}) m, sum({value}) s FROM t") == "m,s\n108,117.1"
+
+
+def test_a_nested_field_that_is_sometimes_a_string_is_a_number():
+    assert query_text('[{"c": {"n": "9"}}, {"c": {"n": 108}}]', "SELECT max(c.n) m FROM t") == "m\n108"
+
+
+def test_a_late_word_keeps_a_nested_field_as_text_with_a_note():
+    rows = json.dumps([{"c": {"n": "9"}}] * 500 + [{"c": {"n": "free"}}])
+    reply = query_text(rows, "SELECT max(c.n) m FROM t")
+    assert reply == "m\nfree\nNote: c has text in n: 'free' is not a plain number."
+
+
+def test_rows_by_position_have_typed_columns():
+    rows = json.dumps({"columns": ["name", "qty"], "rows": [["Ana", 9], ["Bo", 108]]})
+    assert query_text(rows, "SELECT max(qty) m, min(name) n FROM t") == "m,n\n108,Ana"
+
+
+@pytest.mark.parametrize(
+    "values",
+    [["3.9", "3.10", "3.11"], ["3.1", "3.10"], ["007", "12"], ["1710000001.000100", "1710000002.000000"]],
+    ids=" ".join,
+)
+@pytest.mark.parametrize(
+    ("start", "row", "sql"),
+    [
+        ("k,v\n", "a,%s\n", "SELECT v FROM t"),
+        ("", '{"v": "%s"}\n', "SELECT t.v AS shown FROM t"),
+        ("", '{"in": {"v": "%s"}}\n', 'SELECT "in".v FROM t'),
+    ],
+    ids=["CSV", "JSON", "nested"],
+)
+def test_values_come_back_as_written(values, start, row, sql):
+    reply = query_text(start + "".join(row % value for value in values), sql)
+    assert reply.splitlines()[1 : len(values) + 1] == values
+
+
+def test_a_number_sent_as_a_string_keeps_its_zeros_inside_an_object():
+    text = '[{"edited": {"ts": "1710000001.000100"}}, {"edited": {"ts": "1710000002.000200"}}]'
+    assert "1710000001.000100" in query_text(text, "SELECT * FROM t")
+
+
+def test_the_largest_value_comes_back_as_written():
+    assert query_text("k,ts\na,1.100\nb,2.200\n", "SELECT max(ts) FROM t") == "max(ts)\n2.200"
+
+
+def test_strings_that_may_be_lists_are_not_read_as_decimals():
+    assert query_text('[{"v": "1,2"}, {"v": "3,4"}]', "SELECT v FROM t").startswith('v\n"1,2"\n"3,4"\nNote: v is text')

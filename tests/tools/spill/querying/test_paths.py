@@ -31,3 +31,19 @@ def test_a_big_integer_is_not_rounded():
 def test_a_wrong_key_is_answered_with_the_real_ones():
     with pytest.raises(LedgerError, match="keys name, size"):
         query_text(ITEMS, path="$.items[*].nmae")
+
+
+@pytest.mark.parametrize("path", ["$.items", "items[*]", "$['items']", "$..items"])
+def test_a_path_to_an_array_gives_its_items_as_rows(path):
+    assert query_text(ITEMS, "SELECT sum(size) s FROM t", path) == "s\n18"
+
+
+@pytest.mark.parametrize("sql", ["", "SELECT sum(size) FROM t"])
+def test_a_reply_to_a_path_says_that_the_data_is_partial(sql):
+    assert "truncated: true" in query_text(ITEMS[:-1] + ', "truncated": true}', sql, "$.items[*]")
+
+
+def test_a_path_to_a_string_makes_its_text_the_spill():
+    text = json.dumps({"result": "id,v\n1,2\n3,4\n", "has_more": True})
+    reply = query_text(text, "SELECT sum(v) s FROM t", "$.result")
+    assert reply == "s\n6\nNote: The data may be partial. Its source says has_more: true"

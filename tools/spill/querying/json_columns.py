@@ -1,0 +1,93 @@
+"""Give a column of JSON values its type. Objects become structs, and numbers sent as strings become numbers."""
+
+import json
+import re
+from typing import Any
+
+from ctxledger.tools.spill.formats.column_types import MISSING, PLAIN_NUMBER, TEXT, has_decimal_comma
+from ctxledger.tools.spill.querying.cells import RawCells
+from ctxledger.tools.spill.querying.raw import Workspace, literal
+from ctxledger.tools.spill.querying.spelling import Spelling
+from ctxledger.tools.spill.querying.text_columns import TypedColumn, read_column, reading_of
+
+_MOST_FIELDS = 200  # an object with more is a map, and stays JSON
+# Only a string with an escape needs the parser.
+_UNQUOTED = """CASE WHEN NOT prefix(V, '"') THEN V WHEN contains(V, '\\') THEN V->>'$' ELSE V[2:-2] END"""
+_MAY_BE_NUMBER = re.compile(f"{PLAIN_NUMBER}|{MISSING}|")
+# Integers must be signed, to be subtracted.
+_SIMPLE_TYPES = {"UBIGINT": "HUGEINT", "NULL": "VARCHAR"}
+
+
+def read_json_column(workspace: Workspace, cells: RawCells, name: str) -> TypedColumn:
+    (codes,) = cells.aggregate("list(DISTINCT ord(V))")
+    starts = {chr(code) for code in codes or ()}
+    if starts and starts <= set("{["):
+        return _read_nested(workspace, cells)
+    if '"' not in starts:
+        return read_column(cells, name, reading_of(cells, "."), keeps_zeros=False)
+    cells = cells.rewritten(_UNQUOTED)
+    reading = reading_of(cells, ".")
+    if has_decimal_comma(reading):
+        reading = TEXT._replace(note="its commas could be decimal marks or separators; replace() them and cast")
+    return read_column(cells, name, reading)
+
+
+def _read_nested(workspace: Workspace, cells: RawCells) -> TypedColumn:
+    as_json = TypedColumn(f"{cells.expression}::JSON", "JSON")
+    if cells.find(r"regexp_matches(V, '[:,\[]-?[0-9]{20}')") is not None:
+        return as_json  # integers too long for 64 bits would be rounded inside a struct
+    (found,) = cells.aggregate("json_group_structure(V::JSON)::VARCHAR")
+    fields = _Fields(workspace, cells)
+    structure = fields.typed(json.loads(found), "$", "", [json.loads(cell) for cell in cells.sample])
+    if structure == "JSON":
+        return as_json
+    sql = f"from_json({cells.expression}, {literal(json.dumps(structure))})"
+    return TypedColumn(sql, "STRUCT", tuple(fields.notes), fields.spellings)
+
+
+class _Fields:
+    """Types what is inside the objects and arrays of one column."""
+
+    def __init__(self, workspace: Workspace, cells: RawCells) -> None:
+        self._workspace = workspace
+        self._cells = cells
+        self.notes: list[str] = []
+        self.spellings: dict[str, Spelling] = {}
+
+    def typed(self, structure: Any, path: str, name: str, sample: list[Any]) -> Any:
+        """`structure` is what DuckDB found at `path`, and `sample` is what the first rows have there."""
+        if isinstance(structure, list):
+            items = [item for array in sample if isinstance(array, list) for item in array]
+            return [self.typed(structure[0], f"{path}[*]", name, items)]
+        if isinstance(structure, dict):
+            return self._struct(structure, path, [each for each in sample if isinstance(each, dict)])
+        may_be_numbers = all(value is None or _MAY_BE_NUMBER.fullmatch(str(value)) for value in sample)
+        if structure in ("VARCHAR", "JSON") and may_be_numbers:
+            return self._number_type(path, name) or structure
+        return _SIMPLE_TYPES.get(structure, structure)
+
+    def _struct(self, fields: dict[str, Any], path: str, sample: list[dict[str, Any]]) -> Any:
+        distinct_names = {key.lower() for key in fields if key}
+        if not fields or len(distinct_names) < len(fields) or len(fields) > _MOST_FIELDS:
+            return "JSON"
+        typed = {}
+        for key, structure in fields.items():
+            step = key.replace("\\", "\\\\").replace('"', '\\"')
+            typed[key] = self.typed(structure, f'{path}."{step}"', key, [each.get(key) for each in sample])
+        return typed
+
+    def _number_type(self, path: str, name: str) -> str | None:
+        """The type of the strings at a path, if every one is a plain number or missing."""
+        found = f"json_extract_string(V, {literal(path)})"
+        if "[*]" in path:
+            found = f"unnest({found})"
+        table = self._workspace.store(f"SELECT {found} AS field FROM ({self._cells.query})")
+        cells = RawCells(self._workspace.db, table, "field")
+        if (odd := cells.misfit(PLAIN_NUMBER)) is not None:
+            if re.fullmatch(PLAIN_NUMBER, cells.sample[0]):
+                self.notes.append(f"has text in {name}: {odd[:40]!r} is not a plain number")
+            return None
+        column = read_column(cells, name, reading_of(cells, "."))
+        self.notes += (f"has a field {name} that {note}" for note in column.notes)
+        self.spellings |= column.spellings
+        return None if column.type == TEXT.type else column.type

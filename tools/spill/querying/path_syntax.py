@@ -1,0 +1,64 @@
+"""The JSONPath library, set up for spills."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from jsonpath_rfc9535 import JSONPathEnvironment, JSONPathError, JSONPathQuery, Parser
+from jsonpath_rfc9535.selectors import IndexSelector, NameSelector
+
+from ctxledger.policies.errors import LedgerError
+
+
+class _ExactParser(Parser):
+    def parse_integer_literal(self, stream: Any) -> Any:
+        """The library goes through a float, which rounds large ids."""
+        written = stream.current.value
+        literal: Any = super().parse_integer_literal(stream)
+        if written.lstrip("-").isdigit():
+            literal.value = int(written)
+        return literal
+
+
+class _Environment(JSONPathEnvironment):
+    parser_class = _ExactParser
+    max_recursion_depth = 500
+
+
+def compile_path(path: str) -> JSONPathQuery:
+    try:
+        return _Environment().compile(path)
+    except JSONPathError as error:
+        raise _invalid(error) from None
+
+
+def matches(query: JSONPathQuery, root: Any) -> list[Any]:
+    try:
+        return [node.value for node in query.finditer(root)]
+    except JSONPathError as error:
+        raise _invalid(error) from None
+
+
+def shorter_paths(query: JSONPathQuery) -> Iterator[JSONPathQuery]:
+    """The path without its last step, then without two, and so on to `$`."""
+    for kept in reversed(range(len(query.segments))):
+        yield JSONPathQuery(env=query.env, segments=query.segments[:kept])
+
+
+def plain_steps(path: str) -> list[str | int] | None:
+    """The keys and indexes of a path that has nothing else, such as `$.pages[0].items`."""
+    try:
+        query = _Environment().compile(path)
+    except JSONPathError:
+        return None
+    if not query.singular_query():
+        return None
+    steps: list[str | int] = []
+    for segment in query.segments:
+        selector = segment.selectors[0]
+        assert isinstance(selector, NameSelector | IndexSelector)
+        steps.append(selector.name if isinstance(selector, NameSelector) else selector.index)
+    return steps
+
+
+def _invalid(error: JSONPathError) -> LedgerError:
+    return LedgerError(f"path is not valid JSONPath: {error}. Example: $.items[?@.size > 5].name")

@@ -1,0 +1,115 @@
+"""Give a column of text the type that every one of its cells fits."""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import NamedTuple
+
+from ctxledger.tools.spill.formats.column_types import MISSING, TEXT, Reading, choose, is_label
+from ctxledger.tools.spill.querying.cells import RawCells
+from ctxledger.tools.spill.querying.raw import literal
+from ctxledger.tools.spill.querying.spelling import Spelling, spellings_of_padded
+
+_MOST_SCALE = 8  # beyond it, a product of a few decimals has more places than DuckDB allows
+_QUICK_DIGITS = 18  # fit in 64 bits
+_MOST_DIGITS = 38
+_LONGEST_SAMPLE = 200  # characters; a longer cell is text
+_VERSION = r"[0-9]{1,2}\.(?:0|[1-9][0-9]?)"
+
+
+class TypedColumn(NamedTuple):
+    sql: str  # gives its values from the raw table
+    type: str = TEXT.type
+    notes: tuple[str, ...] = ()  # each goes on from the column's name
+    spellings: Mapping[str, Spelling] = MappingProxyType({})  # by its name or its fields', in lower case
+    offsets: frozenset[str] = frozenset()  # of its times from UTC, such as "+08:00"
+
+
+class _Decimals(NamedTuple):
+    reading: Reading
+    spelling: Spelling | None = None
+
+
+def trimmed(cells: RawCells) -> RawCells:
+    if cells.find("V < '!' OR suffix(V, ' ')") is None:
+        return cells
+    return cells.rewritten("nullif(trim(V, ' \t'), '')")
+
+
+def reading_of(cells: RawCells, decimal_mark: str) -> Reading:
+    return choose([cell[:_LONGEST_SAMPLE] for cell in cells.sample], cells.misfit, decimal_mark)
+
+
+def read_column(cells: RawCells, name: str, reading: Reading, *, keeps_zeros: bool = True) -> TypedColumn:
+    """The column as `reading` says, or as text if a cell that looks right turns out not to be, as 2024-02-30 does."""
+    spelling = None
+    if reading.type == "DECIMAL":
+        reading, spelling = _decimals(cells, name, reading, keeps_zeros=keeps_zeros)
+    if reading.type == TEXT.type:
+        return _as_text(cells, reading.note)
+    cast = f"TRY_CAST({reading.text} AS {reading.type})"
+    if "strptime" in reading.text:
+        cast = f"TRY(({reading.text})::{reading.type})"
+    notes = [reading.note] if reading.note else []
+    if (missing := cells.find(f"{cast} IS NULL")) is not None:
+        if (odd := cells.find(f"{cast} IS NULL AND NOT regexp_full_match(V, {literal(MISSING)})")) is not None:
+            return _as_text(cells, f"{odd[:40]!r} is not a valid {reading.type}")
+        notes.append(f"has {missing!r}, read as NULL")
+    # Casting is quick to 18 digits, and arithmetic needs 38.
+    wide_type = reading.type.replace(f"({_QUICK_DIGITS},", f"({_MOST_DIGITS},")
+    return TypedColumn(
+        sql=f"{cells.applied(cast)}::{wide_type}",
+        type=wide_type,
+        notes=tuple(notes),
+        spellings={name.lower(): spelling} if spelling else {},
+        offsets=_offsets(cells) if reading.type == "TIMESTAMPTZ" else frozenset(),
+    )
+
+
+def _as_text(cells: RawCells, why: str) -> TypedColumn:
+    return TypedColumn(cells.expression, notes=(f"is text: {why}",) if why else ())
+
+
+def _decimals(cells: RawCells, name: str, reading: Reading, *, keeps_zeros: bool) -> _Decimals:
+    """The narrowest type that holds every number exactly."""
+    numbers = cells.rewritten(reading.text)
+    point = "nullif(strpos(V, '.'), 0)"
+    places = f"coalesce(strlen(V) - {point}, 0)"
+    whole, scale, least_scale = numbers.aggregate(
+        f"max(coalesce({point} - 1, strlen(V))), max({places}), min({places})"
+    )
+    has_exponent = "[eE]" in reading.pattern and cells.find("regexp_matches(V, '[0-9][eE]')") is not None
+    if not scale and not has_exponent:
+        return _Decimals(reading._replace(type="BIGINT" if whole <= _QUICK_DIGITS else "HUGEINT"))
+    if is_label(name):
+        return _Decimals(TEXT)
+    if has_exponent or (scale > _MOST_SCALE and _fits_double(numbers)):
+        return _Decimals(reading._replace(type="DOUBLE"))
+    if whole + scale > _MOST_DIGITS:
+        return _Decimals(TEXT._replace(note=f"its numbers have over {_MOST_DIGITS} digits"))
+    digits = _QUICK_DIGITS if whole + scale <= _QUICK_DIGITS else _MOST_DIGITS
+    reading = reading._replace(type=f"DECIMAL({digits},{scale})")
+    if not keeps_zeros:
+        return _Decimals(reading)
+    if least_scale == scale:
+        return _Decimals(reading, Spelling(scale, {}))
+    return _with_uneven_places(numbers, reading)
+
+
+def _fits_double(numbers: RawCells) -> bool:
+    return bool(numbers.aggregate("max(strlen(ltrim(V, '-0.')))")[0] <= _QUICK_DIGITS)
+
+
+def _with_uneven_places(numbers: RawCells, reading: Reading) -> _Decimals:
+    """Where `3.1` stands beside `3.10` and all look like versions, a number would merge two different things."""
+    spellings = spellings_of_padded(numbers)
+    twins = next((written for written in spellings.values() if len(written) > 1), None)
+    if twins and numbers.misfit(_VERSION) is None:
+        return _Decimals(TEXT._replace(note=f"it has both {twins[0]} and {twins[1]}; cast it if they are equal"))
+    padded = {shortest: written[0] for shortest, written in spellings.items() if len(written) == 1}
+    return _Decimals(reading, Spelling(0, padded))
+
+
+def _offsets(cells: RawCells) -> frozenset[str]:
+    (written,) = cells.aggregate("list(DISTINCT regexp_extract(V, '(Z|[-+][0-9:]{2,5})$'))")
+    digits = (offset.replace("Z", "+00").replace(":", "").ljust(len("+0000"), "0") for offset in written if offset)
+    return frozenset(f"{each[:3]}:{each[3:]}" for each in digits)
