@@ -47,12 +47,19 @@ class _Aligned(LineForm):
         pieces = (line[start:end] for start, end in pairwise([*self._starts, len(line) + _LONGEST_LINE]))
         return [piece.replace(_WIDE_FILLER, "").strip() for piece in pieces]
 
+    def fitting(self, lines: list[str]) -> int:
+        return sum(self.by_position(line) is not None for line in lines)
+
     def cells(self, line: str) -> list[str] | None:
         by_gaps = _GAP.split(line.strip())
         if len(by_gaps) == self.width:
             return by_gaps
-        by_position = self.by_position(line)
-        if by_position and 2 * sum(map(bool, by_position)) > self.width and self._has_values(by_position):
+        by_position = self.by_position(line) or []
+        if (
+            len(by_position) == self.width
+            and 2 * sum(map(bool, by_position)) > self.width
+            and self._has_values(by_position)
+        ):
             return by_position
         by_words = line.split(None, self.width - 1)  # a long value has pushed the others along
         return by_words if len(by_words) == self.width and self.typed and self._has_values(by_words) else None
@@ -85,7 +92,8 @@ def _column_starts(lines: list[str]) -> list[int]:
     length = max(map(len, lines))
     padded = [line.ljust(length) for line in rows]
     tolerated = len(rows) // 10  # rows that overflow, or a closing sentence
-    filled = [len(rows) - column.count(" ") > tolerated for column in zip(*padded, strict=True)]
+    marks = [len(rows) - column.count(" ") for column in zip(*padded, strict=True)]
+    filled = [count > tolerated for count in marks]
     used = [is_filled or char != " " for is_filled, char in zip(filled, header.ljust(length), strict=True)]
     starts: list[int] = []
     last_end = 0
@@ -96,10 +104,19 @@ def _column_starts(lines: list[str]) -> list[int]:
             continue
         has_name, has_data = bool(header[start:end].strip()), any(filled[start:end])
         is_second_word = start - last_end == 1 and not has_data  # as in CONTAINER ID
-        if not starts or (has_name and not is_second_word):
-            starts.append(start if starts else 0)
+        if not starts:
+            starts.append(0)
+        elif has_name and not is_second_word:
+            starts.append(_after_widest_gap(marks, last_end, start))
         last_end = end
     return starts
+
+
+def _after_widest_gap(marks: list[int], last_end: int, start: int) -> int:
+    """Between two columns, a few long values may reach out from either side. `marks` counts them at each place."""
+    runs = groupby(range(last_end, start), key=marks.__getitem__)
+    gaps = [list(places) for count, places in runs if count == 0]
+    return max(gaps, key=len)[-1] + 1 if gaps else start
 
 
 def _read(place: Place) -> Part | None:
@@ -109,7 +126,7 @@ def _read(place: Place) -> Part | None:
     forms = [_Aligned(lines[:_LINES_FOR_COLUMNS], by_display_width=False)]
     if not "".join(lines).isascii():
         forms.append(_Aligned(lines[:_LINES_FOR_COLUMNS], by_display_width=True))
-    form = max(forms, key=lambda each: each.width)
+    form = max(forms, key=lambda each: (each.width, each.fitting(lines)))
     names = _names(form, lines)
     if not names:
         return None

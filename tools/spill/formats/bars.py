@@ -175,7 +175,7 @@ def _lines_above_rule(text: Text, position: int) -> tuple[list[str], str, int]:
     lines: list[str] = []
     while len(lines) <= _MOST_HEADER_LINES:
         line, position = line_of(text, position, _LONGEST_LINE)
-        if lines and _RULE.fullmatch(line):
+        if lines and _RULE.fullmatch(line) and not line.startswith("│ ---"):  # polars has that inside its header
             return lines, line, position
         if not any(bar in line for bar in "|" + _BOX_BARS):
             break

@@ -70,6 +70,8 @@ class JsonTable(Table):
         self._rows = count
         self._chunks = chunks
         self._notes: list[str] = []
+        if keys and not all(isinstance(record, dict) for record in sample):
+            self._notes.append("Some items are not objects. Each is a row, with the item in the column `value`")
 
     def _count(self) -> RowCount:
         return self._rows

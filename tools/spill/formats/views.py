@@ -61,5 +61,11 @@ def _numbered(lines: list[bytes]) -> list[re.Match[bytes]]:
     numbers = [match for match in matches[first:] if match]
     are_consecutive = all(int(after["number"]) == int(before["number"]) + 1 for before, after in pairwise(numbers))
     is_most = len(numbers) >= max(2, len(matches) - 2 * _FIRST_NUMBER_WITHIN)
-    follows_rule = 0 < first <= len(lines) and bool(_ABOVE_ROWS.fullmatch(lines[first - 1]))
-    return numbers if are_consecutive and is_most and not follows_rule else []
+    if not are_consecutive or not is_most or (first > 0 and _heads_a_table(lines[first - 1], lines[first])):
+        return []
+    return numbers
+
+
+def _heads_a_table(line: bytes, first_numbered: bytes) -> bool:
+    """Under a rule or a header, as one with as many tabs is, the numbers are a first column of ids."""
+    return bool(_ABOVE_ROWS.fullmatch(line)) or line.count(b"\t") == first_numbered.count(b"\t") > 0

@@ -42,7 +42,7 @@ _STARTS_AS_MESSAGE = re.compile(r"\[|.{0,40}?(?:: \S|\d\d:\d\d:\d\d)|.{0,8}：."
 def log_shape(spill: Spill, head: str, tail: str, width: int) -> Shape | None:
     """None if the text is not a log. `width` is the most that is shown of one line."""
     is_exact = spill.size <= _EXACT_UP_TO
-    sample = without_colour(spill.read(0, spill.size)) if is_exact else spill.read(0, _SAMPLE)
+    sample = _sample(spill, is_exact=is_exact)
     levels = find_levels(sample)
     has_levels = len(levels) > _LEAST_LEVELLED * sample.count(b"\n")
     has_verdict = bool(_VERDICT.search(tail[-_VERDICT_WITHIN:]))
@@ -50,14 +50,21 @@ def log_shape(spill: Spill, head: str, tail: str, width: int) -> Shape | None:
         return None
 
     is_surely_log = has_levels or len(_SIGN_OF_LOG.findall(head + tail)) >= _LEAST_SIGNS
-    needles = level_needles(levels) if has_levels and not is_exact else {}
+    if not has_levels:
+        levels = []
+    needles = {} if is_exact else level_needles(levels)
     errors, counts = _scan(spill, needles, _MENTIONED if is_surely_log else _MARKED)
-    if not errors and not has_levels:
+    if not errors and not levels:
         return None
-    if is_exact and has_levels:
+    if is_exact:
         counts = Counter(level.name for level in levels)
     level_lines = _level_lines(counts, is_exact=is_exact, has_verdict=has_verdict)
-    return Shape("Log", _body(level_lines, errors, head, tail, width), [_first_call(spill, errors)])
+    kind = "Log" if is_surely_log else "Text with errors"
+    return Shape(kind, _body(level_lines, errors, head, tail, width), [_first_call(spill, errors)])
+
+
+def _sample(spill: Spill, *, is_exact: bool) -> bytes:
+    return without_colour(spill.read(0, spill.size)) if is_exact else spill.read(0, _SAMPLE)
 
 
 def _body(

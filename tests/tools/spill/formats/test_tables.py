@@ -62,3 +62,26 @@ def test_a_company_named_total_is_a_row():
 def test_source_code_with_commas_is_not_a_table():
     code = "WITH scores AS (\n" + "  SELECT id, name, score FROM `a`\n  UNION ALL\n" * 10 + ")\n"
     assert answer(code, "SELECT count(*) FROM t WHERE text LIKE '%UNION%'") == "10"
+
+
+PEOPLE = [(number, "Ana Silva" if number == 7 else "Bo", number + 0.5) for number in range(1, 21)]
+
+
+def test_a_long_value_may_leave_one_space_between_aligned_columns():
+    text = "id      name  amount\n" + "".join(f"{id:2} {name:>9}  {amount:6}\n" for id, name, amount in PEOPLE)
+    assert answer(text) == "20,220"
+
+
+def test_aligned_columns_may_be_padded_by_their_width_on_a_screen():
+    rows = "".join(f"{id:2}  Bo    ok    {amount}\n" for id, _, amount in PEOPLE)
+    assert answer("id  name  note  amount\n" + rows + "21  王芳        5\n") == "21,225"
+
+
+def test_padded_ids_before_tabs_are_not_line_numbers():
+    text = "  id\tname\tamount\n" + "".join(f"{id:4}\t{name}\t{amount}\n" for id, name, amount in PEOPLE)
+    assert answer(text, "SELECT sum(id) FROM t") == "210"
+
+
+def test_types_under_the_names_in_a_box_are_not_a_row():
+    header = "┌─────┬────────┐\n│ id  ┆ amount │\n│ --- ┆ ---    │\n│ i64 ┆ f64    │\n╞═════╪════════╡\n"
+    assert answer(header + "│ 1   ┆ 1.5    │\n│ 2   ┆ 2.5    │\n└─────┴────────┘\n") == "2,4"
