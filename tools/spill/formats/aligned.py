@@ -48,7 +48,8 @@ class _Aligned(LineForm):
         return [piece.replace(_WIDE_FILLER, "").strip() for piece in pieces]
 
     def fitting(self, lines: list[str]) -> int:
-        return sum(self.by_position(line) is not None for line in lines)
+        """How many lines divide into the columns and reach the last."""
+        return sum(bool(cells and cells[-1]) for cells in map(self.by_position, lines))
 
     def cells(self, line: str) -> list[str] | None:
         by_gaps = _GAP.split(line.strip())

@@ -31,7 +31,9 @@ _LEAST_PROSE = 0.4  # of a manual's characters; the rest may be examples
 _LINES_BEFORE_ERROR = 5
 
 _SIGN_OF_LOG = re.compile(
-    r"\d\d:\d\d:\d\d|^(?:=+ |ok |Compiling|Building|npm |make|\[ *\d+[%/])|\b\d+ (?:passed|tests)\b", re.M
+    r"\d\d:\d\d:\d\d|^(?:=+ |ok |Compiling|Building|npm |make|\[ *\d+[%/])|\b\d+ (?:passed|tests)\b"
+    r"|:\d+: (?:error|warning)",
+    re.M,
 )
 _VERDICT = re.compile(r"\b\d+ (?:passed|failed)\b")
 _CODE = re.compile(rb"^[ \t]*(?:def|class|import|from|return|if|for|func|function|const|let|#include) |[;{}]\r?$", re.M)
@@ -52,7 +54,7 @@ def log_shape(spill: Spill, head: str, tail: str, width: int) -> Shape | None:
     is_surely_log = has_levels or len(_SIGN_OF_LOG.findall(head + tail)) >= _LEAST_SIGNS
     if not has_levels:
         levels = []
-    needles = {} if is_exact else level_needles(levels)
+    needles = level_needles(levels) if levels and not is_exact else {}
     errors, counts = _scan(spill, needles, _MENTIONED if is_surely_log else _MARKED)
     if not errors and not levels:
         return None
