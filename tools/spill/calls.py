@@ -57,7 +57,7 @@ def _is_path_or_url(name: str, value: object) -> bool:
 
 def _how_much_changed(old: Spill, new: Spill) -> str:
     if max(old.size, new.size) > _COMPARED_UP_TO:
-        return f"changed, from {old.chars:,} to {new.chars:,} chars"
+        return f"other content, {new.chars - old.chars:+,} chars in size"
     from ctxledger.tools.spill.reading.changes import compare  # most calls never repeat, and need no RapidFuzz
 
     return compare(old, new).summary()

@@ -150,7 +150,7 @@ class TestRepeatedCalls:
 
     def test_a_large_result_is_not_compared(self, read_file):
         read_file("a\n" * 600_000)
-        assert "from 1,200,000 to 1,200,002 chars" in read_file("a\n" * 600_001)[1]
+        assert "other content, +2 chars in size" in read_file("a\n" * 600_001)[1]
 
 
 class TestTheList:
