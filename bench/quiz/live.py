@@ -186,7 +186,7 @@ def _log(commits, text):
     yield Question(
         "How many commits are by 王小明?",
         [sum(commit.author == "王小明" for commit in commits)],
-        sql("SELECT count(*) FROM lines WHERE text='Author: 王小明'"),
+        sql("SELECT count(*) FROM lines WHERE text LIKE '%王小明%'"),
         phrase("Author: 王小明"),
         select("re:^Author: 王小明"),
         in_notice=NEVER,
