@@ -2,8 +2,7 @@
 
 import re
 from itertools import groupby, pairwise
-
-from wcwidth import wcwidth
+from unicodedata import east_asian_width
 
 from ctxledger.tools.spill.formats.header import SAMPLE_ROWS, Header, find_header, is_missing, is_value
 from ctxledger.tools.spill.formats.line_table import LineForm, LineTable, Record, line_of, repeated
@@ -37,7 +36,7 @@ class _Aligned(LineForm):
     def _placed(self, line: str) -> str:
         if not self._by_display_width or line.isascii():
             return line
-        return "".join(char + _WIDE_FILLER if wcwidth(char) == 2 else char for char in line)
+        return "".join(char + _WIDE_FILLER if east_asian_width(char) in ("W", "F") else char for char in line)
 
     def by_position(self, line: str) -> list[str] | None:
         """None if a word crosses from one column into the next."""

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -25,11 +24,11 @@ _MOST_NAMED_TABLES = 5
 _ONLY_MARKUP = re.compile(r"(?:```|~~~)[\w -]*|[-=_*,;|\s]*")
 
 
-@dataclass
 class TableGroup:
     """Tables with the same columns, such as the pages of one result."""
 
-    tables: list[Table]
+    def __init__(self, tables: list[Table]) -> None:
+        self.tables = tables
 
     @property
     def count(self) -> RowCount:

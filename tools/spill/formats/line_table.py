@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import re2
 import stringzilla
 
 from ctxledger.tools.spill.formats.caveats import says_partial
@@ -307,6 +306,8 @@ def line_of(text: Text, start: int, most: int) -> tuple[str, int]:
 
 def _compile(pattern: str) -> Any:
     """It matches byte by byte, since a spill need not be valid UTF-8. So a class may hold only ASCII."""
+    import re2  # 2.6 MB, which an idle `wrap` need not hold
+
     options = re2.Options()
     options.encoding = re2.Options.Encoding.LATIN1
     options.never_capture = True
