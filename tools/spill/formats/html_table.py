@@ -20,7 +20,7 @@ _SPAN = re.compile(rb"(?i)span\s*=")
 class HtmlTable(CellTable):
     def __init__(self, rows: list[list[str]], size: int, *, has_header: bool) -> None:
         super().__init__("HTML table", rows, size, has_header=has_header)
-        self.is_marked = has_header  # without one, it may only lay out a page
+        self.is_marked = has_header and self.count.rows > 1  # otherwise it may be a page's navigation
         self.markup_notes: list[str] = []
 
     def notes(self) -> list[str]:

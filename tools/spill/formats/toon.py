@@ -6,7 +6,7 @@ The published decoders either refuse or ignore a wrong length or a broken row; h
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -33,7 +33,7 @@ _ENTRY = re.compile(
     rf'(?P<key>{_QUOTED}|[^:"\[]*+)'
     r"(?:\[#?(?P<length>\d++)(?P<keyed>:)?(?P<delimiter>[|\t,])?\](?:\{(?P<fields>.+)\})?)?:(?: ++(?P<value>.*))?"
 )
-_ROW_KEY = re.compile(rf"({_QUOTED}|[^:]*+): *+(.*)")
+_ROW_KEY = re.compile(rf"^ *+({_QUOTED}|[^:]*+):")
 _CELLS = {
     delimiter: re.compile(rf"(?:^|[{delimiter}]) *+({_QUOTED}(?= *+(?:[{delimiter}]|$))|[^{delimiter}]*+)")
     for delimiter in ",|\t"
@@ -158,22 +158,31 @@ class _Parser:
     def _table(self, header: re.Match[str], indent: int, delimiter: str) -> Any:
         fields = _fields(iter(_FIELD_TOKEN.findall(header["fields"])))
         width = sum(field.width for field in fields)
-        keys, rows = [], []
-        for line in self._rows_under(indent):
-            keyed = _ROW_KEY.fullmatch(line) if header["keyed"] else None
-            cells = _cells(keyed[2] if keyed else line, delimiter)
-            if len(cells) == width and (keyed or not header["keyed"]):
-                rows.append(cells)
-                if keyed:
-                    keys.append(_string(keyed[1]))
-            elif not line.startswith("#"):
-                self.unread.append(line)
-        records = _records(fields, map(_column, zip(*rows, strict=True))) if rows else []
-        return dict(zip(keys, records, strict=True)) if header["keyed"] else records
+        lines = self._rows_under(indent)
+        if not header["keyed"]:
+            return _records(fields, self._columns(lines, delimiter, width))
+        # Each row of a keyed table starts with `key: `, which is read as one more cell.
+        keyed = [_ROW_KEY.sub(rf"\1{delimiter}", line, count=1) for line in lines]
+        columns = self._columns(keyed, delimiter, width + 1)
+        keys = map(str, next(columns))
+        return dict(zip(keys, _records(fields, columns), strict=True))
 
-    def _rows_under(self, indent: int) -> Iterator[str]:
-        while self._has_line_under(indent):
-            yield self._take().strip(" ")
+    def _rows_under(self, indent: int) -> list[str]:
+        deeper = " " * (indent + 1)
+        first = self._next
+        later = range(first, len(self._lines))
+        self._next = next((number for number in later if not self._lines[number].startswith(deeper)), later.stop)
+        return self._lines[first : self._next]
+
+    def _columns(self, lines: list[str], delimiter: str, width: int) -> Iterator[list[Any]]:
+        cells: list[str] = []
+        for line in lines:
+            row = _cells(line, delimiter)
+            if len(row) == width:
+                cells += row
+            elif not line.lstrip().startswith("#"):
+                self.unread.append(line)
+        return (_column(cells[column::width]) for column in range(width))
 
 
 def _indent_of(line: str) -> int:
@@ -202,11 +211,14 @@ def _cells(line: str, delimiter: str) -> list[str]:
     return _CELLS[delimiter].findall(line) if '"' in line else line.split(delimiter)
 
 
-def _column(tokens: Sequence[str]) -> list[Any]:
+def _column(written: list[str]) -> list[Any]:
     """Numbers only if all of them are, so that `3.9` beside `3.10` is text as well."""
-    tokens = [token.strip(" ") for token in tokens]
-    if _LITERALS.fullmatch("\n".join(tokens) + "\n"):
+    tokens = [token.strip(" ") for token in written]
+    joined = "\n".join(tokens)
+    if _LITERALS.fullmatch(joined + "\n"):
         return list(json.loads(f"[{','.join(tokens)}]"))
+    if '"' not in joined and _WORDS.keys().isdisjoint(tokens):
+        return tokens
     return [_string(token) if token.startswith('"') else _WORDS.get(token, token) for token in tokens]
 
 

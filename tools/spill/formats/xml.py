@@ -56,6 +56,8 @@ def _read(place: Place) -> Part | None:
     root = _STRUCTURE.match(head, prolog.end())
     if not root or _HTML_TAG.fullmatch(root[1]) or _WEB_PAGE.search(text.read(place.section_start, 1024)):
         return None
+    if _is_never_closed(root[1], head):
+        return None
     root_start = start + prolog.end()
     if not prolog[0].startswith(b"<?xml") and not _is_data(place, root[1], root_start):
         return None
@@ -67,6 +69,11 @@ def _read(place: Place) -> Part | None:
         problem = f"What starts at line {line:,} looks like XML but cannot be parsed; use spill_read or `lines`"
         return Part(start, end, problem=problem)
     return part._replace(start=start, problem=part.problem or _problem(prolog[0], extent))
+
+
+def _is_never_closed(name: bytes, head: bytes) -> bool:
+    """Such as the `<user>` before each turn of a chat."""
+    return head.count(b"<%b>" % name) > 1 and b"</%b>" % name not in head
 
 
 def _problem(prolog: bytes, extent: _Extent) -> str:

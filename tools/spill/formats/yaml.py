@@ -9,6 +9,7 @@ from ctxledger.tools.spill.formats.literals import Rewritten
 from ctxledger.tools.spill.formats.parts import ContentReader, Part, Place
 
 _NEARBY = 16 * 1024  # bytes in which front matter, closing comments or the last records are looked for
+_FEW_BYTES = 256  # not worth skipping
 _MANY_NESTED_KEYS = 5  # make a mapping data even with text around it
 
 _OPENING = re.compile(rb"%b(?:---\s*\Z|(?P<dash>-)(?:\s*\Z| [-{&]| %b:\s)|%b:\s)" % (LEAD, KEY, KEY))
@@ -18,7 +19,8 @@ _DOCUMENT_START = rb"---[ \t]*+(?:#|\r?\n)"
 _SEQUENCE_LINE = rb"%b|#(?!#+ )|%b" % (_DASH, _DOCUMENT_START)
 # A key that has a value is prose if a list follows it, or if the value has a colon of its own.
 _PROSE_VALUE = rb" ++[^\s&!#|>'\"\[{](?:[^\n#]*?: |[^\n]*+\s*?\n%b- )"
-_MAPPING_LINE = rb"%b|#|%b|%b:(?=\s|\Z)(?!%%b)" % (_DASH, _DOCUMENT_START, KEY)
+_ANY_KEY_OVER_KEYS = rb"[^\s`<][^\n:]*+:\r?\n ++%b:\s" % KEY  # such as `O'Brien:`
+_MAPPING_LINE = rb"%b|#|%b|%b|%b:(?=\s|\Z)(?!%%b)" % (_DASH, _DOCUMENT_START, _ANY_KEY_OVER_KEYS, KEY)
 
 # A Markdown list has no second key under an item's first.
 _RECORD = re.compile(
@@ -33,6 +35,8 @@ _NEXT_DOCUMENT = re.compile(rb"\n---\r?\n(%b):" % KEY)
 _FIRST_KEY = re.compile(rb"\n(?:---\s++)? *+(%b):" % KEY)
 _FRONT_MATTER = re.compile(rb"(---\r?\n%b:(?>.*?\n---\r?\n))(?:\s|#[^\n]*+)*+(?!%b:\s|\Z)" % (KEY, KEY), re.S)
 _ONLY_COMMENTS = re.compile(rb"(?:\s|[#%][^\n]*+)*+")
+# Lines with a label or a bullet, and no brackets, bars or aligned columns.
+_PLAIN_LINES = re.compile(rb"(?:\n *+(?:(?=- |%b:\s)(?:[^\s\[{<|]++ ?)*+)?\r?(?=\n))*+" % KEY)
 _ITEM_START = re.compile(rb"\n(?: *+-\s|---\s)")
 
 
@@ -44,11 +48,12 @@ def _read(place: Place) -> Part | None:
     block = _block(place)
     head = block.head()
     has_records = _has_records(head)
-    if not has_records and not _may_be_data(place, head):
-        return None
+    is_sure = has_records or len(_NESTED_KEY.findall(head)) >= _MANY_NESTED_KEYS
+    if not is_sure and not _is_data_if_alone(place, head):
+        return _plain_lines(block, head)
     first_key = _FIRST_KEY.match(head)
     end = block.end(first_key[1] if first_key and not _NEXT_DOCUMENT.search(head, 1) else b"")
-    if not (has_records or _stands_alone(place, end) or len(_NESTED_KEY.findall(head)) >= _MANY_NESTED_KEYS):
+    if not is_sure and not _stands_alone(place, end):
         return None
     if part := read_rewritten(place, block.start, end, partial(_rewrite, block, end)):
         return part
@@ -80,8 +85,20 @@ def _has_records(head: bytes) -> bool:
     return has_like_documents or len(_RECORD.findall(head)) > 1 or bool(_ONE_KEY_RECORDS.search(head))
 
 
-def _may_be_data(place: Place, head: bytes) -> bool:
-    """A page snapshot is a list in a `yaml` fence, so the fence vouches only for a mapping."""
+def _plain_lines(block: Block, head: bytes) -> Part | None:
+    """Prose that no reader need try line by line. Its last lines may lead to data, and are left out."""
+    plain = _PLAIN_LINES.match(head)
+    assert plain
+    end = head.rfind(b"\n", 0, plain.end() // 2)
+    if end < _FEW_BYTES or _RECORD.search(head, 0, plain.end()):
+        return None
+    return Part(block.start, block.start + end)
+
+
+def _is_data_if_alone(place: Place, head: bytes) -> bool:
+    if not place.is_near_start and not place.is_fenced:
+        return False
+    # A page snapshot is a list in a `yaml` fence, so the fence vouches only for a mapping.
     is_labelled = place.line_before.strip().lower() in (b"```yaml", b"```yml") and _FIRST_KEY.match(head)
     return bool(is_labelled or _RECORD.search(head) or _NESTED_KEY.search(head))
 

@@ -64,3 +64,7 @@ def test_a_notice_samples_a_large_table_and_still_sees_its_last_keys():
 
 def test_a_log_with_process_ids_is_not_toon():
     assert "TOON" not in reading_of("sshd[412]: Accepted key\ncron[7]: started\n" * 10).forms
+
+
+def test_an_empty_table_has_no_rows():
+    assert reading_of("rows[0]{id,name}:\ntotal: 0\n").value == {"rows": [], "total": 0}

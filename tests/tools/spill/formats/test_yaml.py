@@ -103,3 +103,12 @@ def test_a_notice_samples_a_large_value_and_still_sees_its_last_keys():
 def test_text_that_only_parses_as_yaml_is_not_yaml(text):
     reading = reading_of(text)
     assert "YAML" not in [*reading.forms, *reading.notes.split()]
+
+
+def test_records_by_name_are_all_read_whatever_the_names():
+    names = ["Ana", "O'Brien", "Order 1", "茶", "Cy Diaz", "Bo"]
+    assert reading_of("".join(f"{name}:\n  age: 3\n  city: Lima\n" for name in names)).rows == [6]
+
+
+def test_a_python_class_is_not_yaml():
+    assert reading_of("class Point:\n    x: int\n    y: int\n").forms == []
