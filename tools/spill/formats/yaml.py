@@ -35,8 +35,8 @@ _NEXT_DOCUMENT = re.compile(rb"\n---\r?\n(%b):" % KEY)
 _FIRST_KEY = re.compile(rb"\n(?:---\s++)? *+(%b):" % KEY)
 _FRONT_MATTER = re.compile(rb"(---\r?\n%b:(?>.*?\n---\r?\n))(?:\s|#[^\n]*+)*+(?!%b:\s|\Z)" % (KEY, KEY), re.S)
 _ONLY_COMMENTS = re.compile(rb"(?:\s|[#%][^\n]*+)*+")
-# Lines with a label or a bullet, and no brackets, bars or aligned columns.
-_PLAIN_LINES = re.compile(rb"(?:\n *+(?:(?=- |%b:\s)(?:[^\s\[{<|]++ ?)*+)?\r?(?=\n))*+" % KEY)
+# Stack frames, and lines with a label or a bullet but no brackets, bars or aligned columns.
+_PLAIN_LINES = re.compile(rb"(?:\n *+(?:at [^\n]*+|(?=- |%b:\s)(?:[^\s\[{<|]++ ?)*+)?\r?(?=\n))*+" % KEY)
 _ITEM_START = re.compile(rb"\n(?: *+-\s|---\s)")
 
 
