@@ -12,6 +12,7 @@ from ctxledger.tools.spill.querying.text_rows import load_text_rows
 
 
 def load_rows(workspace: Workspace, tables: list[Table], choice: ColumnChoice) -> RawTable:
+    """The tables' cells are all text or all JSON."""
     batches = [_load_batch(workspace, list(batch), choice) for _, batch in groupby(tables, key=_layout)]
     return batches[0] if len(batches) == 1 else _joined(workspace, batches)
 
@@ -39,7 +40,7 @@ def _joined(workspace: Workspace, batches: list[RawTable]) -> RawTable:
         name="",
         columns=list(columns.values()),
         width=max(len(columns), *(batch.width for batch in batches)),
-        is_json=any(batch.is_json for batch in batches),
+        is_json=batches[0].is_json,
         decimal_mark=_common_mark({batch.decimal_mark for batch in batches}),
         notes=tuple(note for batch in batches for note in batch.notes),
     )
@@ -55,7 +56,7 @@ def _common_mark(marks: set[str]) -> str:
 
 
 def _query_as(joined: RawTable, batch: RawTable) -> str:
-    """A batch's rows, with the columns of the joined table and its way of writing cells."""
+    """A batch's rows, with the columns of the joined table and its decimal mark."""
     own = {column.name.lower(): f"c{number}" for number, column in enumerate(batch.columns)}
     cells = []
     for column in joined.columns:
@@ -63,7 +64,5 @@ def _query_as(joined: RawTable, batch: RawTable) -> str:
         if batch.decimal_mark == "," and joined.decimal_mark == ".":
             is_number = f"regexp_full_match(trim({cell}), {literal(COMMA_NUMBER)})"
             cell = f"CASE WHEN {is_number} THEN translate({cell}, ',.', '.') ELSE {cell} END"
-        if joined.is_json and not batch.is_json:
-            cell = f"to_json(nullif(trim({cell}), ''))::VARCHAR"
         cells.append(cell)
     return f"SELECT {numbered_cells(cells)} FROM {batch.name}"

@@ -96,18 +96,46 @@ def _asks_what_tables_there_are(node: Json) -> bool:
 
 
 def _columns(nodes: list[Json]) -> ColumnChoice:
-    """Every name that could be a column; all columns if the statement may use some without naming them."""
+    """Every name that could be a column; all columns if the statement may use some without naming them.
+
+    A needless name is not free: every JSON record is searched for one that the first records lack.
+    """
     tables = [node for node in nodes if node.get("type") == "BASE_TABLE"]
     table_names = {str(table.get(key, "")).lower() for table in tables for key in ("table_name", "alias")}
+    sorted_aliases = {id(key) for node in nodes for key in _sort_keys_that_are_aliases(node)}
     names: set[str] = set()
     for node in nodes:
-        path = [name.lower() for name in node.get("column_names", ())]
+        path = _dotted_name(node)
         is_whole_row = bool(path) and path[-1] in table_names  # as in `SELECT t FROM t`
         if is_whole_row or _uses_unnamed_columns(node):
             return ALL_COLUMNS
-        names.update(path)
+        if id(node) not in sorted_aliases:
+            names.update(_possible_columns(path, table_names))
         names.update(name.lower() for name in node.get("using_columns", ()))
     return ColumnChoice(frozenset(names))
+
+
+def _dotted_name(node: Json) -> list[str]:
+    """Of a column, or of what a function is called on, as in `user.login.upper()`."""
+    parts = node.get("column_names", ())
+    if node.get("class") == "FUNCTION":
+        parts = [node.get("catalog"), node.get("schema")]
+    return [part.lower() for part in parts if part]
+
+
+def _possible_columns(path: list[str], table_names: set[str]) -> list[str]:
+    """Neither the table in `t.user` nor the field in `user.login` is one."""
+    if path and path[0] in table_names:
+        return path[1:2]
+    return path if table_names.intersection(path) else path[:1]
+
+
+def _sort_keys_that_are_aliases(select: Json) -> Iterator[Json]:
+    """Only as a whole key of ORDER BY does an alias hide a column of the same name."""
+    aliases = [[item["alias"].lower()] for item in select.get("select_list", ()) if "alias" in item]
+    for modifier in select.get("modifiers", ()):
+        keys = (order["expression"] for order in modifier.get("orders", ()))
+        yield from (key for key in keys if key["type"] == "COLUMN_REF" and _dotted_name(key) in aliases)
 
 
 def _uses_unnamed_columns(node: Json) -> bool:

@@ -13,6 +13,7 @@ _MOST_SCALE = 8  # beyond it, a product of a few decimals has more places than D
 _QUICK_DIGITS = 18  # fit in 64 bits
 _MOST_DIGITS = 38
 _LONGEST_SAMPLE = 200  # characters; a longer cell is text
+_EXACT_NUMBERS = ("BIGINT", "HUGEINT", "DECIMAL")
 _VERSION = r"[0-9]{1,2}\.(?:0|[1-9][0-9]?)"
 
 
@@ -50,7 +51,10 @@ def read_column(cells: RawCells, name: str, reading: Reading, *, keeps_zeros: bo
     if "strptime" in reading.text:
         cast = f"TRY(({reading.text})::{reading.type})"
     notes = [reading.note] if reading.note else []
-    if (missing := cells.find(f"{cast} IS NULL")) is not None:
+    is_lost = f"{cast} IS NULL"
+    if reading.type.startswith(_EXACT_NUMBERS):
+        is_lost = f"CASE WHEN V >= '0' AND V < ':' THEN false ELSE {is_lost} END"  # quicker: a digit starts a number
+    if (missing := cells.find(is_lost)) is not None:
         if (odd := cells.find(f"{cast} IS NULL AND NOT regexp_full_match(V, {literal(MISSING)})")) is not None:
             return _as_text(cells, f"{odd[:40]!r} is not a valid {reading.type}")
         notes.append(f"has {missing!r}, read as NULL")
