@@ -26,5 +26,5 @@ class SpillReadArguments(Arguments, frozen=True):
 
 class SpillQueryArguments(Arguments, frozen=True):
     id: str
-    sql: Annotated[str, about("One DuckDB SELECT over table t. Plain text is t(line, text)")] = ""
+    sql: Annotated[str, about("One DuckDB SELECT over t, lines(line, text) or another 'spill://ID'")] = ""
     path: Annotated[str, about("JSONPath; with sql, it selects t's rows")] = ""

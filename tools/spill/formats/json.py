@@ -32,6 +32,8 @@ _OPENING = re.compile(
     rb"""[ \t,]*+(?=%b)|%b(?:(?:[:>=]|%b)[ \t]*+(?=%b)|(?=\[\s*+\{\s*+["']))"""
     % (_START, _LABEL, "：".encode(), _START)
 )
+# Walking a large repr as JSON, only to fail, takes ten times as long as rewriting it.
+_PLAINLY_PYTHON = re.compile(rb"[\[{\s]*+(?:'|[\w.]*+\()")
 _NOT_CONTINUED = re.compile(rb"""\n(?![ \t\]})]|[\[{(]["'{\d-]|[\[{]\r?\n|["'][^\n]*[,:])""")
 
 
@@ -39,6 +41,8 @@ def _read(place: Place) -> Part | None:
     opening = _OPENING.match(place.line)
     assert opening
     start = place.start + opening.end()
+    if _PLAINLY_PYTHON.match(place.line, opening.end()):
+        return _read_loosely(place, start)
     try:
         return _read_strictly(place, start)
     except (ValueError, RecursionError):
