@@ -35,13 +35,21 @@ class File(NamedTuple):
 
 def find_files(text: Text) -> list[File]:
     """None unless there are two or more, and the first is near the start."""
-    head = _AS_IF_AFTER_ANOTHER + text.read(0, _FIRST_HEADING_WITHIN)
-    style = next((style for style in _STYLES if style.search(head)), None)
+    style = _style_of(text)
     headings = list(islice(_headings(text, style), _MOST_FILES)) if style else []
     if len(headings) < 2:
         return []
     ends = [*(heading.heading_start for heading in headings[1:]), text.size]
     return [heading._replace(end=max(end, heading.start)) for heading, end in zip(headings, ends, strict=True)]
+
+
+def opens_with_file(text: Text) -> bool:
+    return _style_of(text) is not None
+
+
+def _style_of(text: Text) -> re.Pattern[bytes] | None:
+    head = _AS_IF_AFTER_ANOTHER + text.read(0, _FIRST_HEADING_WITHIN)
+    return next((style for style in _STYLES if style.search(head)), None)
 
 
 def _headings(text: Text, style: re.Pattern[bytes]) -> Iterator[File]:

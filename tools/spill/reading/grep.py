@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.core.limits import Limits
 from ctxledger.tools.spill.beside import kept_note
+from ctxledger.tools.spill.outlines.origins import Origin, Origins
 from ctxledger.tools.spill.reading.matches import GrepMatch, find_matches
 from ctxledger.tools.spill.reading.nothing_found import nothing_found
 from ctxledger.tools.spill.reading.snapshot_rows import SnapshotRow, snapshot_row
@@ -60,12 +61,14 @@ def grep_spill(
         caveat = kept_note(spill, limits, caller)
         return nothing_found(spill, message, limits.minus(caveat)) + caveat
     views = _views(spill, tally.hits[:limit], context, tally.lines)
+    origins = Origins(spill, max(place.line for view in views for place in [view.place, *view.context]))
+    views = [_within_origin(view, origins) for view in views]
 
     def render(shown: int) -> str:
         way_on = "all shown"
         if shown < len(tally.hits):
             way_on = "next: " + _call_from(spill, pattern, tally.hits[shown])
-        return sendable("\n".join([f"[{_totals(tally)}; {way_on}]", *_rows(views[:shown])]))
+        return sendable("\n".join([f"[{_totals(tally)}; {way_on}]", *_named(_rows(views[:shown]), origins)]))
 
     return limits.clip(limits.largest(render, len(views), 1))
 
@@ -107,14 +110,34 @@ def _call_from(spill: Spill, pattern: str, hit: GrepMatch) -> str:
     return call("spill_read", id=spill.id, grep=pattern, offset=hit.line)
 
 
-def _rows(views: list[_View]) -> list[str]:
+def _within_origin(view: _View, origins: Origins) -> _View:
+    """A line of the next file or commit would be taken for part of the hit's own."""
+    own = origins.of(view.place.line)
+    return view._replace(context={place: row for place, row in view.context.items() if origins.of(place.line) == own})
+
+
+def _named(rows: dict[_Place, str], origins: Origins) -> list[str]:
+    """The rows, with the name of their file, commit or sheet above each run of them."""
+    lines = []
+    previous: Origin | None = None
+    for place, row in rows.items():
+        origin = origins.of(place.line)
+        names_itself = place.line == origin.first_line and origin.name in row
+        if origin != previous and origin.name and not names_itself:
+            lines.append(f"[in {clip(origin.name, _CONTEXT_CHARS)}]")
+        lines.append(row)
+        previous = origin
+    return lines
+
+
+def _rows(views: list[_View]) -> dict[_Place, str]:
     """Each row once, in order. A line that matches is shown as a match, even where it is another's context."""
     rows: dict[_Place, str] = {}
     for view in views:
         rows.update(view.context)
     for view in views:
         rows[view.place] = view.match
-    return [rows[place] for place in sorted(rows)]
+    return dict(sorted(rows.items()))
 
 
 def _views(spill: Spill, hits: list[GrepMatch], context: int | None, matching_lines: int) -> list[_View]:
