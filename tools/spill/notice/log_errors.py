@@ -16,6 +16,8 @@ _FATAL = 4  # of `severity`
 _MOST_REMEMBERED_LINES = 4 * MOST_DISTINCT_ERRORS
 _CAREFUL_LINES = 200  # after so many, lines that differ only in digits are taken to be alike, which is much quicker
 _HEX_DIGITS = b"0123456789abcdef"
+_TO_LOWER_CASE = bytes(range(256)).lower()
+_ASCII_WORDS = tuple(word for word in WORDS if word.isascii())  # each word takes a pass over the log
 _LINE_BYTES = 600  # read of a line
 _COMPARED_CHARS = 200
 _LINES_FOR_A_CAUSE = 2
@@ -88,9 +90,10 @@ def with_varied_causes(errors: list[DistinctError]) -> list[DistinctError]:
 
 def _lines_with_error_words(block: bytes) -> Iterator[tuple[int, bytes]]:
     """Each with the byte at which it starts. Of a long line, the part around the word."""
-    lowered = block.lower()
+    lowered = stringzilla.translate(block, _TO_LOWER_CASE)  # three times as fast as `block.lower()`
+    words = _ASCII_WORDS if block.isascii() else WORDS
     starts = set()
-    for word in WORDS:
+    for word in words:
         at = stringzilla.find(lowered, word)
         while at >= 0:
             earliest = max(at - _LINE_BYTES // 2, 0)
