@@ -6,15 +6,19 @@ from ctxledger.tools.spill.querying.json_columns import read_json_column
 from ctxledger.tools.spill.querying.raw import RawColumn, RawTable, Workspace
 from ctxledger.tools.spill.querying.text_columns import TypedColumn, read_column, reading_of, trimmed
 
+# With no rows nothing shows a column's type, and both `sum` and `LIKE` should work on it.
+_ANY_TYPE = TypedColumn("NULL", "NULL")
+
 
 def create_table(workspace: Workspace, name: str, raw: RawTable) -> dict[str, TypedColumn]:
     """Gives the new table's columns, by name."""
     columns = {}
+    has_rows = bool(workspace.db.execute(f"FROM {raw.name} LIMIT 1").fetchall())
     for number, column in enumerate(raw.columns):
         cells = RawCells(workspace.db, raw.name, f"c{number}")
         is_left_by_trailing_separator = column.is_unnamed and not cells.sample
         if not is_left_by_trailing_separator:
-            columns[column.name] = _typed(workspace, raw, column, cells)
+            columns[column.name] = _typed(workspace, raw, column, cells) if has_rows else _ANY_TYPE
     selected = ", ".join(f"{column.sql} AS {quoted(own_name)}" for own_name, column in columns.items())
     workspace.db.execute(f"CREATE TABLE {quoted(name)} AS SELECT {selected or '1 AS _'} FROM {raw.name}")
     workspace.drop_all()

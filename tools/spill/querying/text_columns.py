@@ -96,21 +96,21 @@ def _decimals(cells: RawCells, name: str, reading: Reading, *, keeps_zeros: bool
         return _Decimals(reading)
     if least_scale == scale:
         return _Decimals(reading, Spelling(scale, {}))
-    return _with_uneven_places(numbers, reading)
+    return _with_uneven_places(numbers, reading, least_scale)
 
 
 def _fits_double(numbers: RawCells) -> bool:
     return bool(numbers.aggregate("max(strlen(ltrim(V, '-0.')))")[0] <= _QUICK_DIGITS)
 
 
-def _with_uneven_places(numbers: RawCells, reading: Reading) -> _Decimals:
+def _with_uneven_places(numbers: RawCells, reading: Reading, least_scale: int) -> _Decimals:
     """Where `3.1` stands beside `3.10` and all look like versions, a number would merge two different things."""
-    spellings = spellings_of_padded(numbers)
+    spellings = spellings_of_padded(numbers, least_scale)
     twins = next((written for written in spellings.values() if len(written) > 1), None)
     if twins and numbers.misfit(_VERSION) is None:
         return _Decimals(TEXT._replace(note=f"it has both {twins[0]} and {twins[1]}; cast it if they are equal"))
     padded = {shortest: written[0] for shortest, written in spellings.items() if len(written) == 1}
-    return _Decimals(reading, Spelling(0, padded))
+    return _Decimals(reading, Spelling(least_scale, padded))
 
 
 def _offsets(cells: RawCells) -> frozenset[str]:

@@ -63,7 +63,14 @@ def test_rows_by_position_have_typed_columns():
 
 @pytest.mark.parametrize(
     "values",
-    [["3.9", "3.10", "3.11"], ["3.1", "3.10"], ["007", "12"], ["1710000001.000100", "1710000002.000000"]],
+    [
+        ["3.9", "3.10", "3.11"],
+        ["3.1", "3.10"],
+        ["3.0", "12.25"],
+        ["3", "4.50"],
+        ["007", "12"],
+        ["1710000001.000100", "1710000002.000000"],
+    ],
     ids=" ".join,
 )
 @pytest.mark.parametrize(
@@ -91,3 +98,8 @@ def test_the_largest_value_comes_back_as_written():
 
 def test_strings_that_may_be_lists_are_not_read_as_decimals():
     assert query_text('[{"v": "1,2"}, {"v": "3,4"}]', "SELECT v FROM t").startswith('v\n"1,2"\n"3,4"\nNote: v is text')
+
+
+def test_a_table_with_no_rows_can_be_summed_and_matched():
+    empty = '{"columns": ["name", "amount"], "rows": []}'
+    assert query_text(empty, "SELECT count(*) n, sum(amount) s FROM t WHERE name LIKE 'A%'") == "n,s\n0,NULL"
