@@ -15,8 +15,9 @@ _BATCH = 16  # a search embeds one batch itself, so this bounds its delay
 _WITHOUT_VECTOR = """SELECT row, text, thread FROM entries WHERE row > ? AND current
                      AND NOT EXISTS(SELECT 1 FROM vectors WHERE vectors.row = entries.row AND model=?)
                      ORDER BY row LIMIT ?"""
-# It selects from the entries so that one which was forgotten meanwhile does not get its vector back.
-_INSERT = "INSERT OR IGNORE INTO vectors(model, vector, row) SELECT ?, ?, row FROM entries WHERE row=? AND current"
+# It selects from the entries, since the row may have been forgotten meanwhile, or be another's in a replaced file.
+_INSERT = """INSERT OR IGNORE INTO vectors(model, vector, row)
+             SELECT ?, ?, row FROM entries WHERE row=? AND text=? AND current"""
 
 
 class Filler:
@@ -47,7 +48,7 @@ class Filler:
                 done_to = 0
             newest = db.execute("SELECT max(row) FROM entries").fetchone()[0] or 0
             batch = db.execute(_WITHOUT_VECTOR, (done_to, self._model.name, _BATCH)).fetchall()
-        vectors = [(self._model.name, self._vector(text, thread), row) for row, text, thread in batch]
+        vectors = [(self._model.name, self._vector(text, thread), row, text) for row, text, thread in batch]
         if vectors:
             with self._store.database.transaction() as writer:
                 writer.executemany(_INSERT, vectors)
