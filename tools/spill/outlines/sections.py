@@ -35,9 +35,14 @@ class Region:
         return self.text.read(self.start, self.size)
 
     def line_of(self, byte: int) -> int:
-        number = self.text.block_at(byte)
-        mark = self.text.marks[number]
-        return mark.newlines + count(self.text.block(number), b"\n", 0, byte - mark.bytes) + 1
+        return line_of(self.text, byte)
+
+
+def line_of(text: Text, byte: int) -> int:
+    """Quicker than `Text.position`, which also counts characters."""
+    number = text.block_at(byte)
+    mark = text.marks[number]
+    return mark.newlines + count(text.block(number), b"\n", 0, byte - mark.bytes) + 1
 
 
 class RegionLines:

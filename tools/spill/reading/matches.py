@@ -1,22 +1,22 @@
-"""Find where a pattern matches in a spill. RE2 takes linear time, so no pattern can hang the server."""
+"""Find where a pattern matches in a spill. RE2 finds each match in linear time, whatever the pattern."""
 
 import json
 import re
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
-from functools import cached_property
+from mmap import mmap
 from threading import Event
 from typing import Any, NamedTuple
 
 import re2
 
 from ctxledger.policies.errors import LedgerError
-from ctxledger.tools.storage.blocks import Spill, count
-from ctxledger.tools.text.severity import ANSI_BYTES, without_colour
+from ctxledger.tools.spill.outlines.sections import line_of
+from ctxledger.tools.spill.reading.visible import visible_lines
+from ctxledger.tools.storage.blocks import Spill
 from ctxledger.tools.text.unicode import decode, encode
 
 MAX_PATTERN = 2000
-_OVERLAP = 16 * 1024  # inside a line longer than a block, a match may run this far into the next one
+_CONTINUATION_BYTES = range(0x80, 0xC0)  # in UTF-8, no character starts with one
 _TOKEN = re.compile(
     r"""
       \\Q.*?(?:\\E|$)                            # quoted text
@@ -36,72 +36,47 @@ class GrepMatch(NamedTuple):
     end: int
 
 
-class _Visible:
-    """Stored bytes without their colour codes, and the way between offsets in the two."""
-
-    def __init__(self, stored: bytes) -> None:
-        self.data = without_colour(stored)
-        self._stored = stored
-
-    def offset_of(self, stored_offset: int) -> int:
-        hidden = 0
-        for code in self._codes():
-            if code.start() >= stored_offset:
-                break
-            hidden += min(code.end(), stored_offset) - code.start()
-        return stored_offset - hidden
-
-    def stored_span(self, start: int, end: int) -> tuple[int, int]:
-        """Without the codes just before and after it."""
-        if self.data is self._stored:
-            return start, end
-        places, hidden = self._gaps
-        stored_start = start + hidden[bisect_right(places, start)]
-        stored_end = end + hidden[bisect_left(places, end)]
-        return stored_start, max(stored_start, stored_end)
-
-    @cached_property
-    def _gaps(self) -> tuple[list[int], list[int]]:
-        """Where in `data` each code was, and how many bytes the first 0, 1, 2... codes take."""
-        places, hidden = [], [0]
-        for code in self._codes():
-            places.append(code.start() - hidden[-1])
-            hidden.append(hidden[-1] + len(code[0]))
-        return places, hidden
-
-    def _codes(self) -> Iterator[re.Match[bytes]]:
-        if len(self.data) < len(self._stored):
-            yield from ANSI_BYTES.finditer(self._stored)
-
-
 def find_matches(spill: Spill, pattern: str, start: int, cancelled: Event) -> Iterator[GrepMatch]:
     """The matches at or after the byte `start`. Colour codes are passed over, as they are on a screen."""
     regex = _compile(pattern)
-    for mark, block in spill.blocks(spill.block_at(start)):
-        if cancelled.is_set():
-            raise LedgerError("Cancelled.")
-        # The neighbouring bytes keep ^, $ and \b right where a block starts or ends inside a line.
-        lead = min(mark.bytes, 1)
-        base = mark.bytes - lead  # where `data` starts in the spill
-        data = spill.read(base, lead) + block
-        stop = len(data)  # a match that starts here or later belongs to the next block
-        if not block.endswith(b"\n"):
-            data += spill.read(base + stop, _OVERLAP)
-            if base + stop == spill.size:
-                stop += 1  # there is no next block, and $ can match at the very end
-        visible = _Visible(data)
-        line, counted_to, previous_end = mark.newlines + 1, visible.offset_of(lead), -1
-        for match in regex.finditer(visible.data, visible.offset_of(max(start - base, lead))):
-            first, last = match.span()
-            stored_first, stored_last = visible.stored_span(first, last)
-            if stored_first >= stop:
-                break
-            if first == last == previous_end:  # an empty match where the last one ended
-                continue
-            line += count(visible.data, b"\n", counted_to, first)
-            counted_to, previous_end = first, last
-            start = base + stored_last  # so that the next block skips what ran into it
-            yield GrepMatch(line, base + stored_first, base + stored_last)
+    for first, end in _runs_of_lines(spill, spill.line_start(line_of(spill, start))):
+        _stop_if(cancelled)
+        # With the line end before it, the run's start is not taken for the spill's by \A.
+        with visible_lines(spill, max(first - 1, 0), end) as lines:
+            for span in _spans(regex, lines.data, lines.visible_offset(max(start, first))):
+                _stop_if(cancelled)
+                match_start, match_end = lines.stored_span(*span)
+                yield GrepMatch(line_of(spill, match_start), match_start, match_end)
+
+
+def _runs_of_lines(spill: Spill, start: int) -> Iterator[tuple[int, int]]:
+    """Each is about a block, or one longer line. No line is divided, since a match may depend on all of it."""
+    while start < spill.size:
+        block_end = spill.marks[spill.block_at(start) + 1].bytes
+        end = spill.line_end(block_end - 1)
+        yield start, end
+        start = end
+
+
+def _spans(regex: Any, data: bytes | mmap, start: int) -> Iterator[tuple[int, int]]:
+    previous_end = -1
+    for match in regex.finditer(data, start):
+        first, last = match.span()
+        if first < last or (first != previous_end and _is_place_in_a_line(data, first)):
+            yield first, last
+        previous_end = last
+
+
+def _is_place_in_a_line(data: bytes | mmap, offset: int) -> bool:
+    """RE2 also finds empty matches inside a character, and after the last line end."""
+    if offset == len(data):
+        return data[-1:] != b"\n"
+    return data[offset] not in _CONTINUATION_BYTES
+
+
+def _stop_if(cancelled: Event) -> None:
+    if cancelled.is_set():
+        raise LedgerError("Cancelled.")
 
 
 def _compile(pattern: str) -> Any:

@@ -1,4 +1,6 @@
 import json
+import random
+import re
 
 import pytest
 from support.replies import numbered, printed_call
@@ -6,6 +8,7 @@ from support.spills import put
 
 from ctxledger.policies.errors import LedgerError
 from ctxledger.tools.spill import read
+from ctxledger.tools.spill.reading import grep, visible
 from ctxledger.tools.storage import blocks
 
 CRLF_LINES = numbered(40_000).replace("\n", "\r\n")
@@ -49,6 +52,54 @@ def test_a_match_in_a_huge_line_is_shown_in_a_window_even_across_blocks():
 
 def test_the_start_of_a_block_is_not_the_start_of_a_line():
     assert read(put(HUGE_LINE), grep="^a").startswith("[0 matches")
+
+
+@pytest.mark.parametrize("most_in_memory", [0, 10**9], ids=["mapped", "in memory"])
+@pytest.mark.parametrize(("pattern", "matches"), [("BEGINy+$", 0), (r"y\b", 0), ("BEGIN.*END", 1), ("^x.*z$", 1)])
+def test_a_huge_line_is_matched_as_a_whole(pattern, matches, most_in_memory, monkeypatch):
+    monkeypatch.setattr(visible, "_MOST_IN_MEMORY", most_in_memory)
+    id = put("x" * 250_000 + "BEGIN" + "y" * 600_000 + "END" + "z" * 300_000)
+    assert read(id, grep=pattern).startswith(f"[{matches} match")
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_counts_are_those_of_matching_each_line_alone_wherever_blocks_end(seed, monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK", 16)
+    choose = random.Random(seed)
+    pieces = choose.choices(["a", "b", " ", "中", "\x1b[1;31m", "\n"], [9, 4, 3, 3, 2, 1], k=300)
+    id = put("".join(pieces))
+    lines = "".join(piece for piece in pieces if piece[0] != "\x1b").splitlines()
+    for pattern in ["^a", "a$", "^$", "^", "$", r"\ba+\b", r"a\B", "b.*b", "中 ?a", "^[^中]+$"]:
+        count = sum(len(re.findall(pattern, line, re.ASCII)) for line in lines)
+        assert read(id, grep=pattern, limit=1).startswith(f"[{count} match"), pattern
+
+
+def test_an_empty_match_is_not_found_inside_a_character():
+    assert read(put("中文"), grep="x*").startswith("[3 matches")
+
+
+def test_context_gives_way_to_the_hit():
+    filler = ("x" * 300 + "\n") * 60
+    assert "\n61:needle\n" in read(put(f"{filler}needle\n{filler}"), grep="needle", context=50)
+
+
+def test_wide_context_shows_the_hits_that_fit_and_goes_on_from_the_next():
+    reply = read(put(CRLF_LINES), grep="00 of", context=50, limit=200)
+    last_hit = int(re.findall(r"^(\d+):", reply, re.M)[-1])
+    assert printed_call(reply, "spill_read")["offset"] == last_hit + 100
+
+
+def test_hits_past_the_last_that_is_counted_can_be_reached():
+    reply = read(put(("a" * 400 + "\n") * 52), grep="a", limit=100, max_chars=40_000)
+    assert reply.startswith("[at least 20,000 matches in 50 lines")
+    assert read(**printed_call(reply, "spill_read")).startswith("[800 matches in 2 lines")
+
+
+def test_counting_that_takes_too_long_stops_with_the_call_that_goes_on(monkeypatch):
+    monkeypatch.setattr(grep, "_MOST_SECONDS", -1)
+    reply = read(put("a" * 1000), grep="a(.*b)?")
+    assert reply.startswith("[at least 1 match")
+    assert printed_call(reply, "spill_read")["char_offset"] == 1
 
 
 def test_a_pattern_that_would_backtrack_forever_finishes():

@@ -1,0 +1,64 @@
+"""Whole lines of a spill as a screen shows them, without colour codes, and the way back to the stored bytes."""
+
+import mmap
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from tempfile import TemporaryFile
+
+from ctxledger.tools.storage.blocks import Spill
+from ctxledger.tools.text.severity import ANSI_BYTES
+
+_MOST_IN_MEMORY = 8 * 1024 * 1024  # bytes; a longer line is mapped from a file, whose pages the system can take back
+
+
+class VisibleLines:
+    """Offsets into `data` are called visible, and those into the spill stored."""
+
+    def __init__(self, stored: bytes | mmap.mmap, start: int) -> None:
+        self._stored = stored
+        self._start = start
+        self._has_colour = stored.find(b"\x1b", 0) >= 0
+        self.data = ANSI_BYTES.sub(b"", stored) if self._has_colour else stored
+
+    def visible_offset(self, stored_offset: int) -> int:
+        offset, hidden = stored_offset - self._start, 0
+        for start, end in self._codes():
+            if start >= offset:
+                break
+            hidden += min(end, offset) - start
+        return offset - hidden
+
+    def stored_span(self, start: int, end: int) -> tuple[int, int]:
+        """Without the codes just before and after it."""
+        places, hidden = self._gaps
+        stored_start = self._start + start + hidden[bisect_right(places, start)]
+        stored_end = self._start + end + hidden[bisect_left(places, end)]
+        return stored_start, max(stored_start, stored_end)
+
+    @cached_property
+    def _gaps(self) -> tuple[list[int], list[int]]:
+        """Where in `data` each code was, and how many bytes the first 0, 1, 2... codes take."""
+        places, hidden = [], [0]
+        for start, end in self._codes():
+            places.append(start - hidden[-1])
+            hidden.append(hidden[-1] + end - start)
+        return places, hidden
+
+    def _codes(self) -> Iterator[tuple[int, int]]:
+        if self._has_colour:
+            yield from (code.span() for code in ANSI_BYTES.finditer(self._stored))
+
+
+@contextmanager
+def visible_lines(spill: Spill, start: int, end: int) -> Iterator[VisibleLines]:
+    if end - start <= _MOST_IN_MEMORY:
+        yield VisibleLines(spill.read(start, end - start), start)
+        return
+    # A copy, because the spill's own file may be pruned meanwhile, and only reading its blocks checks them.
+    with TemporaryFile(dir=spill.path.parent) as file:
+        file.writelines(spill.chunks(start, end))
+        file.flush()
+        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
+            yield VisibleLines(mapped, start)
