@@ -166,7 +166,8 @@ def _read(place: Place) -> Part | None:
     table = LineTable(place, form, header, place.start, ends[header.data_start])
     table.is_marked = True
     for title in [names, *(record.cells for record in records)][: header.title_rows]:
-        table.tally.remark(title[0])
+        if title[0]:
+            table.tally.remark(title[0])
     return Part(place.start, table.end, [table])
 
 

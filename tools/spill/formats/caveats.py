@@ -14,7 +14,9 @@ _PARTIAL = re.compile(
     r"|\b(?:for|to (?:get|see|fetch|view|load)) (?:more\b(?! info| details)|the (?:rest[.)\]]|next \d))"
     r"|\bpage \d+ ?(?:of|/) ?\d+|\bnext[ _-]?(?:page|cursor|token|offset)|\bhas[ _]?more\W{1,3}true|\bstart_index\b"
     r"|\b(?:row|result|size|output|token) limit\b|\blimit (?:was )?(?:reached|exceeded|hit)\b"
-    r"|\btoo (?:large|long|many)\b"
+    r"|\btoo (?:large|long|many)\b|\b(?:limited to|capped at) \d|\bmax(?:imum)? \w+ (?:reached|exceeded)\b"
+    r"|\b(?:offset|page|cursor|skip) ?[=:] ?\S+ (?:to (?:continue|get|see|fetch)|for)\b|\d (?:\w+ )?hidden\b"
+    r"|(?:结果|数据|记录)量?(?:过|太)[多大]|[仅只]保留|未展示|剩余 ?[\d,]+ ?[条行项]"
     r"|截断|截取|不完整|省略|未(?:显示|返回|列出|加载)|[仅只](?:显示|返回|展示|列出|包含)|部分(?:结果|数据|内容|记录)"
     r"|前 ?[\d,]+ ?[条行项个]|还有(?:更多| ?[\d,]+)|更多(?:结果|数据|记录|内容)"
     r"|下一页|第 ?\d+ ?(?:/ ?\d+ ?)?页|[达超]\w{0,4}上限"
@@ -33,7 +35,8 @@ _UNTRUSTED = re.compile(
     re.I,
 )
 _STATED_COUNT = re.compile(
-    r"(\d[\d,]*) (?:total |matching )?(?:rows|results|records|items|entries|matches)\b"
+    r"(\d[\d,]*) (?:total |matching )?(?:rows|results|records|items|entries|matches|documents|hits)\b"
+    r"|(?:\bfound|\b\d{1,9} (?:out )?of) (\d[\d,]*)\b(?!\.\d)"
     r"|(?:共|总计|总数|找到)\D{0,3}(\d[\d,]*) ?[条行项个]"
     r"|\btotal(?:[ _](?:rows|count|results|records))?: ?(\d[\d,]*)\b(?!\.\d)",
     re.I,
@@ -41,12 +44,13 @@ _STATED_COUNT = re.compile(
 
 # JSON keys, in lower case and without separators.
 _TRUE_IF_PARTIAL = re.compile(
-    r".*(?:truncated|incomplete|partial|hasmore|hasnext|moreavailable|limitreached|timedout|截断).*|more"
+    r".*(?:truncated|incomplete|partial|hasmore|hasnext|moreavailable|limit(?:reached|exceeded|applied)|timedout|截断).*"
+    r"|more|(?:is|was)?(?:limited|capped|sampled)"
 )
 _FALSE_IF_PARTIAL = re.compile(r"(?:is)?(?:last(?:page)?|done|complete|jobcomplete|finished|exhaustive)")
 _WAY_ON = re.compile(r"(?:odata)?next(?:page|cursor|token|offset|link|url|records|marker|continuation)*"
                      r"(?:token|url|id)?|continuation(?:token)?"
-                     r"|continue|cursor|lastevaluatedkey|scrollid|下一页")  # fmt: skip
+                     r"|continue|cursor|scrollid|下一页")  # fmt: skip
 _TOTAL = re.compile(r"total(?:count|results|rows|size|items|records|hits|elements|entries|matches|value)?"
                     r"|(?:odata|row|record)?count|numfound|rowsbeforelimitatleast|总数|总条数")  # fmt: skip
 _PAGES = re.compile(r"totalpages|pages|pagecount|lastpage|总页数")
@@ -78,19 +82,21 @@ def shows_partial(fact: Fact, rows: int | None) -> bool:
     """`rows` is how many the table beside it has, if that is known exactly."""
     steps = [re.sub(r"[\W_]", "", step).lower() for step in fact.path.split(".")]
     key = "".join(steps[-2:]) if steps[-1] == "value" else steps[-1]  # Elasticsearch has total.value
-    value = (
-        {"true": True, "false": False}.get(fact.value.lower(), fact.value)
-        if isinstance(fact.value, str)
-        else fact.value
-    )
+    value = fact.value
+    if isinstance(value, str):
+        value = {"true": True, "false": False}.get(value.lower(), value)
     if value is False:
         return bool(_FALSE_IF_PARTIAL.fullmatch(key))
     if not value or value == "null":
         return False
     if _TRUE_IF_PARTIAL.fullmatch(key) or _WAY_ON.fullmatch(key) or _PROBLEM.fullmatch(key):
         return True
+    if "lastevaluatedkey" in steps:  # DynamoDB's cursor is an object
+        return True
     if value is not True and str(value).isdecimal():
         return _counts_more(key, int(str(value)[:18]), rows)
+    if key == "offset":  # not a number, so a cursor
+        return isinstance(value, str)
     return isinstance(value, str) and says_partial(value)
 
 

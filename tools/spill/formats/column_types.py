@@ -17,7 +17,7 @@ _AS_ISO = "translate(V, '/年月日', '---')"
 _AS_DATE = "translate(V, './年月日', '----')"
 _ANY_LOCAL_DATE = "[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2}(?:[0-9]{2})?(?: [0-9: APM]+)?"
 _PHONE_OR_HASH = r"\+?[0-9][0-9 ]{7,}[0-9]|[0-9]+[eE][0-9]+"
-_UNIT = r"[-+−(]?[$€£¥￥]? ?[-−]?[0-9０-９][0-9０-９.,． ]* ?[-%$€£元)]?"
+_UNIT = r"[-+−(]?[$€£¥￥]? ?[-−]?[0-9０-９][0-9０-９.,． ]* ?(?:[-%$€£)]|[万亿]?元|[万亿]|[A-Za-z]{1,3})?"
 
 
 class Reading(NamedTuple):
@@ -76,6 +76,12 @@ def decimal_mark(rows: Iterable[list[str]], delimiter: str) -> str:
 def is_label(name: str) -> bool:
     """Whether a column's dotted numbers are names, where 1.10 is not 1.1."""
     return bool(re.search(r"(?i)(?:^|[^a-z])(?:ver|id|code|release|section|chapter)$|version|版本|编号|章节", name))
+
+
+def sample_reading(name: str, values: list[str], mark: str = ".") -> Reading:
+    """The reading that a column's first values suggest."""
+    reading = choose(values, misfit_in(values), mark)
+    return TEXT if reading.type == "DECIMAL" and is_label(name) else reading
 
 
 def misfit_in(values: list[str]) -> Misfit:

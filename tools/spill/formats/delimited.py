@@ -21,6 +21,7 @@ _LEAST_AGREEING = 0.6  # of the sample's rows must have the usual number of cell
 _MOST_MISFITS = 3  # in a row; then the sample has run past the table
 _FIRST_WINDOW = 4096
 _MOST_INNER_DELIMITERS = 8
+_RULE = re.compile(r"[> ]*(?:[,;\t| ]*+:?-{2,}+:?){2,}[,;\t| ]*")  # as sqlcmd prints under the header
 _JSON_START = re.compile(r"""\s*\[?\{["']""")
 
 
@@ -35,6 +36,8 @@ class _Delimited(LineForm):
 
     def record(self, text: Text, start: int) -> Record:
         line, end = line_of(text, start, LONGEST_ROW)
+        if _RULE.fullmatch(line):
+            return Record([], line, end)
         cells, is_open, _ = self._split(line)
         if is_open:
             whole = self._over_several_lines(text, start)
@@ -134,7 +137,9 @@ def _read(place: Place) -> Part | None:
 def _part(place: Place, form: _Delimited, header: Header, records: list[Record]) -> Part:
     ends = [place.start, *(record.end for record in records)]
     start = ends[header.title_rows]
-    table = LineTable(place, form, header, start, ends[header.data_start])
+    data_start = ends[header.data_start]
+    first_line, after_first = line_of(place.text, data_start, _FIRST_WINDOW)
+    table = LineTable(place, form, header, start, after_first if _RULE.fullmatch(first_line) else data_start)
     if not table.count.rows and not place.is_alone(table.end):
         return Part(place.start, table.end)
     return Part(start, table.end, [table])
@@ -179,7 +184,7 @@ def _first_records(place: Place, form: _Delimited) -> list[Record]:
             misfits = 0 if _is_like_the_first(record, records) else misfits + 1
         elif not records or (len(records) >= _LEAST_SAMPLE and not has_gaps and not record.line.strip()):
             break
-        else:
+        elif not _RULE.fullmatch(record.line):
             has_gaps = True
     return records[: len(records) - misfits]
 

@@ -123,7 +123,8 @@ class _Body:
 
 
 def _header_rows(rows: list[list[str]], body: _Body, *, is_marked: bool) -> range:
-    if is_marked and not any(map(_PLACEHOLDER.fullmatch, rows[0])):
+    # A converter that does not know a table's header writes empty cells or placeholders above it.
+    if is_marked and any(rows[0]) and not any(map(_PLACEHOLDER.fullmatch, rows[0])):
         return range(1)
     above = [[_without_placeholder(cell) for cell in row] for row in rows[:_MOST_ROWS_ABOVE]]
     own = _rows_above_values(above, body) if body.typed else _row_above_text(above, body)

@@ -6,8 +6,9 @@ from collections.abc import Callable
 from itertools import islice
 
 from ctxledger.tools.spill.formats.json_lines import read_sequence
-from ctxledger.tools.spill.formats.json_tables import TableFinder, is_wrapper
+from ctxledger.tools.spill.formats.json_tables import TableFinder
 from ctxledger.tools.spill.formats.json_value import PREVIEW_ITEMS, JsonTable, JsonValue, preview
+from ctxledger.tools.spill.formats.json_wrappers import are_wrappers
 from ctxledger.tools.spill.formats.literals import Rewritten, as_json
 from ctxledger.tools.spill.formats.parts import ContentReader, Part, Place
 from ctxledger.tools.spill.formats.tables import RowCount
@@ -62,11 +63,27 @@ def read_value(place: Place, text: Text, root: Span, form: str) -> tuple[JsonVal
     """The value at `root` in `text`, or the sequence of records that it starts, and where that ends."""
     if sequence := read_sequence(text, root, form):
         return sequence
+    return _single_value(place, text, root, form), root.end
+
+
+def _single_value(place: Place, text: Text, root: Span, form: str) -> JsonValue:
     value = JsonValue(form, root, root.size)
     TableFinder(
         value, lambda string: place.read_nested(text.derive(string.text())), is_thorough=place.is_thorough
     ).run()
-    return value, root.end
+    return value
+
+
+def _read_quoted(place: Place) -> Part | None:
+    """JSON that was encoded twice, so that the whole result is one string."""
+    root = Span(Source(place.text.read, place.end), place.start)
+    try:
+        if not place.is_alone(root.end):
+            return None
+        value = _single_value(place, place.text, root, "JSON")
+    except ValueError:
+        return None
+    return Part(root.start, root.end, value.tables, value) if value.tables else None
 
 
 def _is_data(place: Place, value: JsonValue, end: int) -> bool:
@@ -88,7 +105,7 @@ def _large_array(place: Place, root: Span) -> Part | None:
     end = _last_bracket(text, root.start, place.end)
     items = list(islice(root.items(), PREVIEW_ITEMS)) if end - root.start > _WALKED_UP_TO else []
     sample = [preview(item, 1) for item in items]
-    if len(items) < PREVIEW_ITEMS or all(map(is_wrapper, sample)):
+    if len(items) < PREVIEW_ITEMS or are_wrappers(sample):
         return None
     rows = RowCount(_likely_length(text, items, end), is_exact=False)
     value = JsonValue("JSON", root, end - root.start)
@@ -191,3 +208,4 @@ def _is_cut_off(text: Text, end: int, start_only: Rewritten) -> bool:
 
 
 JSON = ContentReader(_OPENING, _read)
+QUOTED_JSON = ContentReader(re.compile(rb'"[\[{](?:[ \[{]|\\n)*+\\"'), _read_quoted)

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import NamedTuple
 
-from ctxledger.tools.spill.formats.json_tables import is_wrapper
 from ctxledger.tools.spill.formats.json_value import PREVIEW_ITEMS, JsonTable, JsonValue, preview
+from ctxledger.tools.spill.formats.json_wrappers import are_wrappers
 from ctxledger.tools.spill.formats.tables import RowCount
 from ctxledger.tools.storage.blocks import BLOCK, Text, count
 from ctxledger.tools.text.jsonspan import Span
@@ -30,7 +30,8 @@ def read_sequence(text: Text, first: Span, form: str) -> tuple[JsonValue, int] |
     if len(spans) < 2 and not _next_record_line(text, first.end, first):
         return None
     sample = [preview(span, 1) for span in spans]
-    if all(is_wrapper(record) or record == [] for record in sample):
+    filled = [record for record in sample if record != []]
+    if not filled or are_wrappers(filled):
         return None
     stretches, unread = _stretches(text, first)
     end = stretches[-1].end

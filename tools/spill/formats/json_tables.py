@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from ctxledger.tools.spill.formats.caveats import Fact, shows_partial
-from ctxledger.tools.spill.formats.header import unique
+from ctxledger.tools.spill.formats.json_names import boxed_cells, names_in
 from ctxledger.tools.spill.formats.json_value import (
     PREVIEW_ITEMS,
     PREVIEW_KEYS,
@@ -18,10 +18,11 @@ from ctxledger.tools.spill.formats.json_value import (
     JsonValue,
     preview,
 )
+from ctxledger.tools.spill.formats.json_wrappers import LONG_STRING, RECORDS_KEY, are_wrappers, is_wrapper
 from ctxledger.tools.spill.formats.tables import CellTable, RowCount, Table, in_chunks
 from ctxledger.tools.text.jsonspan import Span
 from ctxledger.tools.text.jsonvalues import to_json
-from ctxledger.tools.text.unicode import decode
+from ctxledger.tools.text.unicode import decode, encode
 
 if TYPE_CHECKING:
     from ctxledger.tools.spill.formats.document import Document
@@ -30,44 +31,19 @@ _MOST_DEPTH = 8
 _MOST_WRAPPERS = 500  # items of an array that are each searched for tables
 _MOST_FACTS = 500
 _SHORT = 400  # bytes of a value that is shown as it is
-_LONG_STRING = 100
 _MAIN_SHARE = 0.25  # of its value, which makes even a lone record or a list of numbers the table
 _MINOR_SHARE = 0.02
 _FEW_ROWS = 5
 _CELLS_IN_A_NOTICE = 512 * 1024  # bytes of a grid that are read where a notice must be quick
+_SAMPLED_ROWS = 1000  # of a larger one
 _MANY_KEYS = 50
 
-_NAMES_KEY = re.compile(r"(?i)(?:col(?:umn)?s?|fields?|headers?|meta|schema|keys)(?:_?(?:names?|headers))?|列名?|表头")
-_RECORDS_KEY = re.compile(r"(?i)rows|items|results?|data|records|values?|entries|hits|nodes|edges|list")
-# Keys that describe a page of results, not a thing.
-_ENVELOPE_KEY = re.compile(
-    r"(?i).*(?:page|cursor|total|count|more|next|prev|offset|limit|truncat|token|took|elapsed|request|meta|quer|link).*"
-    r"|ok|success|status|code|msg|message|object|kind|type|errors?|warnings?|range|majorDimension|statement_id|size"
-)
 _decode_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 def step(key: str) -> str:
     """A key as a step of a JSONPath."""
     return f".{key}" if re.fullmatch(r"[^\W\d]\w*", key) else f"[{to_json(key)}]"
-
-
-def is_wrapper(record: Any) -> bool:
-    """Whether an item only wraps data, as a page, a sheet or a block of text does, and is no record itself."""
-    if isinstance(record, list):
-        return bool(record) and all(isinstance(item, dict) for item in record)
-    if not isinstance(record, dict):
-        return False
-    if record.get("type") == "text" and len(str(record.get("text"))) > _LONG_STRING:
-        return len(record) <= 4
-    if any(_RECORDS_KEY.fullmatch(key) and _is_grid(value) for key, value in record.items()):
-        return True
-    contents = [value for key, value in record.items() if not _ENVELOPE_KEY.fullmatch(key) or is_wrapper(value)]
-    return len(contents) == 1 and is_wrapper(contents[0])
-
-
-def _is_grid(value: Any) -> bool:
-    return isinstance(value, list) and len(value) > 1 and all(isinstance(item, list) for item in value)
 
 
 class TableFinder:
@@ -114,7 +90,7 @@ class TableFinder:
         elif kind == b"[":
             self._array(span, path, depth, names)
         elif kind == b"{":
-            self._object(span, path, depth)
+            self._object(span, path, depth, names)
         else:
             self._string(span, path)
 
@@ -133,7 +109,7 @@ class TableFinder:
         self._value.tables.append(table)
 
     def _string(self, span: Span, path: str) -> None:
-        is_main = span.size >= max(_MAIN_SHARE * self._value.root.size, _LONG_STRING)
+        is_main = span.size >= max(_MAIN_SHARE * self._value.root.size, LONG_STRING)
         document = self._read_string(span) if is_main or span.size > 10 * _SHORT else None
         tables = [table for table in document.tables if is_main or not table.is_fallback] if document else []
         if not tables:
@@ -147,13 +123,14 @@ class TableFinder:
 
     def _array(self, span: Span, path: str, depth: int, names: list[str] | None) -> None:
         sample = [preview(item, 1) for item in islice(span.items(), PREVIEW_ITEMS)]
-        if sample and span.length <= _MOST_WRAPPERS and all(map(is_wrapper, sample)):
+        if names and sample and all(len(boxed_cells(row) or ()) == len(names) for row in sample):
+            self._add(self._boxed_rows(span, names), span, path)
+        elif span.length <= _MOST_WRAPPERS and are_wrappers(sample):
             for index, item in enumerate(span.items()):
                 self._visit(item, f"{path}[{index}]", depth + 1)
-            return
-        if table := self._table_of_rows(span, sample, path, names):
+        elif table := self._table_of_rows(span, sample, path, names) or self._quoted_records(span, sample):
             self._add(table, span, path)
-        elif sample or path == "$" or _RECORDS_KEY.fullmatch(path.rpartition(".")[2]):
+        elif sample or path == "$" or RECORDS_KEY.fullmatch(path.rpartition(".")[2]):
             self._add(records_table(self._value.form, span, sample, RowCount(span.length), path), span, path)
         else:
             self._note(span, path)
@@ -172,24 +149,55 @@ class TableFinder:
 
     def _grid(self, span: Span) -> Table:
         """Rows of plain cells with no names beside them, as a sheet's values are. One of them may be the header."""
-        if self._is_thorough or span.size <= _CELLS_IN_A_NOTICE:
-            rows = _load_as_written(span)
-        else:
-            rows = list(islice(span.values(), 1000))
+        rows = self._rows(span)
         table = CellTable(self._value.form, (_cells(row) for row in rows), span.size)
         table.is_marked = bool(table.header.rows)
         table.scale = span.length / len(rows)
         return table
 
-    def _object(self, span: Span, path: str, depth: int) -> None:
+    def _boxed_rows(self, span: Span, names: list[str]) -> Table:
+        rows = self._rows(span)
+        cells = (_cells(boxed_cells(row) or [row]) for row in rows)
+        table = CellTable(self._value.form, chain([names], cells), span.size, has_header=True)
+        table.scale = span.length / len(rows)
+        return table
+
+    def _quoted_records(self, span: Span, sample: list[Any]) -> Table | None:
+        """An array of strings that each hold one JSON object."""
+        try:
+            records = [json.loads(item) for item in sample if isinstance(item, str) and item.startswith("{")]
+        except ValueError:
+            return None
+        if not records or len(records) < len(sample):
+            return None
+
+        def chunks() -> Iterator[bytes]:
+            return in_chunks((encode(f"{item}\n") for item in span.values()), b"".join)
+
+        return JsonTable(self._value.form, records, RowCount(span.length), span.size, chunks, is_sequence=True)
+
+    def _reads_whole(self, span: Span) -> bool:
+        return self._is_thorough or span.size <= _CELLS_IN_A_NOTICE
+
+    def _rows(self, array: Span) -> Any:
+        return _load_as_written(array) if self._reads_whole(array) else _first_cells(array)
+
+    def _object(self, span: Span, path: str, depth: int, outer_names: list[str] | None) -> None:
+        """Names of columns that stand in one member are handed down to the rows in the others."""
         members = dict(islice(span.members(), PREVIEW_KEYS + 1))
-        names = _names_in(members)
-        if table := None if names else self._as_table(span, members):
+        schemas = {key: names for key, child in members.items() if (names := names_in(key, child))}
+        grids = [child for key, child in members.items() if key not in schemas and _holds_arrays(child)]
+        if outer_names and not all(row.length == len(outer_names) for grid in grids for row in islice(grid.items(), 1)):
+            outer_names = None
+        names = next(iter(schemas.values()), outer_names)
+        has_named_rows = bool(names and grids)
+        if table := None if has_named_rows else self._as_table(span, members):
             self._add(table, span, path)
             return
         for key, child in members.items():
-            if not (names and _NAMES_KEY.fullmatch(key) and _names_of(child) == names):
-                self._visit(child, path + step(key), depth + 1, names)
+            is_header = has_named_rows and child.kind == b"[" and schemas.get(key) == names
+            if not is_header:
+                self._visit(child, path + step(key), depth + 1, None if key in schemas else names)
 
     def _as_table(self, span: Span, members: dict[str, Span]) -> Table | None:
         """An object that is itself a table: lists by column, or records or values by id."""
@@ -208,7 +216,7 @@ class TableFinder:
         return None
 
     def _columns(self, span: Span, columns: dict[str, Span]) -> Table:
-        is_whole = self._is_thorough or span.size <= _CELLS_IN_A_NOTICE
+        is_whole = self._reads_whole(span)
         loaded = [_load_as_written(column) if is_whole else _first_cells(column) for column in columns.values()]
         cells = [_cells(list(column.values()) if isinstance(column, dict) else column) for column in loaded]
         table = CellTable(
@@ -228,7 +236,8 @@ class TableFinder:
             return self._columns(span, members) if all(each == keys[0] for each in keys) else None
         samples = [preview(child, 1) for child in islice(members.values(), PREVIEW_ITEMS)]
         has_ids = len(members) > 2 or all(any(map(str.isdigit, key)) for key in members)
-        return self._by_id(span, members) if has_ids and not any(map(is_wrapper, samples)) else None
+        has_wrappers = are_wrappers(list(filter(is_wrapper, samples)))
+        return self._by_id(span, members) if has_ids and not has_wrappers else None
 
     def _by_id(self, span: Span, members: dict[str, Span]) -> Table:
         values = {key: preview(child, 1) for key, child in islice(members.items(), PREVIEW_ITEMS)}
@@ -241,7 +250,7 @@ class TableFinder:
             records = (_with_key(name, key, bytes(value)) for key, value in _raw_members(span).items())
             return in_chunks(records, b"".join)
 
-        if self._is_thorough or span.size <= _CELLS_IN_A_NOTICE:
+        if self._reads_whole(span):
             count = RowCount(len(_raw_members(span)))
         else:
             seen = list(members.values())[-1].end - span.start
@@ -255,6 +264,10 @@ def records_table(
     table = JsonTable(form, sample, count, array.size, array.raw, names=names)
     table.path = path
     return table
+
+
+def _holds_arrays(span: Span) -> bool:
+    return span.kind == b"[" and (span.length == 0 or next(span.items()).kind == b"[")
 
 
 def _first_keys(span: Span) -> list[str]:
@@ -273,35 +286,6 @@ def _are_columns(lists: dict[str, Span]) -> bool:
     return all(next(child.items()).kind not in (b"[", b"{") for child in lists.values())
 
 
-def _names_in(members: dict[str, Span]) -> list[str] | None:
-    """The column names that stand beside an array of rows, as `columns` does beside `rows`."""
-    arrays = [child for key, child in members.items() if child.kind == b"[" and not _NAMES_KEY.fullmatch(key)]
-    if not any(child.length == 0 or next(child.items()).kind == b"[" for child in arrays):
-        return None
-    candidates = (_names_of(child) for key, child in members.items() if _NAMES_KEY.fullmatch(key))
-    return next(filter(None, candidates), None)
-
-
-def _names_of(span: Span) -> list[str] | None:
-    """From `["id"]`, `[{"name": "id"}]`, `[["id", "int"]]` or `{"fields": [...]}`."""
-    listed = span.load() if span.size < _CELLS_IN_A_NOTICE else None
-    if isinstance(listed, dict):
-        listed = listed.get("fields") or listed.get("columns")
-    if not isinstance(listed, list) or not listed:
-        return None
-    names = [_name_of(item) for item in listed]
-    return unique(map(str, names)) if all(isinstance(name, str | int) for name in names) else None
-
-
-def _name_of(item: Any) -> Any:
-    if isinstance(item, dict):
-        return next(
-            (item[key] for key in ("name", "Name", "field", "column_name", "label", "title", "text") if key in item),
-            None,
-        )
-    return item[0] if isinstance(item, list) and item else item
-
-
 def _load_as_written(span: Span) -> Any:
     """With numbers as text, so that none loses a digit."""
     return json.loads(decode(b"".join(span.raw())), strict=False, parse_float=str, parse_int=str)
@@ -309,8 +293,8 @@ def _load_as_written(span: Span) -> Any:
 
 def _first_cells(column: Span) -> Any:
     if column.kind == b"[":
-        return list(islice(column.values(), 1000))
-    return {key: preview(child) for key, child in islice(column.members(), 1000)}
+        return list(islice(column.values(), _SAMPLED_ROWS))
+    return {key: preview(child) for key, child in islice(column.members(), _SAMPLED_ROWS)}
 
 
 def _cells(row: Any) -> list[str]:

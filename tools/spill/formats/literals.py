@@ -19,7 +19,7 @@ _HOLE = "\0"  # stands for a token while the text between the tokens is rewritte
 _STRING = r""""(?:[^"\\\n]++|\\.)*+"|'(?:[^'\\\n]++|\\.)*+'"""
 _ARGUMENTS = r"\((?:[^()]++|\((?:[^()]++|\([^()]*+\))*+\))*+\)"
 _WHOLE_TOKEN = re.compile(
-    rf"(?:{_STRING})(?:\s*\n\s*(?:{_STRING}))*+|datetime\.\w+{_ARGUMENTS}|<(?!Record )[^<>\n]{{1,200}}>"
+    rf"(?:{_STRING})(?:\s*\n\s*(?:{_STRING}))*+|(?:datetime\.\w+|Timestamp){_ARGUMENTS}|<(?!Record )[^<>\n]{{1,200}}>"
 )
 # A string that never ends takes all the rest. Otherwise each quote inside it would be tried in turn.
 _TOKEN = re.compile(rf"""({_WHOLE_TOKEN.pattern}|["'](?s:.*))""")
@@ -31,6 +31,9 @@ _PYTHON_WORD = re.compile(r"\b(?:True|False|None|Decimal)\b")
 _WRAPPED_STRING = re.compile(rf"(?<![\w.])[A-Za-z_][\w.]*+(?:\({_HOLE}\)|(?<=[bur]){_HOLE})")
 _CALL = re.compile(r"((?<![\w.])[A-Za-z_][\w.]*+)?\(([^()]*+)\)")
 _KEYWORD = re.compile(r"(?<![\w.])([A-Za-z_]\w*+)=")
+# The argument of `OrderedDict([('id', 1)])`, once its tuples are arrays.
+_PAIR = re.compile(rf"\[({_HOLE}),((?:[^\[\]]++|\[[^\[\]]*+\])*+)\]")
+_PAIRS = re.compile(rf"\[(?:{_PAIR.pattern}[,\s]*+)++\]")
 _RECORD = re.compile(r"<Record ([^<>]*+)>")
 _SET = re.compile(r"\{(\s*+[^{}:\[\]]++)\}")
 _BARE_KEY = re.compile(r"([{,]\s*+)([\w$.-]++)(?=\s*:)")
@@ -99,6 +102,8 @@ def _without_calls(frame: str) -> str:
         name, inside = call.groups()
         if _KEYWORD.match(inside.lstrip()):
             return "{" + _KEYWORD.sub(r'"\1":', inside) + "}"
+        if name and name.endswith(("Dict", "DictRow")) and _PAIRS.fullmatch(inside):
+            return "{" + _PAIR.sub(r"\1:\2", inside[1:-1]) + "}"
         is_one_value = inside.lstrip()[:1] in ("[", "{") or (inside.strip() and "," not in inside)
         return inside if name and is_one_value else f"[{inside}]"
 
@@ -153,7 +158,9 @@ class _Tokens(dict[str, str]):
     """Each token as a JSON string. Keys recur in every record, so they are remembered."""
 
     def __missing__(self, token: str) -> str:
-        if token[0] not in "\"'":
+        if token.startswith("Timestamp('"):  # pandas adds the zone's name, which the offset makes needless
+            written = json.dumps(token.split("'")[1])
+        elif token[0] not in "\"'":
             written = json.dumps(_moment(token) if token[0] == "d" else token)
         elif "\n" not in token and (token[0] == '"' or '"' not in token) and "\\" not in token:
             written = f'"{token[1:-1]}"'

@@ -9,7 +9,7 @@ from ctxledger.tools.spill.formats.delimited import DELIMITED, ONE_COLUMN
 from ctxledger.tools.spill.formats.document import Document
 from ctxledger.tools.spill.formats.files import find_files
 from ctxledger.tools.spill.formats.html import HTML
-from ctxledger.tools.spill.formats.json import JSON
+from ctxledger.tools.spill.formats.json import JSON, QUOTED_JSON
 from ctxledger.tools.spill.formats.parts import Part, Place
 from ctxledger.tools.spill.formats.tables import Table
 from ctxledger.tools.spill.formats.toon import TOON
@@ -20,7 +20,7 @@ from ctxledger.tools.storage.blocks import Text
 from ctxledger.tools.text.unicode import decode
 
 # The first that reads a part wins, so forms with markup of their own come before those that are guessed.
-READERS = (TOON, YAML, XML, JSON, HTML, BARS, DELIMITED, ALIGNED, ONE_COLUMN)
+READERS = (TOON, YAML, XML, QUOTED_JSON, JSON, HTML, BARS, DELIMITED, ALIGNED, ONE_COLUMN)
 
 _BOM = b"\xef\xbb\xbf"
 _LINE_SEEN = 64 * 1024  # bytes of a line that are shown to the readers' openings

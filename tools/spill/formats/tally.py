@@ -7,9 +7,13 @@ from ctxledger.tools.spill.formats.header import Header, is_missing, is_value
 from ctxledger.tools.text.wording import clip, plural
 
 # Valid for both Python and RE2. A line with one of the needles may be a total; no other is.
-TOTAL_LABEL = r"(?:(?:Grand |GRAND |grand )?(?:[Tt]otals?|TOTALS?)|[Ss]ub-?total|SUB-?TOTAL|合计|总计|小计|总和|汇总)"
+TOTAL_LABEL = (
+    r"(?:(?:Grand |GRAND |grand )?(?:[Tt]otals?|TOTALS?)|[Ss]ub-?total|SUB-?TOTAL"
+    "|(?:合|总|小|共)(?: |\u3000)*计|总和|汇总|总金?额)"
+)
 TOTAL_NEEDLES = (b"otal", b"OTAL", "计".encode(), "总".encode())
 _TOTAL = re.compile(rf"[*_ ]*(?:{TOTAL_LABEL}|[Ss]um|SUM|Average|AVERAGE|平均值?)(?: ?[(（].*[)）])?[:：*_ ]*")
+_TOTAL_OF_SOMETHING = re.compile(rf"[*_ ]*{TOTAL_LABEL}(?: .+|[\u4e00-\u9fff]+[:：]?)")  # as in `Total amount`
 _ELLIPSIS = re.compile(r"\.{2,}|[…·⋮]")
 _SHOWN_CHARS = 80
 _MOST_REMARKS = 20
@@ -89,18 +93,28 @@ class Tally:
     def is_total(self, cells: list[str]) -> bool:
         """A row with such a label may still be data: a company named Total, or a category beside Male and Female."""
         label = _label(cells)
-        if not _TOTAL.fullmatch(label):
+        is_named = not _TOTAL.fullmatch(label)
+        if is_named and not _TOTAL_OF_SOMETHING.fullmatch(label):
             return False
         figures = {column: cell.strip("*_ ") for column, cell in enumerate(cells) if cell != label}
         figures = {column: cell for column, cell in figures.items() if not is_missing(cell)}
         if not figures or not all(map(is_value, figures.values())):
             return False
-        if not all(cells) or cells.index(label) in self._header.typed:
+        could_be_sum = any(self._could_be_sum(column, cell) for column, cell in figures.items())
+        if is_named:
+            return could_be_sum and self._has_unusual_gap(cells)
+        if "" in cells or "-" in cells or cells.index(label) in self._header.typed:
             return True
         if self._labels.count(label) > 1:
             return False
         is_bare = label.lower() in ("total", "sum")
-        return not is_bare or any(self._could_be_sum(column, cell) for column, cell in figures.items())
+        return not is_bare or could_be_sum
+
+    def _has_unusual_gap(self, cells: list[str]) -> bool:
+        """Whether it lacks a cell that every other row has. Otherwise `Total assets` is the name of a measure."""
+        others = [row for row in self._header.sample if row != cells]
+        gaps = [column for column, cell in enumerate(cells[: self._width]) if is_missing(cell)]
+        return len(others) > 1 and any(not any(is_missing(row[column]) for row in others) for column in gaps)
 
     def _could_be_sum(self, column: int, cell: str) -> bool:
         try:
@@ -126,7 +140,8 @@ class Tally:
 
 
 def _label(cells: list[str]) -> str:
-    return cells[0] or next(filter(None, cells), "")
+    """The first cell that holds something. A total may have dashes in its other cells."""
+    return next((cell for cell in cells if cell and cell != "-"), "")
 
 
 def _number(cell: str) -> float:

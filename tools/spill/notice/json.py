@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from ctxledger.tools.spill.formats.column_types import choose, misfit_in
+from ctxledger.tools.spill.formats.column_types import PLAIN_NUMBER, TEXT, has_decimal_comma, misfit_in, sample_reading
 from ctxledger.tools.spill.formats.json_tables import step
 from ctxledger.tools.spill.formats.json_value import PREVIEW_ITEMS, PREVIEW_KEYS
 from ctxledger.tools.spill.notice.shape import DETAIL, some
@@ -11,12 +11,14 @@ from ctxledger.tools.text.wording import clip
 _TYPE_NAMES = {int: "int", float: "float", bool: "bool", type(None): "null"}
 _MOST_ITEMS = 5 * PREVIEW_ITEMS
 _LONGEST_KEY = 40
+_JUDGED_CHARS = 60
 
 
 class _Room(NamedTuple):
     depth: float
     keys: int  # of one object
     nested_keys: int  # of an object inside a record
+    path: tuple[str, ...] = ()  # the keys that lead to the values
 
 
 def describe_values(values: list[Any], detail: int) -> str:
@@ -31,7 +33,7 @@ def _describe(values: list[Any], room: _Room) -> str:
     kinds = [
         _objects([value for value in values if isinstance(value, dict)], room),
         _arrays([value for value in values if isinstance(value, list)], room),
-        _strings([value for value in values if isinstance(value, str)]),
+        _strings([value for value in values if isinstance(value, str)], room.path),
         *_scalars(values),
     ]
     return "|".join(filter(None, kinds)) or ("null" if values else "")
@@ -47,7 +49,7 @@ def _objects(objects: list[dict[str, Any]], room: _Room) -> str:
         inner = _Room(room.depth - 1, room.nested_keys, room.nested_keys)
     fields = []
     for key in keys[: room.keys if room.depth > 0 else 0]:
-        kind = _describe([each[key] for each in objects if key in each], inner)
+        kind = _describe([each[key] for each in objects if key in each], inner._replace(path=(*room.path, key)))
         name = clip(step(key).strip(".[]"), _LONGEST_KEY)
         fields.append(name if kind == "text" else f"{name}:{kind}")
     return "{" + some(fields + keys[len(fields) :], len(fields), ",").removesuffix(" more") + "}"
@@ -66,12 +68,14 @@ def _arrays(arrays: list[list[Any]], room: _Room) -> str:
     return f"[{length} x {_describe(items, room)}]"
 
 
-def _strings(strings: list[str]) -> str:
+def _strings(strings: list[str], path: tuple[str, ...]) -> str:
+    """The type that SQL gives them. Below a record's own keys, it reads only plain numbers."""
     if not strings:
         return ""
-    starts = [string[:60] for string in strings]
-    kind = choose(starts, misfit_in(starts), numbers=False).type
-    return "text" if kind == "VARCHAR" else kind.lower()
+    starts = [string[:_JUDGED_CHARS] for string in strings if string]
+    is_nested_text = len(path) > 1 and misfit_in(starts)(PLAIN_NUMBER) is not None
+    reading = TEXT if is_nested_text else sample_reading(path[-1] if path else "", starts)
+    return "text" if reading.type == TEXT.type or has_decimal_comma(reading) else reading.type.lower()
 
 
 def _scalars(values: list[Any]) -> list[str]:

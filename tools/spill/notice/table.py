@@ -3,7 +3,7 @@
 import re
 from itertools import groupby
 
-from ctxledger.tools.spill.formats.column_types import choose, decimal_mark, is_label, misfit_in
+from ctxledger.tools.spill.formats.column_types import decimal_mark, sample_reading
 from ctxledger.tools.spill.formats.json_value import JsonTable
 from ctxledger.tools.spill.formats.tables import Table, TextTable
 from ctxledger.tools.text.jsonvalues import to_json
@@ -34,8 +34,7 @@ def sample_columns(table: Table) -> list[tuple[str, str]]:
     for number, name in enumerate(table.columns):
         values = [row[number] for row in rows if number < min(len(row), _MOST_COLUMNS) and row[number]]
         if values or name not in unnamed:
-            kind = choose(values, misfit_in(values), mark).type
-            columns.append((name, "VARCHAR" if kind == "DECIMAL" and is_label(name) else kind))
+            columns.append((name, sample_reading(name, values, mark).type))
     return columns
 
 

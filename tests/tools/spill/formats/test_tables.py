@@ -25,6 +25,12 @@ def answer(text, sql=COUNT_AND_SUM):
         pytest.param(TABLE.replace("5,item 5", "id,name,amount\n5,item 5"), id="repeated header"),
         pytest.param(TABLE + "Total,,60\n", id="total"),
         pytest.param(TABLE + "合计,,60\n", id="Chinese total"),
+        pytest.param(TABLE + "合 计,,60\n", id="spaced Chinese total"),
+        pytest.param(TABLE + ",Total amount,60\n", id="total of something"),
+        pytest.param(TABLE + "-,共计,60\n", id="total after a dash"),
+        pytest.param("id,name,amount\n--,----,------\n" + ROWS, id="rule under the header"),
+        pytest.param("".join(f"> {line}\n" for line in MARKDOWN.splitlines()), id="quoted Markdown"),
+        pytest.param("| | |\n|---|---|\n" + MARKDOWN.replace("|---|---|\n", ""), id="empty header above the names"),
         pytest.param(TABLE + "---\n", id="rule after the rows"),
         pytest.param(TABLE.replace("item 2", '"item 2'), id="one stray quote"),
         pytest.param(TABLE.replace("item 2", '"item 2').replace("item 8", 'item 8"'), id="two stray quotes"),
@@ -57,6 +63,11 @@ def test_a_total_that_is_left_out_is_reported():
 
 def test_a_company_named_total_is_a_row():
     assert answer("name,amount\nShell,50\nTotal,7\nEni,20\n") == "3,77"
+
+
+@pytest.mark.parametrize("row", ["Total assets,US,7", "Total Wine,,7"])
+def test_a_name_that_starts_with_total_is_a_row(row):
+    assert answer(f"name,country,amount\nShell,UK,50\nEni,IT,20\n{row}\n") == "3,77"
 
 
 def test_source_code_with_commas_is_not_a_table():
