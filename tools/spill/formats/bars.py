@@ -31,7 +31,7 @@ class _Bars(LineForm):
         self._has_edges = self._plain(header_line).lstrip().startswith("|")
         self.name = "Markdown table" if self._is_markdown else "Table"
         self._bar_places = [bar.start() for bar in _BAR.finditer(self._plain(header_line))]
-        self.width = 0
+        self.width = 0  # `cells` looks at it
         self.width = len(self.cells(header_line))
         self.header: Header | None = None
         self.rules_every_row = False
@@ -88,7 +88,8 @@ class _Bars(LineForm):
             if len(cells) >= self.width and written.rstrip().endswith("|"):
                 return Record(cells, written, end)
             line, after = line_of(text, end, _LONGEST_LINE)
-            if after == end or (line.startswith("|") and len(self.cells(line)) >= self.width):
+            follows_closed_row = written.rstrip().endswith("|")
+            if after == end or (line.startswith("|") and (follows_closed_row or len(self.cells(line)) >= self.width)):
                 break
             written, end = f"{written}\n{line}", after
         return first

@@ -50,7 +50,8 @@ _TRUE_IF_PARTIAL = re.compile(
 _FALSE_IF_PARTIAL = re.compile(r"(?:is)?(?:last(?:page)?|done|complete|jobcomplete|finished|exhaustive)")
 _WAY_ON = re.compile(r"(?:odata)?next(?:page|cursor|token|offset|link|url|records|marker|continuation)*"
                      r"(?:token|url|id)?|continuation(?:token)?"
-                     r"|continue|cursor|scrollid|下一页")  # fmt: skip
+                     r"|continue|cursor|lastevaluatedkey|scrollid|下一页")  # fmt: skip
+_INSIDE_WAY_ON = re.compile(r"href|url|uri|link|after|offset|token|cursor")  # as in `links.next.href`
 _TOTAL = re.compile(r"total(?:count|results|rows|size|items|records|hits|elements|entries|matches|value)?"
                     r"|(?:odata|row|record)?count|numfound|rowsbeforelimitatleast|总数|总条数")  # fmt: skip
 _PAGES = re.compile(r"totalpages|pages|pagecount|lastpage|总页数")
@@ -91,7 +92,8 @@ def shows_partial(fact: Fact, rows: int | None) -> bool:
         return False
     if _TRUE_IF_PARTIAL.fullmatch(key) or _WAY_ON.fullmatch(key) or _PROBLEM.fullmatch(key):
         return True
-    if "lastevaluatedkey" in steps:  # DynamoDB's cursor is an object
+    is_inside_way_on = _INSIDE_WAY_ON.fullmatch(key) and any(map(_WAY_ON.fullmatch, steps[-2:-1]))
+    if is_inside_way_on or "lastevaluatedkey" in steps:  # DynamoDB's cursor holds the table's own keys
         return True
     if value is not True and str(value).isdecimal():
         return _counts_more(key, int(str(value)[:18]), rows)

@@ -21,6 +21,7 @@ _SEARCHED_FOR_CUTS = 1024 * 1024
 _LONGEST_CAVEAT = 200
 _MOST_CAVEATS = 4
 _MOST_NAMED_TABLES = 5
+_GROUPS_COMPARED = 50  # with each table, so that thousands of different tables take no quadratic time
 _ONLY_MARKUP = re.compile(r"(?:```|~~~)[\w -]*|[-=_*,;|\s]*")
 
 
@@ -59,7 +60,8 @@ class Document:
         """The largest first."""
         groups: list[TableGroup] = []
         for table in self.tables:
-            group = next((group for group in reversed(groups[-50:]) if _same_columns(group.tables[0], table)), None)
+            recent = reversed(groups[-_GROUPS_COMPARED:])
+            group = next((group for group in recent if _same_columns(group.tables[0], table)), None)
             if group:
                 group.tables.append(table)
             else:
@@ -81,8 +83,12 @@ class Document:
         largest = max((value.size for value in self.values), default=0)
         return [value for value in self.values if value.has_records or 10 * value.size >= largest]
 
+    @cached_property
+    def _numbers(self) -> dict[Table, int]:
+        return {table: number for number, table in enumerate(self.tables, 1)}
+
     def name_of(self, table: Table) -> str:
-        return "t" if len(self.tables) == 1 else f"t{self.tables.index(table) + 1}"
+        return "t" if len(self.tables) == 1 else f"t{self._numbers[table]}"
 
     def documents(self) -> Iterator["Document"]:
         """This one, and those inside its JSON strings."""
@@ -164,7 +170,8 @@ class Document:
         if not self.main or len(self.tables) == 1:
             return ""
         own = self.main.tables
-        others = [table for table in self.tables if table not in own]
+        joined = set(own)
+        others = [table for table in self.tables if table not in joined]
         sentence = f"t {'is' if len(own) == 1 else 'joins'} {self._listed(own)}"
         return f"{sentence}, not {self._listed(others)}" if others else sentence
 
@@ -196,10 +203,18 @@ class Document:
             if line.follows_data and line.text not in self.partial_lines and _may_be_row(line.text, rows)
         ]
         remarks = {remark for table in self.tables for remark in table.remarks()}
-        unexplained = [line for line in unexplained if line not in remarks]
+        unexplained = [line for line in unexplained if line not in remarks] or self._stray_fields()
         if unexplained:
             return f"Text outside the table is not in it, such as {clip(unexplained[0], 80)!r}; query `lines` for it"
         return ""
+
+    def _stray_fields(self) -> list[str]:
+        """Lines such as `amount: 5` that name several columns are a record too broken to be read with the others."""
+        columns = set(self.main.tables[0].columns) if self.main else set()
+        labelled = (line.text.partition(":") for line in self.prose_lines)
+        fields = {label.strip('-" '): label + colon + rest for label, colon, rest in labelled if rest}
+        stray = [line for label, line in fields.items() if label in columns]
+        return stray if len(stray) > 1 else []
 
 
 def _same_columns(first: Table, other: Table) -> bool:
@@ -207,12 +222,7 @@ def _same_columns(first: Table, other: Table) -> bool:
     names, others = ({name.lower() for name in table.columns} for table in (first, other))
     if isinstance(first, JsonTable) != isinstance(other, JsonTable):
         return False
-    if (
-        isinstance(first, JsonTable)
-        and isinstance(other, JsonTable)
-        and not first.by_position
-        and not other.by_position
-    ):
+    if all(isinstance(table, JsonTable) and not table.by_position for table in (first, other)):
         return 4 * len(names & others) >= 3 * len(names | others)
     return names == others
 

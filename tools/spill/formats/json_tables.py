@@ -3,12 +3,13 @@
 import json
 import re
 from collections.abc import Callable, Iterator
-from itertools import chain, islice
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from ctxledger.tools.spill.formats.caveats import Fact, shows_partial
+from ctxledger.tools.spill.formats.caveats import Fact, says_untrusted, shows_partial
+from ctxledger.tools.spill.formats.json_cells import table_of_boxed_rows, table_of_columns, table_of_grid
 from ctxledger.tools.spill.formats.json_names import boxed_cells, names_in
 from ctxledger.tools.spill.formats.json_value import (
     PREVIEW_ITEMS,
@@ -19,10 +20,10 @@ from ctxledger.tools.spill.formats.json_value import (
     preview,
 )
 from ctxledger.tools.spill.formats.json_wrappers import LONG_STRING, RECORDS_KEY, are_wrappers, is_wrapper
-from ctxledger.tools.spill.formats.tables import CellTable, RowCount, Table, in_chunks
+from ctxledger.tools.spill.formats.tables import RowCount, Table, in_chunks
 from ctxledger.tools.text.jsonspan import Span
 from ctxledger.tools.text.jsonvalues import to_json
-from ctxledger.tools.text.unicode import decode, encode
+from ctxledger.tools.text.unicode import encode
 
 if TYPE_CHECKING:
     from ctxledger.tools.spill.formats.document import Document
@@ -31,11 +32,12 @@ _MOST_DEPTH = 8
 _MOST_WRAPPERS = 500  # items of an array that are each searched for tables
 _MOST_FACTS = 500
 _SHORT = 400  # bytes of a value that is shown as it is
+_OWN_DOCUMENT = 4000  # bytes from which any string is read as a text in its turn
+_WARNING_DEPTH = 3  # of a preview that holds 4 KB
 _MAIN_SHARE = 0.25  # of its value, which makes even a lone record or a list of numbers the table
 _MINOR_SHARE = 0.02
 _FEW_ROWS = 5
 _CELLS_IN_A_NOTICE = 512 * 1024  # bytes of a grid that are read where a notice must be quick
-_SAMPLED_ROWS = 1000  # of a larger one
 _MANY_KEYS = 50
 
 _decode_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
@@ -96,12 +98,15 @@ class TableFinder:
 
     def _note(self, span: Span, path: str) -> None:
         value = self._value
-        if span.size > _SHORT:
+        name = path.removeprefix("$").removeprefix(".")
+        if span.size <= _SHORT:
+            fact = Fact(name, span.load())
+            if len(value.facts) < _MOST_FACTS or shows_partial(fact, rows=0):
+                value.facts.append(fact)
+        elif warning := _long_warning(name, span):
+            value.facts.append(warning)
+        else:
             value.long_values.append(path)
-            return
-        fact = Fact(path.removeprefix("$").removeprefix("."), span.load())
-        if len(value.facts) < _MOST_FACTS or shows_partial(fact, rows=0):
-            value.facts.append(fact)
 
     def _add(self, table: Table, span: Span, path: str) -> None:
         table.title = path
@@ -110,7 +115,7 @@ class TableFinder:
 
     def _string(self, span: Span, path: str) -> None:
         is_main = span.size >= max(_MAIN_SHARE * self._value.root.size, LONG_STRING)
-        document = self._read_string(span) if is_main or span.size > 10 * _SHORT else None
+        document = self._read_string(span) if is_main or span.size > _OWN_DOCUMENT else None
         tables = [table for table in document.tables if is_main or not table.is_fallback] if document else []
         if not tables:
             self._note(span, path)
@@ -124,7 +129,7 @@ class TableFinder:
     def _array(self, span: Span, path: str, depth: int, names: list[str] | None) -> None:
         sample = [preview(item, 1) for item in islice(span.items(), PREVIEW_ITEMS)]
         if names and sample and all(len(boxed_cells(row) or ()) == len(names) for row in sample):
-            self._add(self._boxed_rows(span, names), span, path)
+            self._add(table_of_boxed_rows(self._value.form, span, names, is_whole=self._reads_whole(span)), span, path)
         elif span.length <= _MOST_WRAPPERS and are_wrappers(sample):
             for index, item in enumerate(span.items()):
                 self._visit(item, f"{path}[{index}]", depth + 1)
@@ -144,23 +149,8 @@ class TableFinder:
             table.is_marked = True
             return table
         if sample and not any(isinstance(cell, list | dict) for row in sample for cell in row):
-            return self._grid(span)
+            return table_of_grid(self._value.form, span, is_whole=self._reads_whole(span))
         return None
-
-    def _grid(self, span: Span) -> Table:
-        """Rows of plain cells with no names beside them, as a sheet's values are. One of them may be the header."""
-        rows = self._rows(span)
-        table = CellTable(self._value.form, (_cells(row) for row in rows), span.size)
-        table.is_marked = bool(table.header.rows)
-        table.scale = span.length / len(rows)
-        return table
-
-    def _boxed_rows(self, span: Span, names: list[str]) -> Table:
-        rows = self._rows(span)
-        cells = (_cells(boxed_cells(row) or [row]) for row in rows)
-        table = CellTable(self._value.form, chain([names], cells), span.size, has_header=True)
-        table.scale = span.length / len(rows)
-        return table
 
     def _quoted_records(self, span: Span, sample: list[Any]) -> Table | None:
         """An array of strings that each hold one JSON object."""
@@ -178,9 +168,6 @@ class TableFinder:
 
     def _reads_whole(self, span: Span) -> bool:
         return self._is_thorough or span.size <= _CELLS_IN_A_NOTICE
-
-    def _rows(self, array: Span) -> Any:
-        return _load_as_written(array) if self._reads_whole(array) else _first_cells(array)
 
     def _object(self, span: Span, path: str, depth: int, outer_names: list[str] | None) -> None:
         """Names of columns that stand in one member are handed down to the rows in the others."""
@@ -216,16 +203,7 @@ class TableFinder:
         return None
 
     def _columns(self, span: Span, columns: dict[str, Span]) -> Table:
-        is_whole = self._reads_whole(span)
-        loaded = [_load_as_written(column) if is_whole else _first_cells(column) for column in columns.values()]
-        cells = [_cells(list(column.values()) if isinstance(column, dict) else column) for column in loaded]
-        table = CellTable(
-            self._value.form, chain([list(columns)], map(list, zip(*cells, strict=False))), span.size, has_header=True
-        )
-        if not is_whole:
-            first = next(iter(columns.values()))
-            table.scale = (first.length or first.size / len(to_json(loaded[0])) * len(loaded[0])) / len(loaded[0])
-        return table
+        return table_of_columns(self._value.form, columns, span.size, is_whole=self._reads_whole(span))
 
     def _of_objects(self, span: Span, members: dict[str, Span]) -> Table | None:
         keys = [_first_keys(child) for child in islice(members.values(), PREVIEW_ITEMS)]
@@ -266,6 +244,15 @@ def records_table(
     return table
 
 
+def _long_warning(name: str, span: Span) -> Fact | None:
+    """A cursor, a list of errors or a warning counts however long it is. A longer text is judged by its own lines."""
+    is_named_so = shows_partial(Fact(name, True), rows=None)
+    if not is_named_so and (span.kind != b'"' or span.size > _OWN_DOCUMENT):
+        return None
+    fact = Fact(name, preview(span, _WARNING_DEPTH))
+    return fact if shows_partial(fact, rows=None) or says_untrusted(str(fact.value)) else None
+
+
 def _holds_arrays(span: Span) -> bool:
     return span.kind == b"[" and (span.length == 0 or next(span.items()).kind == b"[")
 
@@ -284,27 +271,6 @@ def _are_columns(lists: dict[str, Span]) -> bool:
     if len(lists) < 2 or len(lengths) > 1 or min(lengths) < 2:
         return False
     return all(next(child.items()).kind not in (b"[", b"{") for child in lists.values())
-
-
-def _load_as_written(span: Span) -> Any:
-    """With numbers as text, so that none loses a digit."""
-    return json.loads(decode(b"".join(span.raw())), strict=False, parse_float=str, parse_int=str)
-
-
-def _first_cells(column: Span) -> Any:
-    if column.kind == b"[":
-        return list(islice(column.values(), _SAMPLED_ROWS))
-    return {key: preview(child) for key, child in islice(column.members(), _SAMPLED_ROWS)}
-
-
-def _cells(row: Any) -> list[str]:
-    if not isinstance(row, list):
-        row = [row]
-    return [cell.strip() if isinstance(cell, str) else _written(cell) for cell in row]
-
-
-def _written(cell: Any) -> str:
-    return "" if cell is None else to_json(cell)
 
 
 def _raw_members(span: Span) -> dict[str, Any]:

@@ -10,7 +10,9 @@ _CODE = re.compile(r"[{}=;`]|'\S*' |^(?:[-*#/]+ |//|<)|\w\($|\w\([^)]*$|^[^(]*\)
 _CLOCK = re.compile(r"\d\d:\d\d:\d\d")
 _LEVEL = re.compile(r"(?<![\w/-])(?:TRACE|DEBUG|INFO|NOTICE|WARN(?:ING)?|ERROR|FATAL|CRITICAL|info|debug|warn|error)\b")
 _CLOCK_WITH_COMMA = re.compile(r"\d\d:\d\d:\d\d,\d{3}[ \]]")
-_STAMPED_SENTENCE = re.compile(r"[^,;\t|]*\d\d:\d\d:\d\d[^,;\t| ]* +[^,;\t| ]+ [^,;\t| ]+ ")
+_CHINESE_LEVEL = re.compile(r"[|\t] ?(?:调试|信息|警告|错误|严重) *[|\t]")
+# GitHub Actions writes the job and the step before the time.
+_STAMPED_SENTENCE = re.compile(r"(?:[^\t]*\t[^\t]*\t)?[^,;\t|]*\d\d:\d\d:\d\d[^,;\t| ]* +[^,;\t| ]+ [^,;\t| ]+ ")
 
 
 def has_names(header: Header, *, strictly: bool = True) -> bool:
@@ -32,4 +34,4 @@ def _is_logged(line: str) -> bool:
     start = line[:200]
     if _CLOCK_WITH_COMMA.search(start) or _STAMPED_SENTENCE.match(start):
         return True
-    return bool(_CLOCK.search(start) and _LEVEL.search(start))
+    return bool(_CLOCK.search(start) and (_LEVEL.search(start) or _CHINESE_LEVEL.search(start)))

@@ -100,21 +100,23 @@ class Tally:
         figures = {column: cell for column, cell in figures.items() if not is_missing(cell)}
         if not figures or not all(map(is_value, figures.values())):
             return False
-        could_be_sum = any(self._could_be_sum(column, cell) for column, cell in figures.items())
         if is_named:
-            return could_be_sum and self._has_unusual_gap(cells)
+            return self._has_unusual_gap(cells) and self._has_sum(figures)
         if "" in cells or "-" in cells or cells.index(label) in self._header.typed:
             return True
         if self._labels.count(label) > 1:
             return False
         is_bare = label.lower() in ("total", "sum")
-        return not is_bare or could_be_sum
+        return not is_bare or self._has_sum(figures)
 
     def _has_unusual_gap(self, cells: list[str]) -> bool:
         """Whether it lacks a cell that every other row has. Otherwise `Total assets` is the name of a measure."""
-        others = [row for row in self._header.sample if row != cells]
         gaps = [column for column, cell in enumerate(cells[: self._width]) if is_missing(cell)]
+        others = [row for row in self._header.sample if row != cells] if gaps else []
         return len(others) > 1 and any(not any(is_missing(row[column]) for row in others) for column in gaps)
+
+    def _has_sum(self, figures: dict[int, str]) -> bool:
+        return any(self._could_be_sum(column, cell) for column, cell in figures.items())
 
     def _could_be_sum(self, column: int, cell: str) -> bool:
         try:

@@ -78,10 +78,20 @@ def test_a_line_that_says_there_is_more_is_repeated(line):
 
 
 @pytest.mark.parametrize(
-    "beside", [{"LastEvaluatedKey": {"id": {"N": "10"}}}, {"offset": "itr/rec"}, {"limited": True}]
+    "beside",
+    [
+        {"LastEvaluatedKey": {"id": {"N": "10"}}},
+        {"offset": "itr/rec"},
+        {"limited": True},
+        {"paging": {"next": {"after": "10"}}},
+        {"nextPageToken": "Ab3" * 3000},
+        {"errors": [{"message": "A shard failed. " * 40}]},
+        {"hint": "The result was truncated. " + "Please narrow it. " * 40},
+    ],
+    ids=lambda beside: next(iter(beside)),
 )
 def test_a_value_that_says_there_is_more_is_repeated(beside):
-    assert "may be partial" in query_text(json.dumps({"Items": RECORDS} | beside), COUNT_AND_SUM)
+    assert "may be partial" in query_text(json.dumps({"Items": RECORDS * 50} | beside), COUNT_AND_SUM)
 
 
 @pytest.mark.parametrize("line", ["Found 10 issues", "10 of 10", "Sales in Q3 of 2024"])
@@ -103,3 +113,9 @@ def test_broken_yaml_prints_nothing(capfd):
     text = "".join(f"- id: {number}\n  name: Ana\n" for number in range(3000)) + "- id: [1\n  name: }: x\n"
     assert "cut off or broken" in guard(text)
     assert not capfd.readouterr().err
+
+
+@pytest.mark.parametrize("fault", [("- id: 1\n", "- id:\xa0 1\n"), ("  name", "\tname")])
+def test_a_yaml_record_too_broken_to_read_is_reported(fault):
+    text = "".join(f"- id: {number}\n  name: Ana\n  amount: 6\n" for number in range(1, 11))
+    assert "Text outside the table is not in it" in query_text(text.replace(*fault, 1), COUNT_AND_SUM)

@@ -36,6 +36,7 @@ def answer(text, sql=COUNT_AND_SUM):
         pytest.param(TABLE.replace("item 2", '"item 2').replace("item 8", 'item 8"'), id="two stray quotes"),
         pytest.param(TABLE.replace("item 2", '"item\n2"'), id="line break in a cell"),
         pytest.param(MARKDOWN + "| **Total** | **60** |\n", id="bold total"),
+        pytest.param(MARKDOWN.replace("amount |", "amount | note |"), id="rows shorter than the header"),
         pytest.param(MARKDOWN + "\n(10 rows)\n", id="footer"),
     ],
 )

@@ -19,6 +19,15 @@ def test_a_log_with_bars_or_tabs_is_a_log(separator, levels):
     assert "disk full" in notice
 
 
+def test_a_log_with_bars_and_chinese_levels_is_a_log():
+    assert "|错误|app|disk full" in guard(log("|", "信息", "错误", lines=2000))
+
+
+def test_a_log_whose_lines_start_with_a_job_and_a_step_is_a_log():
+    lines = log(" ", "run", "##[error]").splitlines(keepends=True)
+    assert "disk full" in guard("".join(f"build\tRun tests\t{line}" for line in lines))
+
+
 def test_coloured_levels_are_counted():
     assert "ERROR 1, INFO 999" in guard(log(" ", "\x1b[32mINFO\x1b[0m", "\x1b[31mERROR\x1b[0m"))
 
