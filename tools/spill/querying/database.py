@@ -14,7 +14,7 @@ from ctxledger.tools.spill.querying.jobs import StoredSpill
 from ctxledger.tools.spill.querying.loading import load_rows
 from ctxledger.tools.spill.querying.raw import ColumnChoice, Workspace
 from ctxledger.tools.spill.querying.sources import SpillTables
-from ctxledger.tools.spill.querying.spelling import Spelling
+from ctxledger.tools.spill.querying.spelling import DottedName, Spelling, Spellings
 from ctxledger.tools.spill.querying.text_columns import TypedColumn
 from ctxledger.tools.spill.querying.text_rows import lines_query
 from ctxledger.tools.text.wording import clip
@@ -104,13 +104,13 @@ class QueryDatabase:
         """Of the times in all the columns. They set the time zone of every one."""
         return {offset for table in self._tables for column in table.columns.values() for offset in column.offsets}
 
-    def spellings(self, choice: ColumnChoice) -> dict[str, Spelling]:
-        return {
-            name: spelling
-            for table in self._tables
-            for column in _chosen(table, choice).values()
-            for name, spelling in column.spellings.items()
-        }
+    def spellings(self, choice: ColumnChoice) -> Spellings:
+        by_name: dict[DottedName, Spelling | None] = {}
+        for table in self._tables:
+            for name, column in _chosen(table, choice).items():
+                for fields, spelling in {(): None, **column.spellings}.items():
+                    by_name[table.name, name.lower(), *fields] = spelling
+        return Spellings(by_name)
 
     def notes(self, choice: ColumnChoice) -> list[str]:
         """For the reply to a query that uses these columns."""

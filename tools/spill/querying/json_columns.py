@@ -7,7 +7,7 @@ from typing import Any
 from ctxledger.tools.spill.formats.column_types import MISSING, PLAIN_NUMBER, TEXT, has_decimal_comma
 from ctxledger.tools.spill.querying.cells import RawCells
 from ctxledger.tools.spill.querying.raw import Workspace, literal
-from ctxledger.tools.spill.querying.spelling import Spelling
+from ctxledger.tools.spill.querying.spelling import DottedName, Spelling
 from ctxledger.tools.spill.querying.text_columns import TypedColumn, read_column, reading_of
 
 _MOST_FIELDS = 200  # an object with more is a map, and stays JSON
@@ -38,7 +38,7 @@ def _read_nested(workspace: Workspace, cells: RawCells) -> TypedColumn:
         return as_json  # integers too long for 64 bits would be rounded inside a struct
     (found,) = cells.aggregate("json_group_structure(V::JSON)::VARCHAR")
     fields = _Fields(workspace, cells)
-    structure = fields.typed(json.loads(found), "$", "", [json.loads(cell) for cell in cells.sample])
+    structure = fields.typed(json.loads(found), "$", (), [json.loads(cell) for cell in cells.sample])
     if structure == "JSON":
         return as_json
     sql = f"from_json({cells.expression}, {literal(json.dumps(structure))})"
@@ -52,32 +52,33 @@ class _Fields:
         self._workspace = workspace
         self._cells = cells
         self.notes: list[str] = []
-        self.spellings: dict[str, Spelling] = {}
+        self.spellings: dict[DottedName, Spelling] = {}
 
-    def typed(self, structure: Any, path: str, name: str, sample: list[Any]) -> Any:
-        """`structure` is what DuckDB found at `path`, and `sample` is what the first rows have there."""
+    def typed(self, structure: Any, path: str, keys: tuple[str, ...], sample: list[Any]) -> Any:
+        """`structure` is what DuckDB found at `path`, which has these `keys`; `sample` is the first rows' values."""
         if isinstance(structure, list):
             items = [item for array in sample if isinstance(array, list) for item in array]
-            return [self.typed(structure[0], f"{path}[*]", name, items)]
+            return [self.typed(structure[0], f"{path}[*]", keys, items)]
         if isinstance(structure, dict):
-            return self._struct(structure, path, [each for each in sample if isinstance(each, dict)])
+            return self._struct(structure, path, keys, [each for each in sample if isinstance(each, dict)])
         may_be_numbers = all(value is None or _MAY_BE_NUMBER.fullmatch(str(value)) for value in sample)
         if structure in ("VARCHAR", "JSON") and may_be_numbers:
-            return self._number_type(path, name) or structure
+            return self._number_type(path, keys) or structure
         return _SIMPLE_TYPES.get(structure, structure)
 
-    def _struct(self, fields: dict[str, Any], path: str, sample: list[dict[str, Any]]) -> Any:
+    def _struct(self, fields: dict[str, Any], path: str, keys: tuple[str, ...], sample: list[dict[str, Any]]) -> Any:
         distinct_names = {key.lower() for key in fields if key}
         if not fields or len(distinct_names) < len(fields) or len(fields) > _MOST_FIELDS:
             return "JSON"
         typed = {}
         for key, structure in fields.items():
             step = key.replace("\\", "\\\\").replace('"', '\\"')
-            typed[key] = self.typed(structure, f'{path}."{step}"', key, [each.get(key) for each in sample])
+            typed[key] = self.typed(structure, f'{path}."{step}"', (*keys, key), [each.get(key) for each in sample])
         return typed
 
-    def _number_type(self, path: str, name: str) -> str | None:
+    def _number_type(self, path: str, keys: tuple[str, ...]) -> str | None:
         """The type of the strings at a path, if every one is a plain number or missing."""
+        name = keys[-1] if keys else ""
         found = f"json_extract_string(V, {literal(path)})"
         if "[*]" in path:
             found = f"unnest({found})"
@@ -89,5 +90,6 @@ class _Fields:
             return None
         column = read_column(cells, name, reading_of(cells, "."))
         self.notes += (f"has a field {name} that {note}" for note in column.notes)
-        self.spellings |= column.spellings
+        if spelling := column.spellings.get(()):
+            self.spellings[tuple(key.lower() for key in keys)] = spelling
         return None if column.type == TEXT.type else column.type

@@ -2,24 +2,26 @@
 
 import re
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import Any
 
 import duckdb
 
-from ctxledger.tools.spill.querying.spelling import Spelling, shortest_form
+from ctxledger.tools.spill.querying.shown_columns import ShownColumns
+from ctxledger.tools.spill.querying.spelling import DottedName, Spellings, restore_in_json, shortest_form
 
 _NEEDS_QUOTES = re.compile(r'[,"\r\n]|^\s|\s$|^(?:NULL)?$')
 _ROWS_IN_A_BATCH = 10_000
 
 
 def csv_lines(
-    db: duckdb.DuckDBPyConnection, sql: str, spelling_of: Callable[[str], Spelling | None], reply_size: int
+    db: duckdb.DuckDBPyConnection, sql: str, sources: ShownColumns, spellings: Spellings, reply_size: int
 ) -> Iterator[str]:
-    """`spelling_of` is asked about each column of decimals, by its name. `reply_size` is the most that is sent."""
+    """`reply_size` is the most that is sent."""
     relation = db.sql(sql)
     names = [name.replace("count_star()", "count").replace('"', "") for name in relation.columns]
     kinds = [str(kind) for kind in relation.types]
-    spellings = [spelling_of(name) if _is_decimal(kind) else None for name, kind in zip(names, kinds, strict=True)]
+    writers = [_writer(kind, source, spellings) for kind, source in zip(kinds, sources.of(names), strict=True)]
     as_text = ", ".join(_as_text(f"#{number}", kind) for number, kind in enumerate(kinds, 1))
     result = db.execute(relation.project(as_text).sql_query())
     rows = result.fetchmany(reply_size)
@@ -30,9 +32,20 @@ def csv_lines(
         yield "(0 rows)"
     while rows:
         for row in rows:
-            cells = zip(row, spellings, strict=True)
-            yield ",".join(null if cell is None else _field(cell, spelling) for cell, spelling in cells)
+            cells = zip(row, writers, strict=True)
+            yield ",".join(null if cell is None else write(cell) for cell, write in cells)
         rows = result.fetchmany(_ROWS_IN_A_BATCH)
+
+
+def _writer(kind: str, source: DottedName, spellings: Spellings) -> Callable[[str], str]:
+    """What makes a field of CSV from a cell of this type, with its decimals as they were written."""
+    if "DECIMAL" not in kind:
+        return _field
+    if _is_decimal(kind):
+        spelling = spellings.of(source)
+        return spelling.restore if spelling else _field
+    spelling_of = cache(lambda key: spellings.of((*source, key) if key else source))
+    return lambda cell: _field(restore_in_json(cell, spelling_of))
 
 
 def _size(rows: list[tuple[Any, ...]]) -> int:
@@ -51,7 +64,5 @@ def _as_text(column: str, kind: str) -> str:
     return f"{column}->>'$'" if kind == "JSON" else f"{column}::VARCHAR"
 
 
-def _field(text: str, spelling: Spelling | None = None) -> str:
-    if spelling:
-        return spelling.restore(text)
+def _field(text: str) -> str:
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text

@@ -1,10 +1,14 @@
 """A decimal forgets its trailing zeros. This puts them back, so that `3.10` comes back as it was written."""
 
+import re
+from collections.abc import Callable
 from typing import NamedTuple
 
 from ctxledger.tools.spill.querying.cells import RawCells
 
 _MOST_REMEMBERED = 100_000
+_JSON_TOKEN = re.compile(r'"(?P<string>(?:[^"\\]|\\.)*)"(?P<colon>:)?|(?P<number>-?[0-9][0-9.eE+-]*)')
+DottedName = tuple[str, ...]  # in lower case, such as ("t", "user", "score")
 
 
 class Spelling(NamedTuple):
@@ -18,6 +22,38 @@ class Spelling(NamedTuple):
             return self.padded.get(shortest, shortest)
         whole, _, fraction = shortest.partition(".")
         return f"{whole}.{fraction.ljust(self.places, '0')}"
+
+
+class Spellings:
+    """Those of the loaded tables, by table, column and fields. None stands for a column that has none."""
+
+    def __init__(self, by_name: dict[DottedName, Spelling | None]) -> None:
+        self._by_name = by_name
+
+    def of(self, name: DottedName) -> Spelling | None:
+        """None if the name may mean several that differ: no zeros are better than those of another column."""
+        while name:
+            found = [each for full, each in self._by_name.items() if name in (full, full[1:])]
+            found = found or [each for full, each in self._by_name.items() if full[-len(name) :] == name]
+            if found:
+                return found[0] if all(each == found[0] for each in found) else None
+            name = name[1:]  # that may be the alias of a subquery
+        return None
+
+
+def restore_in_json(text: str, spelling_of: Callable[[str], Spelling | None]) -> str:
+    """`spelling_of` is asked about the key before each number, or about "" where there is none."""
+    key = ""
+
+    def restored(token: re.Match[str]) -> str:
+        nonlocal key
+        if token["colon"]:
+            key = token["string"].lower()
+        elif (number := token["number"]) and "e" not in number.lower() and (spelling := spelling_of(key)):
+            return spelling.restore(number.rstrip("0").rstrip(".") if "." in number else number)
+        return token[0]
+
+    return _JSON_TOKEN.sub(restored, text)
 
 
 def shortest_form(decimal: str) -> str:

@@ -36,9 +36,7 @@ def run_sql(job: QueryJob, question: SqlQuestion, notes: list[str]) -> Iterator[
     spellings = database.spellings(statement.columns)
     reply_size = min(job.reply_limits.bytes, job.reply_limits.chars)
     try:
-        yield from csv_lines(
-            database.db, question.sql, lambda name: spellings.get(statement.source_of(name)), reply_size
-        )
+        yield from csv_lines(database.db, question.sql, statement.sources, spellings, reply_size)
     except duckdb.OutOfMemoryException as error:
         raise LedgerError(duckdb_message(error)) from None
     except duckdb.Error as error:

@@ -1,7 +1,6 @@
 """Check that SQL is one SELECT that reads nothing but tables, and find the tables and columns that it may use."""
 
 import json
-import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -9,6 +8,7 @@ import duckdb
 
 from ctxledger.policies.errors import LedgerError
 from ctxledger.tools.spill.querying.raw import ALL_COLUMNS, ColumnChoice
+from ctxledger.tools.spill.querying.shown_columns import ShownColumns
 from ctxledger.tools.text.jsonvalues import Json
 
 MAX_SQL = 100_000
@@ -17,9 +17,6 @@ _SETTINGS_FUNCTIONS = {"current_setting", "getenv", "getvariable", "write_log", 
 _SYSTEM_TABLE_PREFIXES = ("duckdb_", "pg_", "pragma_")
 _NODES_THAT_NAME_NO_COLUMN = ("STAR", "POSITIONAL_REFERENCE", "PIVOT", "SHOW_REF")  # *, #1, PIVOT, DESCRIBE
 _ONLY_TABLES = "is not allowed: a query reads spills and nothing else."
-# Each gives one of its first argument's own values.
-_PICKING_FUNCTIONS = ("min", "max", "any_value", "first", "last", "arg_min", "arg_max", "min_by", "max_by", "mode")
-_PICKING_CALL = re.compile(rf"(?:{'|'.join(_PICKING_FUNCTIONS)})\((?:\w+\.)*([^,()]+)[,)].*")
 
 
 class Statement(NamedTuple):
@@ -28,14 +25,7 @@ class Statement(NamedTuple):
     tables: frozenset[str]  # that may be the spill's own
     pointers: list[str]  # that it uses as tables
     columns: ColumnChoice
-    aliases: dict[str, str]  # the column or field whose values each stands for
-
-    def source_of(self, result_column: str) -> str:
-        """The column or field that a column of the result seems to show: `ts` for `max(ts)` or `ts AS latest`."""
-        name = result_column.lower()
-        if call := _PICKING_CALL.fullmatch(name):
-            name = call[1]
-        return self.aliases.get(name, name)
+    sources: ShownColumns
 
 
 def read_statement(db: duckdb.DuckDBPyConnection, sql: str) -> Statement:
@@ -45,8 +35,7 @@ def read_statement(db: duckdb.DuckDBPyConnection, sql: str) -> Statement:
         _refuse_outside_access(node)
     tables = set(_table_names(tree, frozenset()))
     pointers = {name for name in tables if name.startswith("spill://")}
-    aliases = {node["alias"].lower(): _shown_column(node) for node in nodes if "alias" in node and "class" in node}
-    return Statement(frozenset(tables - pointers), sorted(pointers), _columns(nodes), aliases)
+    return Statement(frozenset(tables - pointers), sorted(pointers), _columns(nodes), ShownColumns(nodes))
 
 
 def _parse_select(db: duckdb.DuckDBPyConnection, sql: str) -> Any:
@@ -149,14 +138,6 @@ def _uses_unnamed_columns(node: Json) -> bool:
         or renames_by_position
         or _asks_what_tables_there_are(node)
     )
-
-
-def _shown_column(expression: Json) -> str:
-    """The column whose own values an expression gives; "" if it computes others."""
-    if expression.get("type") == "COLUMN_REF" or expression.get("function_name") in _PICKING_FUNCTIONS:
-        paths = (node["column_names"] for node in _nodes(expression) if node.get("type") == "COLUMN_REF")
-        return str(next(paths, [""])[-1]).lower()
-    return ""
 
 
 def _nodes(value: Any) -> Iterator[Json]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ctxledger.tools.spill.formats.column_types import MISSING, TEXT, Reading, choose, is_label
 from ctxledger.tools.spill.querying.cells import RawCells
 from ctxledger.tools.spill.querying.raw import literal
-from ctxledger.tools.spill.querying.spelling import Spelling, spellings_of_padded
+from ctxledger.tools.spill.querying.spelling import DottedName, Spelling, spellings_of_padded
 
 _MOST_SCALE = 8  # beyond it, a product of a few decimals has more places than DuckDB allows
 _QUICK_DIGITS = 18  # fit in 64 bits
@@ -21,7 +21,7 @@ class TypedColumn(NamedTuple):
     sql: str  # gives its values from the raw table
     type: str = TEXT.type
     notes: tuple[str, ...] = ()  # each goes on from the column's name
-    spellings: Mapping[str, Spelling] = MappingProxyType({})  # by its name or its fields', in lower case
+    spellings: Mapping[DottedName, Spelling] = MappingProxyType({})  # of its fields; () is the column itself
     offsets: frozenset[str] = frozenset()  # of its times from UTC, such as "+08:00"
 
 
@@ -64,7 +64,7 @@ def read_column(cells: RawCells, name: str, reading: Reading, *, keeps_zeros: bo
         sql=f"{cells.applied(cast)}::{wide_type}",
         type=wide_type,
         notes=tuple(notes),
-        spellings={name.lower(): spelling} if spelling else {},
+        spellings={(): spelling} if spelling else {},
         offsets=_offsets(cells) if reading.type == "TIMESTAMPTZ" else frozenset(),
     )
 
