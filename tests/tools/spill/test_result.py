@@ -149,14 +149,28 @@ class TestRepeatedCalls:
         assert len(read_file(numbered(4000))) == 1
 
     def test_a_large_result_is_not_compared(self, read_file):
-        read_file("a\n" * 600_000)
-        assert "other content, +2 chars in size" in read_file("a\n" * 600_001)[1]
+        text = ("word " * 200 + "\n") * 1200
+        read_file(text)
+        assert "other content, +2 chars in size" in read_file(text + "a\n")[1]
 
 
 class TestTheList:
     def test_it_shows_a_url_without_its_secret(self, wrap):
         wrap.text("do", text=numbered(4005), url="https://example.com/a?sig=hunter2")
         assert "scripted/do https://example.com/a?***, " in wrap.text("spill_read", limit=1)
+
+    @pytest.mark.parametrize(
+        ("url", "shown"),
+        [
+            ("example.com/a?sig=hunter2", "example.com/a?***"),
+            ("https://example.com/a#code=hunter2", "https://example.com/a#***"),
+            ("https://example.com/hooks/T01/Zk3fQ9xLm2Vb7Rt5Yw8Np4Cd", "https://example.com/hooks/T01/***"),
+            ("https://example.com/what-is-new-in-python-3", "https://example.com/what-is-new-in-python-3"),
+        ],
+    )
+    def test_a_secret_is_masked_wherever_it_stands_in_a_url(self, wrap, url, shown):
+        wrap.text("do", text=numbered(4000) + url, url=url)
+        assert f"scripted/do {shown}, " in wrap.text("spill_read", limit=1)
 
     def test_it_shows_the_file_that_the_command_spilled(self, tmp_path):
         (tmp_path / "a.log").write_text("text")
