@@ -36,7 +36,15 @@ def caveat_beside(spill: Spill, others: list[ResultPart]) -> str:
 
 def kept_note(spill: Spill, limits: Limits, caller: Caller) -> str:
     """The line that a reply must end with if a caveat is kept beside this spill; empty otherwise."""
-    caveat = caller.store.caveat(spill.id)
+    return _as_note(caller.store.caveat(spill.id), limits)
+
+
+def own_note(spill: Spill, limits: Limits) -> str:
+    """As `kept_note`, for a caveat in the spill's own text."""
+    return _as_note(read_document(spill, is_thorough=False).caveat(), limits)
+
+
+def _as_note(caveat: str, limits: Limits) -> str:
     return limits.share(_NOTE_SHARE).clip(sendable(_NOTE + caveat)) if caveat else ""
 
 

@@ -6,10 +6,11 @@ from functools import cached_property
 from itertools import accumulate
 
 from ctxledger.tools.spill.formats.tables import Table
-from ctxledger.tools.storage.blocks import Text, count
+from ctxledger.tools.storage.blocks import Text, count, count_chars
 from ctxledger.tools.text.unicode import decode
 
 _HEAD = 16 * 1024  # bytes by which a kind is recognised; enough to get past a licence
+_NEAR = 64 * 1024  # bytes; from further away, it is as quick to count from the start of a block
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,30 @@ class Region:
     def read(self) -> bytes:
         return self.text.read(self.start, self.size)
 
+    @cached_property
+    def chars(self) -> "CharCounter":
+        return CharCounter(self.text)
+
     def line_of(self, byte: int) -> int:
         return line_of(self.text, byte)
+
+
+class CharCounter:
+    """Counts from the last place asked for, since an outline asks for thousands that lie close together."""
+
+    def __init__(self, text: Text) -> None:
+        self._text = text
+        self._byte = self._char = 0
+
+    def before(self, byte: int) -> int:
+        distance = byte - self._byte
+        if abs(distance) > _NEAR:
+            self._char = self._text.position(byte).char
+        else:
+            between = count_chars(self._text.read(min(byte, self._byte), abs(distance)))
+            self._char += between if distance > 0 else -between
+        self._byte = byte
+        return self._char
 
 
 def line_of(text: Text, byte: int) -> int:
@@ -91,7 +114,7 @@ class Section:
         if byte is None:
             byte = self.start
         if self.is_placed_by_chars:
-            return self.region.text.position(byte).char
+            return self.region.chars.before(byte)
         return self.region.line_of(byte)
 
 

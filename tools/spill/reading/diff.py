@@ -8,6 +8,7 @@ from ctxledger.policies.errors import LedgerError
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.core.limits import Limits
 from ctxledger.tools.spill.arguments import SpillReadArguments
+from ctxledger.tools.spill.beside import kept_note, own_note
 from ctxledger.tools.spill.reading.changes import LONGEST_PIECE, MOST_KEPT, Hunk, PieceRun, compare
 from ctxledger.tools.storage.blocks import Spill
 from ctxledger.tools.text.unicode import decode, sendable
@@ -35,6 +36,12 @@ class _Change(NamedTuple):
 
 
 def diff_spills(new: Spill, arguments: SpillReadArguments, limits: Limits, caller: Caller) -> str:
+    """What seems to be removed from a part of the data may be in the rest, so the reply says if it is a part."""
+    note = kept_note(new, limits, caller) or own_note(new, limits)
+    return _changes_since(new, arguments, limits.minus(note), caller) + note
+
+
+def _changes_since(new: Spill, arguments: SpillReadArguments, limits: Limits, caller: Caller) -> str:
     """`offset` and `limit` count changes."""
     first = max(arguments.offset or 1, 1)
     with caller.open(arguments.diff) as old:
@@ -73,10 +80,9 @@ def _rows(change: _Change, most: int) -> list[str]:
 
 def _change(hunk: Hunk, old: Spill, new: Spill) -> _Change:
     removed, added = _texts(old, hunk.removed), _texts(new, hunk.added)
-    if hunk.removed.count == hunk.added.count:
-        pairs = list(zip(removed, added, strict=False))
-        removed = [_shortened(before, after) for before, after in pairs]
-        added = [_shortened(after, before) for before, after in pairs]
+    for number, (before, after) in enumerate(zip(removed, added, strict=False)):
+        removed[number], added[number] = _shortened(before, after), _shortened(after, before)
+    removed, added = ([row.removesuffix("\n") for row in side] for side in (removed, added))
     place = _place(new, hunk.added.start)
     heading = f"@@ {place}{_surroundings(new, hunk.added.start, (added or removed)[0])}"
     old_place = f"{_place(old, hunk.removed.start)} of {old.id}"
@@ -88,11 +94,11 @@ def _change(hunk: Hunk, old: Spill, new: Spill) -> _Change:
 
 
 def _texts(spill: Spill, run: PieceRun) -> list[str]:
-    """The run's first pieces."""
+    """The run's first pieces, with their line ends."""
     texts = []
     start = run.start
     for size in run.first_sizes:
-        texts.append(decode(spill.read(start, size)).removesuffix("\n").replace("\r", "\\r"))
+        texts.append(decode(spill.read(start, size)).replace("\r", "\\r"))
         start += size
         if start - run.start > _MOST_READ:
             break
@@ -101,6 +107,9 @@ def _texts(spill: Spill, run: PieceRun) -> list[str]:
 
 def _shortened(row: str, other: str) -> str:
     """The row without the middle of a long start or end that it shares with the other."""
+    if row == other + "\n":  # they would look the same
+        return _shortened(other + "\\n", other)
+    row, other = row.removesuffix("\n"), other.removesuffix("\n")
     start = row[: Prefix.similarity(row, other)]
     row, other = row[len(start) :], other[len(start) :]
     end = row[len(row) - Postfix.similarity(row, other) :]

@@ -101,3 +101,18 @@ def test_the_changes_turn_the_old_text_into_the_new_across_windows(monkeypatch):
         for hunk in reversed(hunks):
             old = old[: hunk.removed.start] + new[hunk.added.start : hunk.added.end] + old[hunk.removed.end :]
         assert old == new
+
+
+def test_a_change_deep_in_a_long_line_is_shown_though_lines_are_added_after_it():
+    old, new = put("a" * 5000 + "X\n"), put("a" * 5000 + "Y\nmore\n")
+    assert "aY\n+more" in read(new, diff=old)
+
+
+def test_a_line_that_only_gains_a_line_end_shows_it():
+    assert read(put("a\nb\n"), diff=put("a\nb")).splitlines()[-2:] == ["-b", "+b\\n"]
+
+
+def test_a_diff_repeats_that_the_new_data_is_partial():
+    rows = "id,name\n1,tea\n2,oil\n"
+    reply = read(put(rows + "（结果已截断）\n"), diff=put(rows + "3,rice\n"))
+    assert "Note: The data may be partial" in reply

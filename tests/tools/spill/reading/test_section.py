@@ -66,3 +66,9 @@ def test_a_section_cannot_be_given_with_grep():
 def test_sections_that_start_on_one_line_have_names_of_their_own():
     id = put("<html><table>one</table><table>two</table>\n")
     assert read(id, section="table@1:2").endswith("]\n<table>two</table>")
+
+
+def test_the_outline_of_a_long_chinese_line_gives_the_character_of_each_section():
+    page = "<html><body>" + "".join(f"<h2>标题{n}</h2><p>{'中文' * 40}</p>" for n in range(1200))
+    start, end = page.index("<h2>标题1198"), page.index("<h2>标题1199")
+    assert f"{start}-{end} <h2> 标题1198" in read(put(page), section="*", offset=-2)
