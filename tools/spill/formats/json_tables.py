@@ -174,7 +174,8 @@ class TableFinder:
         members = dict(islice(span.members(), PREVIEW_KEYS + 1))
         schemas = {key: names for key, child in members.items() if (names := names_in(key, child))}
         grids = [child for key, child in members.items() if key not in schemas and _holds_arrays(child)]
-        if outer_names and not all(row.length == len(outer_names) for grid in grids for row in islice(grid.items(), 1)):
+        widths = [row.length for grid in grids for row in islice(grid.items(), 1)]
+        if grids and len(outer_names or ()) not in widths:
             outer_names = None
         names = next(iter(schemas.values()), outer_names)
         has_named_rows = bool(names and grids)

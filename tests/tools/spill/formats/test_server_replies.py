@@ -119,3 +119,13 @@ def test_broken_yaml_prints_nothing(capfd):
 def test_a_yaml_record_too_broken_to_read_is_reported(fault):
     text = "".join(f"- id: {number}\n  name: Ana\n  amount: 6\n" for number in range(1, 11))
     assert "Text outside the table is not in it" in query_text(text.replace(*fault, 1), COUNT_AND_SUM)
+
+
+def test_names_make_no_table_of_a_distant_empty_list():
+    reply = {"columns": NAMES, "rows": ROWS * 500, "status": {"notices": []}}
+    assert "JSON, 5,000 rows at $.rows" in guard(json.dumps(reply))
+
+
+@pytest.mark.parametrize("value", [RECORDS * 500, {"text": "Plain words. " * 9000}], ids=["records", "text"])
+def test_json_that_was_encoded_twice_has_a_notice(value):
+    assert "Next: spill_query" in guard(json.dumps(json.dumps(value)))
