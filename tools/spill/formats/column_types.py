@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 # The patterns are valid in both Python and RE2: notices test a sample with one, queries every row with the other.
-MISSING = r"(?i:n/?a|#n/a|nan|null|none|nil|-+|—|–|\?)"
+MISSING = r"(?i:n/?a|#n/a|nan|(?-i:NaT)|<na>|null|none|<none>|nil|-+|—|–|\?)"
 _SIGN = "[-+−]?"
 _SPACES = "[ \xa0\u202f'’]"
 _PLAIN = "(?:0|[1-9][0-9]{0,37})"
@@ -17,7 +17,17 @@ _AS_ISO = "translate(V, '/年月日', '---')"
 _AS_DATE = "translate(V, './年月日', '----')"
 _ANY_LOCAL_DATE = "[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2}(?:[0-9]{2})?(?: [0-9: APM]+)?"
 _PHONE_OR_HASH = r"\+?[0-9][0-9 ]{7,}[0-9]|[0-9]+[eE][0-9]+"
-_UNIT = r"[-+−(]?[$€£¥￥]? ?[-−]?[0-9０-９][0-9０-９.,． ]* ?(?:[-%$€£)]|[万亿]?元|[万亿]|[A-Za-z]{1,3})?"
+_CHINESE_AMOUNT = r"[¥￥]?-?(?:0|[1-9][0-9]{0,11}|[1-9][0-9]{0,2}(?:,[0-9]{3}){1,3})(?:\.[0-9]{1,8})? ?万?亿?元?"
+_EXPONENT = "(?:[eE][-+]?[0-9]{1,3})?"
+_WITHOUT_BRACKETS = "CASE WHEN regexp_matches(V, '[(]|[-−]$') THEN '-' || translate(V, '()-−', '') ELSE V END"
+# What SQL's to_number() reads: a number with anything from "about $" before it to "k+ users" after it.
+QUANTITY = (
+    r"(?P<before>(?:[-+−(~≈<>≤≥$€£¥￥约 ]|[A-Z]{1,2}\$)*)"
+    rf"(?P<digits>[.,]?[0-9]+(?:[.,][0-9]+|{_SPACES}[0-9]{{3}})*{_EXPONENT})[ \xa0]?\+?"
+    r"(?P<scale>万亿|[千万亿]|[kKM]\b|)\+?"
+    r"(?P<unit>[%$€£一-鿿]{0,3}|[A-Za-z]{1,3})(?P<after>[-−+)]?)"
+)
+EITHER_MARK = "use to_number(x), or to_number(x, ',') for a decimal comma"
 
 
 class Reading(NamedTuple):
@@ -31,18 +41,22 @@ TEXT = Reading("VARCHAR")
 Misfit = Callable[[str], str | None]  # a value that is neither missing nor matched by the pattern, if there is one
 
 
-def _number(group: str, point: str) -> str:
+def _unsigned(group: str, point: str) -> str:
     grouped = f"[1-9][0-9]{{0,2}}(?:(?:{group}|{_SPACES})[0-9]{{3}})+"
-    return f"{_SIGN}(?:(?:{_PLAIN}|{grouped})(?:{point}[0-9]+)?|{point}[0-9]+)(?:[eE][-+]?[0-9]{{1,3}})?"
+    return f"(?:(?:{_PLAIN}|{grouped})(?:{point}[0-9]+)?|{point}[0-9]+)"
 
 
 def _dated(pattern: str, *formats: str, text: str = "V") -> Reading:
     return Reading("DATE", pattern, f"strptime({text}, {list(formats)})")
 
 
-_POINT = Reading("DECIMAL", _number(",", r"\."), "translate(V, '−, \xa0\u202f''’', '-')")
-COMMA_NUMBER = _number(r"\.", ",")
+_UNSIGNED = {".": _unsigned(",", r"\."), ",": _unsigned(r"\.", ",")}  # by decimal mark
+_POINT = Reading("DECIMAL", _SIGN + _UNSIGNED["."] + _EXPONENT, "translate(V, '−, \xa0\u202f''’', '-')")
+COMMA_NUMBER = _SIGN + _UNSIGNED[","] + _EXPONENT
 _COMMA = Reading("DECIMAL", COMMA_NUMBER, "translate(V, '−,. \xa0\u202f''’', '-.')")
+_IN_TEN_THOUSANDS = Reading(
+    "DECIMAL", _CHINESE_AMOUNT, "rtrim(rtrim(to_number(V)::VARCHAR, '0'), '.')", "has 万 or 亿 multiplied out"
+)
 _NUMBERS = (
     Reading("BIGINT", r"-?(?:0|[1-9][0-9]{0,17})|\+[1-9][0-9]{0,5}"),
     Reading("HUGEINT", f"-?{_PLAIN}"),
@@ -105,8 +119,12 @@ def choose(sample: list[str], misfit: Misfit, mark: str = ".", *, numbers: bool 
     plain = column.first_fitting([*_NUMBERS, *_TIMES] if numbers else _TIMES)
     if plain:
         return plain
-    number = (_decimal(column, mark) or _amount(column, example, mark)) if numbers else None
-    return number or _local_date(column, example) or TEXT._replace(note=_why_text(column, numbers=numbers))
+    if numbers and (number := _decimal(column, mark) or _amount(column, example, mark) or _chinese_amount(column)):
+        return number
+    if date := _local_date(column, example):
+        return date
+    why_no_number = _why_no_number(column, mark) if numbers else ""
+    return TEXT._replace(note=why_no_number or _why_no_date(column))
 
 
 class _Column:
@@ -135,19 +153,34 @@ def _decimal(column: _Column, mark: str) -> Reading | None:
         return None
     fits_point, fits_comma = column.fits(_POINT.pattern), column.fits(_COMMA.pattern)
     if fits_point and fits_comma and not mark and (doubt := column.misfit("[^.,]*")):
-        return TEXT._replace(note=f"{doubt!r} could use a decimal or a thousands mark; replace() it and cast")
+        return TEXT._replace(note=f"{doubt!r} could use a decimal or a thousands mark; {EITHER_MARK}")
     if fits_comma and (mark == "," or not fits_point):
         return _COMMA
     return _POINT if fits_point else None
 
 
 def _amount(column: _Column, example: str, mark: str) -> Reading | None:
-    """Such as `$1,234.50` and `12%`, where all have the same unit."""
-    unit = re.search("[$€£¥￥%元]", example)
-    if not unit or not mark:
+    """Such as `$1,234.50` and `12%`, where all have the same unit, and an accountant's `(5.00)` and `5.00-`."""
+    found = re.search("[$€£¥￥%元]", example)
+    unit = found[0] if found else ""
+    if column.fits(r"\([0-9]+\)|[0-9]+-"):  # alone, these number the items of a list
         return None
-    plain = [_COMMA, _POINT] if mark == "," else [_POINT]
-    return column.first_fitting(_with_unit(reading, unit[0]) for reading in plain)
+    fitting = {}
+    for own_mark, plain in ((".", _POINT), (",", _COMMA)):
+        signed = _with_unit(plain, unit) if unit else plain
+        accounting = _with_accounting_negatives(signed, _UNSIGNED[own_mark], unit)
+        if reading := column.first_fitting([signed, accounting]):
+            fitting[own_mark] = reading
+    if not fitting or column.fits(_PHONE_OR_HASH):
+        return None
+    if len(fitting) == 1 or column.fits("[^.,]*"):
+        return next(iter(fitting.values()))
+    return fitting.get(mark)
+
+
+def _chinese_amount(column: _Column) -> Reading | None:
+    """Such as `1.2万` beside `356`."""
+    return _IN_TEN_THOUSANDS if column.fits(_CHINESE_AMOUNT) and not column.fits("[^万亿]*") else None
 
 
 def _local_date(column: _Column, example: str) -> Reading | None:
@@ -165,26 +198,58 @@ def _with_unit(plain: Reading, unit: str) -> Reading:
     return Reading(plain.type, pattern, plain.text.replace("V", f"replace(V, '{unit}', '')"), f"is in {unit}")
 
 
-def _why_text(column: _Column, *, numbers: bool) -> str:
-    """The value that makes text of a column that is mostly of one type; "" if it is plainly text."""
-    if numbers:
-        for reading in (_POINT, _COMMA):
-            if _most_that_fit(column.sample, reading.pattern):
-                return _stray_note(column.misfit(reading.pattern), "number")
-        if amounts := _most_that_fit(column.sample, _UNIT):
-            return _stray_note(amounts[0], "number")
-    if _most_that_fit(column.sample, _TIMESTAMP.pattern):
-        return _stray_note(column.misfit(_TIMESTAMP.pattern), "date")
-    return ""
+def _with_accounting_negatives(signed: Reading, unsigned: str, unit: str) -> Reading:
+    symbol = f"(?:[ \xa0]?[{unit}] *)?" if unit else ""
+    amount = f"{symbol}{unsigned}{symbol}"
+    pattern = rf"{signed.pattern}|{symbol}\({amount}\){symbol}|{amount}[-−]{symbol}"
+    text = signed.text.replace("V", _WITHOUT_BRACKETS.replace("V", f"rtrim(V, ' \xa0{unit}')"))
+    negatives = "has (1) or 1- read as -1"
+    return Reading(signed.type, pattern, text, f"{signed.note} and {negatives}" if unit else negatives)
 
 
-def _most_that_fit(sample: list[str], pattern: str) -> list[str]:
-    """The values that fit, if at least half do."""
-    fitting = [value for value in sample if re.fullmatch(pattern, value)]
-    return fitting if 2 * len(fitting) >= len(sample) else []
-
-
-def _stray_note(stray: str | None, kind: str) -> str:
+def _why_no_number(column: _Column, mark: str) -> str:
+    """For a column that is mostly of numbers or quantities, what makes it text and how to get the numbers."""
+    quantities = [found for value in column.sample if (found := re.fullmatch(QUANTITY, value))]
+    numbers = [each for each in quantities if re.fullmatch(f"{_POINT.pattern}|{COMMA_NUMBER}", each["digits"])]
+    if not numbers or 2 * len(numbers) < len(column.sample):
+        return ""
+    stray = column.misfit(f"{_POINT.pattern}|{COMMA_NUMBER}") or column.misfit(_POINT.pattern)
     if not stray or re.fullmatch("[0-9]+", stray):  # codes with leading zeros are meant as text
         return ""
-    return f"{stray[:40]!r} is not a plain {kind}; it sorts as text unless you try_cast"
+    if other := _in_another_unit(column, numbers[0]):
+        return f"it sorts as text, and its units differ, as in {numbers[0][0]!r} and {other[:40]!r}"
+    problem = f"{stray[:40]!r} is not a plain number"
+    return f"{problem}, so it sorts as text; {_number_advice([each['digits'] for each in numbers], mark)}"
+
+
+def _in_another_unit(column: _Column, first: re.Match[str]) -> str | None:
+    """Such as `2s` after `5ms`, or `€3` after `$4`. The search ends with the sample and one value beyond it."""
+    own_unit = f"[^A-Za-z$€£¥￥%]*(?:{re.escape(_unit_of(first))})[^A-Za-z]*|[^0-9]*|{_POINT.pattern}"
+    others = (re.fullmatch(QUANTITY, value) for value in [*column.sample, column.misfit(own_unit) or ""])
+    return next((other[0] for other in others if other and _unit_of(other) != _unit_of(first)), None)
+
+
+def _unit_of(quantity: re.Match[str]) -> str:
+    return "".join(re.findall("[A-Z$€£¥￥]", quantity["before"])) + quantity["unit"]
+
+
+def _number_advice(numbers: list[str], mark: str) -> str:
+    points, commas = (len(_fitting(numbers, reading)) for reading in (_POINT, _COMMA))
+    if points == commas and not mark and re.search("[.,]", "".join(numbers)):
+        return EITHER_MARK
+    has_comma = commas > points or (commas == points and mark == ",")
+    return "use to_number(x, ',')" if has_comma else "use to_number(x)"
+
+
+def _why_no_date(column: _Column) -> str:
+    """For a column that is mostly of dates, the value that makes it text and how to get the dates."""
+    reading = max(_TIMES, key=lambda each: len(_fitting(column.sample, each)))
+    is_mostly_dates = 2 * len(_fitting(column.sample, reading)) >= len(column.sample)
+    if not is_mostly_dates or not (stray := column.misfit(reading.pattern)):
+        return ""
+    text = reading.text.replace("V", "x")
+    return f"{stray[:40]!r} is not a plain date, so it sorts as text; use try({text}::{reading.type})"
+
+
+def _fitting(values: list[str], reading: Reading) -> list[str]:
+    return [value for value in values if re.fullmatch(reading.pattern, value)]

@@ -92,7 +92,7 @@ class Section:
     label: str  # how an outline shows it
     parents: list[str] = field(default_factory=list)  # the names of what it is in, outermost first
     aliases: list[str] = field(default_factory=list)
-    rank: int = 0  # a short outline takes lower ranks first, and then the largest
+    rank: int = 0  # a short outline takes lower ranks first; it is the depth until `rank_by_importance` has run
     changed_lines: int | None = None  # in a diff, this is what makes a section large
     is_listed: bool = True  # otherwise it can be read by name, but no outline shows it
     table: Table | None = None  # set where its bytes hold more than this table, so only the rows are shown

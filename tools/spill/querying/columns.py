@@ -1,8 +1,10 @@
 """Make a typed table from a raw one."""
 
+from ctxledger.tools.spill.formats.column_types import TEXT
 from ctxledger.tools.spill.notice.table import quoted
 from ctxledger.tools.spill.querying.cells import RawCells
 from ctxledger.tools.spill.querying.json_columns import read_json_column
+from ctxledger.tools.spill.querying.nulls import with_nulls
 from ctxledger.tools.spill.querying.raw import RawColumn, RawTable, Workspace
 from ctxledger.tools.spill.querying.text_columns import TypedColumn, read_column, reading_of, trimmed
 
@@ -28,6 +30,7 @@ def create_table(workspace: Workspace, name: str, raw: RawTable) -> dict[str, Ty
 def _typed(workspace: Workspace, raw: RawTable, column: RawColumn, cells: RawCells) -> TypedColumn:
     if not raw.is_json:
         cells = trimmed(cells)
-        return read_column(cells, column.name, reading_of(cells, raw.decimal_mark))
+        typed = read_column(cells, column.name, reading_of(cells, raw.decimal_mark))
+        return with_nulls(typed, cells, raw.null_words) if typed.type == TEXT.type else typed
     typed = read_json_column(workspace, cells, column.name)
     return typed._replace(notes=(column.note, *typed.notes)) if column.note else typed

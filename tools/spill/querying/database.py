@@ -17,6 +17,7 @@ from ctxledger.tools.spill.querying.sources import SpillTables
 from ctxledger.tools.spill.querying.spelling import DottedName, Spelling, Spellings
 from ctxledger.tools.spill.querying.text_columns import TypedColumn
 from ctxledger.tools.spill.querying.text_rows import lines_query
+from ctxledger.tools.spill.querying.to_number import define_to_number
 from ctxledger.tools.text.wording import clip
 
 DESCRIBED_COLUMNS = 80  # of each table, in an error
@@ -75,6 +76,7 @@ class QueryDatabase:
             raise LedgerError(f"Cannot read the spill as a table. {problem}") from None
 
     def _load(self) -> None:
+        define_to_number(self.db)
         contents = self.contents
         with ExitStack() as open_spills:
             own = SpillTables(open_spills.enter_context(contents.spill.open()), contents.path)

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from ctxledger.tools.spill.formats.column_types import MISSING, PLAIN_NUMBER, TEXT, has_decimal_comma
+from ctxledger.tools.spill.formats.column_types import EITHER_MARK, MISSING, PLAIN_NUMBER, TEXT, has_decimal_comma
 from ctxledger.tools.spill.querying.cells import RawCells
 from ctxledger.tools.spill.querying.raw import Workspace, literal
 from ctxledger.tools.spill.querying.spelling import DottedName, Spelling
@@ -28,7 +28,7 @@ def read_json_column(workspace: Workspace, cells: RawCells, name: str) -> TypedC
     cells = cells.rewritten(_UNQUOTED)
     reading = reading_of(cells, ".")
     if has_decimal_comma(reading):
-        reading = TEXT._replace(note="its commas could be decimal marks or separators; replace() them and cast")
+        reading = TEXT._replace(note=f"its commas could be decimal marks or separators; {EITHER_MARK}")
     return read_column(cells, name, reading)
 
 

@@ -42,6 +42,7 @@ def _joined(workspace: Workspace, batches: list[RawTable]) -> RawTable:
         width=max(len(columns), *(batch.width for batch in batches)),
         is_json=batches[0].is_json,
         decimal_mark=_common_mark({batch.decimal_mark for batch in batches}),
+        null_words=frozenset.intersection(*(batch.null_words for batch in batches)),
         notes=tuple(note for batch in batches for note in batch.notes),
     )
     name = workspace.store(_query_as(joined, batches[0]))

@@ -12,8 +12,10 @@ from ctxledger.tools.core.limits import Limits
 from ctxledger.tools.search.analyser import query_terms, terms
 from ctxledger.tools.search.ranker import best, bm25, rarity, saturation
 from ctxledger.tools.spill.querying.heading_paths import HeadingPaths
+from ctxledger.tools.spill.querying.identifiers import identifier_patterns
 from ctxledger.tools.spill.querying.paragraphs import ByteRange, whole_paragraphs
 from ctxledger.tools.spill.querying.scan import TYPICAL_PASSAGE, scan_passages
+from ctxledger.tools.spill.querying.whole_rows import row_at, whole_rows
 from ctxledger.tools.spill.reading.nothing_found import nothing_found
 from ctxledger.tools.storage.blocks import Spill
 from ctxledger.tools.text.severity import without_colour
@@ -31,13 +33,19 @@ _NON_ASCII_ESCAPES = re.compile(r"(?<!\\)(?:\\u(?!00[0-7])[0-9a-fA-F]{4})+")
 
 
 class _Passage(NamedTuple):
+    identifiers: int  # how many of the question's it holds exactly
     score: float
     extent: ByteRange
-    best_line: int  # the byte at which it starts
+    best_lines: ByteRange  # from the first to the last of those that match best
+
+    @property
+    def merit(self) -> tuple[int, float]:
+        return self.identifiers, self.score
 
 
 class _Question:
-    def __init__(self, weights: dict[str, float]) -> None:
+    def __init__(self, words: str, weights: dict[str, float]) -> None:
+        self._identifiers = identifier_patterns(words)
         self._weights = weights
 
     def weight_in(self, data: bytes) -> float:
@@ -47,16 +55,29 @@ class _Question:
     def judge(self, data: bytes, start: int) -> _Passage:
         """BM25, plus the weight of the best line: words that share a line say more than words that are only near."""
         counts: Counter[str] = Counter()
-        best_weight, best_line, position = 0.0, start, start
+        best_merit, best_lines, position = (0, 0.0), ByteRange(start, start), start
         for line in data.split(b"\n"):
             line_counts = _term_counts(line)
             counts.update(line_counts)
-            if (weight := self._weight_of(line_counts)) > best_weight:
-                best_weight, best_line = weight, position
-            position += len(line) + 1
+            end = position + len(line) + 1
+            merit = self._identifiers_in(line), self._weight_of(line_counts)
+            if merit > best_merit:
+                best_merit, best_lines = merit, ByteRange(position, end)
+            elif merit == best_merit:
+                best_lines = best_lines._replace(end=end)
+            position = end
         length = len(data) / TYPICAL_PASSAGE
         whole: float = sum(weight * saturation(counts[term], length) for term, weight in self._weights.items())
-        return _Passage(whole + best_weight, ByteRange(start, start + len(data)), best_line)
+        _, best_weight = best_merit
+        extent = ByteRange(start, start + len(data))
+        return _Passage(self._identifiers_in(data), whole + best_weight, extent, best_lines)
+
+    def is_relevant(self, paragraph: bytes, least_weight: float) -> bool:
+        return bool(self._identifiers_in(paragraph)) or self.weight_in(paragraph) >= least_weight
+
+    def _identifiers_in(self, data: bytes) -> int:
+        lowered = without_colour(data).lower()
+        return sum(bool(pattern.search(lowered)) for pattern in self._identifiers)
 
     def _weight_of(self, counts: Counter[str]) -> float:
         return sum(weight for term, weight in self._weights.items() if term in counts)
@@ -79,7 +100,8 @@ def best_passages(spill: Spill, words: str, limit: int | None, limits: Limits) -
     if limits.fit(reply):
         return reply
     # Cutting a whole paragraph short could lose the very words that were found.
-    return limits.clip(render(passages[:1]))
+    first = passages[0]
+    return limits.clip(render([first._replace(extent=row_at(spill, first.best_lines.start) or first.extent)]))
 
 
 def _ranked(spill: Spill, words: str) -> tuple[_Question, list[_Passage]]:
@@ -90,21 +112,27 @@ def _ranked(spill: Spill, words: str) -> tuple[_Question, list[_Passage]]:
     scan = scan_passages(spill, wanted, words)
     lengths = np.diff(scan.bounds)
     rarities = [rarity(len(posting.documents), len(lengths)) for posting in scan.postings]
-    question = _Question(dict(zip(wanted, rarities, strict=True)))
+    question = _Question(words, dict(zip(wanted, rarities, strict=True)))
+    scores = bm25(scan.postings, lengths)
+    exact_first = scores + scan.identifiers * scores.max(initial=0)
     passages = []
-    for number in sorted(best(bm25(scan.postings, lengths), _SHORTLIST)):
+    for number in sorted(best(exact_first, _SHORTLIST)):
         start = int(scan.bounds[number])
         passage = question.judge(spill.read(start, int(lengths[number])), start)
         if passage.score:
             passages.append(passage)
-    return question, sorted(passages, key=lambda passage: -passage.score)
+    return question, _best_first(passages)
+
+
+def _best_first(passages: list[_Passage]) -> list[_Passage]:
+    return sorted(passages, key=lambda passage: passage.merit, reverse=True)
 
 
 def _completed(spill: Spill, passage: _Passage, question: _Question) -> _Passage:
     start, end = passage.extent
     least_weight = _RELEVANT * question.weight_in(spill.read(start, end - start))
-    extent = whole_paragraphs(spill, passage.extent, lambda paragraph: question.weight_in(paragraph) >= least_weight)
-    return passage._replace(extent=extent)
+    extent = whole_paragraphs(spill, passage.extent, lambda paragraph: question.is_relevant(paragraph, least_weight))
+    return passage._replace(extent=whole_rows(spill, extent, passage.best_lines))
 
 
 def _joined(passages: list[_Passage]) -> list[_Passage]:
@@ -114,10 +142,10 @@ def _joined(passages: list[_Passage]) -> list[_Passage]:
         if joined and passage.extent.start < joined[-1].extent.end:
             previous = joined.pop()
             extent = ByteRange(previous.extent.start, max(previous.extent.end, passage.extent.end))
-            joined.append(max(previous, passage, key=lambda each: each.score)._replace(extent=extent))
+            joined.append(max(previous, passage, key=lambda each: each.merit)._replace(extent=extent))
         else:
             joined.append(passage)
-    return sorted(joined, key=lambda passage: -passage.score)
+    return _best_first(joined)
 
 
 def _term_counts(data: bytes) -> Counter[str]:
@@ -142,6 +170,6 @@ def _show(spill: Spill, passage: _Passage, headings: HeadingPaths) -> str:
     starts_a_line = start == 0 or spill.read(start - 1, 1) == b"\n"
     if spill.long_lines or not starts_a_line:
         place += f", char {position.char}"
-    if path := headings.at(max(passage.best_line, start)):
+    if path := headings.at(max(passage.best_lines.start, start)):
         place += " in " + " > ".join(clip(_unescaped(name), _LONGEST_HEADING) for name in path[-_MOST_HEADINGS:])
     return f"[{place}]\n{text}"

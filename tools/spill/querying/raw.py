@@ -44,6 +44,7 @@ class RawTable(NamedTuple):
     width: int  # counting the columns that were not loaded
     is_json: bool = False  # each cell is a JSON value
     decimal_mark: str = "."
+    null_words: frozenset[str] = frozenset()  # stand for no value, even in a column of text
     notes: tuple[str, ...] = ()
 
 

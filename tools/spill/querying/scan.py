@@ -8,6 +8,7 @@ import numpy as np
 
 from ctxledger.tools.search.analyser import spellings, terms
 from ctxledger.tools.search.ranker import Array, Posting
+from ctxledger.tools.spill.querying.identifiers import identifier_patterns
 from ctxledger.tools.storage.blocks import BLOCK, Spill
 from ctxledger.tools.text.severity import ANSI_BYTES
 from ctxledger.tools.text.unicode import char_start, encode
@@ -22,21 +23,26 @@ _BREAKS = ("。".encode(), b". ", b"},", b", ", b" ")  # where to cut a long lin
 class PassageScan(NamedTuple):
     bounds: Array  # the byte at which each passage starts, then the spill's size
     postings: list[Posting]  # for each term, the passages with a word that starts as the term does
+    identifiers: Array  # for each passage, how many of the question's identifiers it holds
 
 
 def scan_passages(spill: Spill, wanted: list[str], question: str) -> PassageScan:
     has_escapes = b"\\u" in spill.read(0, BLOCK)
     accented = _accented_words(question)
     patterns = [_patterns(term, accented.get(term), has_escapes=has_escapes) for term in wanted]
+    patterns += ([pattern] for pattern in identifier_patterns(question))
     bounds: list[int] = []
-    found: list[list[Array]] = [[np.zeros(0, np.int64)] for _ in wanted]
+    found: list[list[Array]] = [[np.zeros(0, np.int64)] for _ in patterns]
     for mark, block in spill.blocks():
         starts = _passage_starts(block)
         for passages, positions in zip(found, _word_starts(block, patterns), strict=True):
             passages.append(len(bounds) + np.searchsorted(starts, positions, "right") - 1)
         bounds.extend(mark.bytes + start for start in starts)
     postings = [Posting.of(np.concatenate(passages)) for passages in found]
-    return PassageScan(np.array([*bounds, spill.size]), postings)
+    identifiers = np.zeros(len(bounds), np.int64)
+    for posting in postings[len(wanted) :]:
+        identifiers[posting.documents] += 1
+    return PassageScan(np.array([*bounds, spill.size]), postings[: len(wanted)], identifiers)
 
 
 def _accented_words(question: str) -> dict[str, str]:

@@ -7,13 +7,14 @@ from typing import NamedTuple
 from ctxledger.tools.spill.formats.column_types import MISSING, TEXT, Reading, choose, is_label
 from ctxledger.tools.spill.querying.cells import RawCells
 from ctxledger.tools.spill.querying.raw import literal
-from ctxledger.tools.spill.querying.spelling import DottedName, Spelling, spellings_of_padded
+from ctxledger.tools.spill.querying.spelling import DottedName, Spelling, shortest_form, spellings_of_padded
 
 _MOST_SCALE = 8  # beyond it, a product of a few decimals has more places than DuckDB allows
 _QUICK_DIGITS = 18  # fit in 64 bits
 _MOST_DIGITS = 38
 _LONGEST_SAMPLE = 200  # characters; a longer cell is text
 _EXACT_NUMBERS = ("BIGINT", "HUGEINT", "DECIMAL")
+_HAS_EXPONENT = "regexp_matches(V, '[0-9][eE]')"
 _VERSION = r"[0-9]{1,2}\.(?:0|[1-9][0-9]?)"
 
 
@@ -75,18 +76,24 @@ def _as_text(cells: RawCells, why: str) -> TypedColumn:
 
 def _decimals(cells: RawCells, name: str, reading: Reading, *, keeps_zeros: bool) -> _Decimals:
     """The narrowest type that holds every number exactly."""
+    if "[eE]" in reading.pattern and cells.find(_HAS_EXPONENT) is not None:
+        if is_label(name):
+            return _Decimals(TEXT)
+        if not _exponents_fit(cells.rewritten(reading.text)):
+            return _Decimals(reading._replace(type="DOUBLE"))
+        in_full = shortest_form(f"TRY_CAST({reading.text} AS DECIMAL({_MOST_DIGITS},{_MOST_SCALE}))::VARCHAR")
+        reading = reading._replace(text=f"CASE WHEN {_HAS_EXPONENT} THEN {in_full} ELSE {reading.text} END")
     numbers = cells.rewritten(reading.text)
     point = "nullif(strpos(V, '.'), 0)"
     places = f"coalesce(strlen(V) - {point}, 0)"
     whole, scale, least_scale = numbers.aggregate(
         f"max(coalesce({point} - 1, strlen(V))), max({places}), min({places})"
     )
-    has_exponent = "[eE]" in reading.pattern and cells.find("regexp_matches(V, '[0-9][eE]')") is not None
-    if not scale and not has_exponent:
+    if not scale:
         return _Decimals(reading._replace(type="BIGINT" if whole <= _QUICK_DIGITS else "HUGEINT"))
     if is_label(name):
         return _Decimals(TEXT)
-    if has_exponent or (scale > _MOST_SCALE and _fits_double(numbers)):
+    if scale > _MOST_SCALE and _fits_double(numbers):
         return _Decimals(reading._replace(type="DOUBLE"))
     if whole + scale > _MOST_DIGITS:
         return _Decimals(TEXT._replace(note=f"its numbers have over {_MOST_DIGITS} digits"))
@@ -97,6 +104,15 @@ def _decimals(cells: RawCells, name: str, reading: Reading, *, keeps_zeros: bool
     if least_scale == scale:
         return _Decimals(reading, Spelling(scale, {}))
     return _with_uneven_places(numbers, reading, least_scale)
+
+
+def _exponents_fit(numbers: RawCells) -> bool:
+    """Whether each number with an exponent is short enough, written in full, to be an exact decimal."""
+    exponent = "TRY_CAST(regexp_extract(V, '[eE](.*)', 1) AS INTEGER)"
+    whole = "strlen(regexp_extract(V, '^[-+]?([0-9]*)', 1))"
+    places = "strlen(regexp_extract(V, '[.]([0-9]*[1-9])', 1))"
+    too_long = f"{places} - {exponent} > {_MOST_SCALE} OR {whole} + greatest({exponent}, 0) > {_QUICK_DIGITS}"
+    return numbers.find(f"{_HAS_EXPONENT} AND ({too_long})") is None
 
 
 def _fits_double(numbers: RawCells) -> bool:

@@ -9,6 +9,7 @@ from ctxledger.policies.errors import LedgerError
 from ctxledger.tools.spill.formats.column_types import decimal_mark
 from ctxledger.tools.spill.formats.delimited import LONGEST_ROW
 from ctxledger.tools.spill.formats.tables import TextTable
+from ctxledger.tools.spill.querying.nulls import null_words
 from ctxledger.tools.spill.querying.raw import ColumnChoice, RawColumn, RawTable, Workspace, literal, numbered_cells
 from ctxledger.tools.storage.blocks import Text
 from ctxledger.tools.text.severity import ANSI
@@ -36,6 +37,7 @@ def load_text_rows(workspace: Workspace, tables: list[TextTable], choice: Column
         [RawColumn(first.columns[number], first.columns[number] in first.header.unnamed) for number in kept],
         width=len(first.columns),
         decimal_mark=decimal_mark(first.sample, first.dialect.delimiter),
+        null_words=null_words(tables),
         notes=(_GARBLED,) if is_garbled else (),
     )
 

@@ -12,6 +12,7 @@ from itertools import islice
 from rapidfuzz.distance import Indel
 
 from ctxledger.policies.errors import LedgerError
+from ctxledger.tools.spill.reading.list_ends import ListEnds, shared_ends
 from ctxledger.tools.storage.blocks import BLOCK, Text
 from ctxledger.tools.text.wording import plural
 
@@ -74,7 +75,8 @@ def compare(old: Text, new: Text, skip: int = 0, cancelled: threading.Event | No
     """Count every change, and keep the first ones after `skip` of them."""
     ignores_refs = all(_REF.search(text.read(0, _REFS_WITHIN)) for text in (old, new))
     piece_end = _RECORD_END if old.long_lines or new.long_lines else _LINE_END
-    before, after = (_Window(text, piece_end, ignores_refs=ignores_refs) for text in (old, new))
+    ends = shared_ends(old, new)
+    before, after = (_Window(text, piece_end, ends, ignores_refs=ignores_refs) for text in (old, new))
     comparison = Comparison(ignores_refs)
     for hunk in _joined(_hunks(before, after, cancelled)):
         comparison.places += 1
@@ -90,13 +92,15 @@ def compare(old: Text, new: Text, skip: int = 0, cancelled: threading.Event | No
 class _Window:
     """The next pieces of a text, as hashes."""
 
-    def __init__(self, text: Text, piece_end: re.Pattern[bytes], *, ignores_refs: bool) -> None:
+    def __init__(self, text: Text, piece_end: re.Pattern[bytes], ends: ListEnds, *, ignores_refs: bool) -> None:
         self.hashes: list[int] = []
         self.taken = 0
         self._sizes: list[int] = []
         self._position = 0
         self._size = text.size
         self._pieces = _pieces(text, piece_end)
+        self._bytes_hashed = 0
+        self._ends = ends
         self._ignores_refs = ignores_refs
 
     @property
@@ -105,7 +109,9 @@ class _Window:
 
     def fill(self) -> None:
         for piece in islice(self._pieces, _WINDOW - len(self.hashes)):
-            compared = _REF.sub(b"", piece) if self._ignores_refs else piece
+            inner = self._ends.as_inner(piece, self._bytes_hashed, self._size)
+            self._bytes_hashed += len(piece)
+            compared = _REF.sub(b"", inner) if self._ignores_refs else inner
             self.hashes.append(hash(compared))
             self._sizes.append(len(piece))
 

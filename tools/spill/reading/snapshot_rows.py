@@ -26,6 +26,7 @@ class SnapshotRow(NamedTuple):
     """Lines by their numbers."""
 
     first_line: int
+    last_line: int
     whole: dict[int, str]  # as `brief`, if the row is long
     brief: dict[int, str]  # what names the row, and its controls
 
@@ -52,7 +53,7 @@ def snapshot_row(text: Text, line: int, byte: int) -> SnapshotRow | None:
         return None
     brief = _brief(row)
     whole = row if len(row) <= _MOST_CARD_LINES else brief
-    return SnapshotRow(row[0].line, _shown(whole), _shown(brief))
+    return SnapshotRow(row[0].line, row[-1].line, _shown(whole), _shown(brief))
 
 
 def _node(line: int, text: str) -> _Node:

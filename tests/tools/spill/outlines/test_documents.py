@@ -64,3 +64,10 @@ def test_a_log_with_banners_is_a_log():
 
 def test_an_outline_of_only_the_start_says_so():
     assert "headings up to line" in guard(("## Part\n\n" + "word " * 300 + "\n\n") * 800)
+
+
+def test_the_outline_of_similar_headings_is_spread_over_the_text():
+    notice = guard("".join(f"## Rule {n}\n\n{'Staff follow the rules. ' * 30}\n\n" for n in range(220)))
+    listed = [number for number in range(220) if f"Rule {number}\n" in notice]
+    assert listed[0] == 0
+    assert {number // 44 for number in listed} == set(range(5))

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from support.spills import query_text
@@ -103,3 +104,70 @@ def test_strings_that_may_be_lists_are_not_read_as_decimals():
 def test_a_table_with_no_rows_can_be_summed_and_matched():
     empty = '{"columns": ["name", "amount"], "rows": []}'
     assert query_text(empty, "SELECT count(*) n, sum(amount) s FROM t WHERE name LIKE 'A%'") == "n,s\n0,NULL"
+
+
+def column_of(values):
+    return "k,v\n" + "".join(f'row {number},"{value}"\n' for number, value in enumerate(values))
+
+
+@pytest.mark.parametrize(
+    ("text", "nulls"),
+    [
+        ("| k | v |\n| --- | --- |\n| 1 | NaN |\n| 2 | NaT |\n| 3 | <NA> |\n| 4 | 好 |\n", 3),
+        ("+---+------+\n| k | v    |\n+---+------+\n| 1 | NULL |\n| 2 | tea  |\n+---+------+\n", 1),
+        ("NAME    V        AGE\nweb-1   <none>   5\nweb-2   node-a   6\nweb-3   node-b   7\n", 1),
+        (column_of(["NA", "None", "Nan", "NULL", "tea"]), 0),
+        ('[{"v": "NaN"}, {"v": "tea"}]', 0),
+        (json.dumps({"schema": {"fields": [{"name": "v"}]}, "rows": [{"f": [{"v": "NULL"}]}, {"f": [{"v": "a"}]}]}), 0),
+        ("<table><tr><th>k</th><th>v</th></tr><tr><td>1</td><td>NaN</td></tr><tr><td>2</td><td>a</td></tr></table>", 1),
+    ],
+    ids=["markitdown", "mysql", "kubectl", "CSV", "JSON", "BigQuery", "HTML"],
+)
+def test_only_a_forms_own_words_for_no_value_are_null_in_text(text, nulls):
+    reply = query_text(text, "SELECT count(*) n FROM t WHERE v IS NULL")
+    assert reply.splitlines()[1] == str(nulls)
+    assert ("read as NULL" in reply) == bool(nulls)
+
+
+@pytest.mark.parametrize(
+    ("values", "total"),
+    [
+        (["($1,000.00)", "$3,000.50", "$ (0.25)", "-$1.00", "N/A"], "1999.25"),
+        (["1,000.00-", "3,000.50", "(2)"], "1998.5"),
+        (["(1.000,50 €)", "3.000,00 €", "1,25- €"], "1998.25"),
+        (["1.2万", "356", "3亿", "0.5"], "300012356.5"),
+        (["0.1", "0.2", "1.5e-3", "1.2345678901E+5", "-25e-1"], "123454.59051"),
+        (["1e-30", "1e-30"], "2e-30"),
+    ],
+)
+def test_amounts_add_up_exactly(values, total):
+    assert query_text(column_of(values), "SELECT sum(v) FROM t").splitlines()[1] == total
+
+
+def test_numbers_in_brackets_alone_are_not_negative():
+    assert query_text(column_of(["(1)", "(2)"]), "SELECT min(v) FROM t").splitlines()[1] == "(1)"
+
+
+@pytest.mark.parametrize(
+    ("values", "largest"),
+    [
+        (["1.2万", "356", "8000+", "3万+"], "30000"),
+        (["1.2k", "3M", "950"], "3000000"),
+        (["9 kg", "10.5 kg"], "10.5"),
+        (["($9,000.00)", "$1,000.25", "$9.00", "unpaid"], "1000.25"),
+        (["1,200.50", "9", "unpaid"], "1200.5"),
+        (["1.200,50", "9,5", "offen"], "1200.5"),
+        (["1,234", "9,000"], "9000"),
+        (["2024年10月1日", "2024年9月1日", "待定"], "2024-10-01"),
+        (["1 Oct 2024", "2 Sep 2024", "soon"], "2024-10-01"),
+    ],
+)
+def test_following_a_notes_advice_gives_the_right_answer(values, largest):
+    note = query_text(column_of(values), "SELECT max(v) FROM t")
+    advice = re.search(r"use (\w+\(.*?\))(?:, or |\.$)", note)[1]
+    assert query_text(column_of(values), f"SELECT max({advice}) FROM (SELECT v x FROM t)").splitlines()[1] == largest
+
+
+@pytest.mark.parametrize("values", [["5ms", "2s"], ["$4", "€3"], ["3M", "512B"], ["5ms"] * 300 + ["2s"]])
+def test_to_number_is_not_advised_where_units_differ(values):
+    assert "its units differ" in query_text(column_of(values), "SELECT max(v) FROM t")

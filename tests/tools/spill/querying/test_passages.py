@@ -109,3 +109,21 @@ def test_markdown_in_a_json_string_has_its_headings_and_not_those_of_another_str
     pages = [f"# Old\n\n{other}", f"## Use\n\n{other}## Care\n\n### 维护\n\n{other}{language.answer}\n\n{other}"]
     header = read(put(json.dumps(pages)), search=language.question).splitlines()[0]
     assert header.endswith(" in Care > 维护]")
+
+
+@pytest.mark.parametrize("number", range(215, 220))
+def test_a_passage_of_a_snapshot_has_whole_rows_and_the_one_that_was_asked_for(number):
+    def row(n):
+        return f'  - row [ref=r{n}]:\n    - cell "ORD-{n}" [ref=c{n}]\n    - button "Delete" [ref=d{n}]\n'
+
+    id = put("- table [ref=e1]:\n" + "".join(map(row, range(400))))
+    passage = read(id, search=f"Delete button for ORD-{number}", limit=1).partition("\n")[2]
+    shown = [int(each) for each in re.findall(r"ORD-(\d+)", passage)]
+    assert number in shown
+    assert passage == "".join(map(row, shown)).rstrip()
+
+
+def test_a_passage_with_the_exact_identifier_comes_first():
+    near_misses = "ORD-2170 and ORD-5 cost 217, and 217 more for ORD-6.\n\n" * 2000
+    id = put(f"{near_misses}{FILLER[:900]}\n\nWe shipped ord-217.\n\n{FILLER[:900]}")
+    assert "ord-217." in read(id, search="ORD-217", limit=1)

@@ -116,3 +116,17 @@ def test_a_diff_repeats_that_the_new_data_is_partial():
     rows = "id,name\n1,tea\n2,oil\n"
     reply = read(put(rows + "（结果已截断）\n"), diff=put(rows + "3,rice\n"))
     assert "Note: The data may be partial" in reply
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        repr,
+        lambda rows: json.dumps({"rows": rows, "ok": True}),
+        lambda rows: "[\n" + ",\n".join(map(repr, rows)) + "\n]",
+    ],
+    ids=["repr", "wrapped", "one a line"],
+)
+def test_records_added_at_the_ends_leave_their_neighbours_unchanged(written):
+    rows = orders(2000)
+    assert "added and 0 removed in 2 places" in diff(written(rows[1:-1]), written(rows))
