@@ -87,6 +87,17 @@ def _toon(records):
     return f"orders[{len(rows)}]{{{','.join(header)}}}:\n" + "\n".join(f"  {line}" for line in lines)
 
 
+def _labelled(records):
+    return "\n\n".join("\n".join(f"{key.title()}: {value}" for key, value in record.items()) for record in records)
+
+
+def _expanded(records, rule, line):
+    return "\n".join(
+        "\n".join([rule.format(number), *(line.format(*field) for field in record.items())])
+        for number, record in enumerate(records, 1)
+    )
+
+
 def _repr(records):
     return repr([{**record, "day": datetime.date.fromisoformat(record["day"])} for record in records])
 
@@ -114,6 +125,12 @@ FORMS = {
     "ASCII box": lambda records: _box(records, "|", "-", ["+++"] * 3),
     "Unicode box": lambda records: _box(records, "│", "─", ["┌┬┐", "├┼┤", "└┴┘"]),
     "aligned": _aligned,
+    "labelled": _labelled,
+    "mysql vertical": lambda records: _expanded(records, "*********** {}. row ***********", "{:>6}: {}"),
+    "psql expanded": lambda records: _expanded(records, "-[ RECORD {} ]------", "{:6} | {}"),
+    "Columns above Rows": lambda records: (
+        f"Columns: {list(records[0])}\nRows: {[tuple(record.values()) for record in _plain(records)]}"
+    ),
     "HTML": _html,
     "XML": _xml,
     "TOON": _toon,

@@ -9,11 +9,25 @@ WORDS = tuple(
     word.encode()
     for word in (
         "err", "fail", "fatal", "exception", "panic", "crit", "severe", "fault", "killed", "\ne   ", "not ok",
+        "\ne0", "\ne1", "\nf0", "\nf1", " e ", " f ", "\ne/", " e/", "\nf/", " f/", 'level":5', 'level":6',
         "错误", "失败", "异常",
     )
 )  # fmt: skip
+LEVEL_KEY = r"(?i:(?:log[._]?)?level(?:_?name)?|lvl|severity(?:_?text)?|@l)"  # in a JSON log
+
+
+def _lettered(letter: str) -> str:
+    """A line of klog (`E0102 10:00:00`) or of logcat (`10:00:00.123 12 34 E Tag:`, `E/Tag(12):`) with this level."""
+    return (
+        rf"^{letter}[01]\d{{3}} \d\d:\d\d:|\d\d:\d\d\.\d{{3}} +\d+ +\d+ {letter} \S"
+        rf"|(?:^|\d\d:\d\d\.\d{{3}} ){letter}/[\w.-]+ *(?:\( *\d+\))?: "
+    )
+
+
 # The first pattern that matches decides, so a line such as "0 errors" is cleared before it can count as a mention.
 _RANKS = (
+    (4, rf'{_lettered("F")}|"{LEVEL_KEY}": ?(?:"(?i:fatal|crit|panic)|60\b)'),
+    (3, rf'{_lettered("E")}|"{LEVEL_KEY}": ?(?:"(?i:err|severe)|50\b)'),
     (4, r"\b(?:FATAL|CRITICAL|PANIC)\b|\b(?:[Ff]atal(?: error)?|panic):|(?:\[|level=\"?)(?i:fatal|crit|panic)"
         r"|panicked at|Segmentation fault|OOM ?[Kk]illed|^(?:FAILED|--- FAIL)\b|\b[1-9]\d* failed\b|致命错误"),
     (3, r"(?<![\w.])(?:ERROR|ERR|SEVERE|FAILED|FAIL|FAILURE)(?:[\]:!]|\s(?!\s*=)|$)|\berror(?:\[\w+\]| [A-Z]+\d+)?: \S"

@@ -19,10 +19,14 @@ _SAMPLE_BYTES = 64 * 1024
 _LEAST_SAMPLE = 4  # rows, however long they are
 _LEAST_AGREEING = 0.6  # of the sample's rows must have the usual number of cells
 _MOST_MISFITS = 3  # in a row; then the sample has run past the table
+_ROWS_TO_TELL_PROSE = 8
 _FIRST_WINDOW = 4096
 _MOST_INNER_DELIMITERS = 8
+_MOST_COLUMNS = 20_000  # more than a spreadsheet has; such a line is a list
+_JUDGED_FOR_WIDTH = 1024 * 1024  # bytes of the first line
+_QUOTED = re.compile(r'"[^"]*"')
 _RULE = re.compile(r"[> ]*(?:[,;\t| ]*+:?-{2,}+:?){2,}[,;\t| ]*")  # as sqlcmd prints under the header
-_JSON_START = re.compile(r"""\s*\[?\{["']""")
+_JSON_START = re.compile(r"""\s*\[?\{["']|[Cc]olumns: *\[""")
 
 
 class _Delimited(LineForm):
@@ -102,7 +106,11 @@ class _Delimited(LineForm):
         return rows.replace(b"\r\n", b"\n") if stringzilla.contains(rows, b"\r") else rows
 
     def is_plainly_regular(self, lines: bytes, width: int) -> bool:
-        if width == 1 or not lines.endswith(b"\n") or stringzilla.contains(lines, b'"'):
+        if (
+            width == 1
+            or not lines.endswith(b"\n")
+            or any(stringzilla.contains(lines, each) for each in (b"\n\n", b'"'))
+        ):
             return False
         return count(lines, self.separator.encode()) == (width - 1) * count(lines, b"\n")
 
@@ -155,6 +163,9 @@ def _header_to_continue(place: Place, form: _Delimited, width: int) -> Header | 
 
 def _sample(place: Place, form: _Delimited) -> list[Record]:
     """The first records, if a table with this delimiter may start here."""
+    first_line, _ = line_of(place.text, place.start, _JUDGED_FOR_WIDTH)
+    if _QUOTED.sub("", first_line).count(form.separator) >= _MOST_COLUMNS:
+        return []
     records = _first_records(place, form)
     if not records or records[0].cells[-1].endswith((":", "：")):
         return []
@@ -182,11 +193,19 @@ def _first_records(place: Place, form: _Delimited) -> list[Record]:
         if record.cells:
             records.append(record)
             misfits = 0 if _is_like_the_first(record, records) else misfits + 1
+            if len(records) == _ROWS_TO_TELL_PROSE and _is_prose_with_commas(records):
+                return []
         elif not records or (len(records) >= _LEAST_SAMPLE and not has_gaps and not record.line.strip()):
             break
         elif not _RULE.fullmatch(record.line):
             has_gaps = True
     return records[: len(records) - misfits]
+
+
+def _is_prose_with_commas(records: list[Record]) -> bool:
+    """Lines that disagree on their cells, under one with spaces after its commas. A longer sample would be wasted."""
+    agreeing = sum(_has_width(record, len(records[0].cells)) for record in records)
+    return ", " in records[0].line and agreeing < _LEAST_AGREEING * len(records)
 
 
 def _is_like_the_first(record: Record, records: list[Record]) -> bool:

@@ -111,6 +111,9 @@ class _Body:
             return False
         return (bool(words) or len(set(periods)) > 1) and _filled(row) >= min(len(row), 2)
 
+    def has_only_periods(self, row: list[str]) -> bool:
+        return all(self._is_period_over_numbers(column, row[column]) for column in self.typed if row[column])
+
     def _is_period_over_numbers(self, column: int, cell: str) -> bool:
         below = self.columns[column][:20]
         return bool(_PERIOD.fullmatch(cell)) and 2 * sum(bool(_PERIOD.fullmatch(each)) for each in below) < len(below)
@@ -133,7 +136,8 @@ def _header_rows(rows: list[list[str]], body: _Body, *, is_marked: bool) -> rang
 
 def _rows_above_values(rows: list[list[str]], body: _Body) -> range:
     """The header's rows in a table with typed columns: the names just above the first row of data."""
-    data_start = next((number for number, row in enumerate(rows) if body.is_data(row)), len(rows))
+    data = (number for number, row in enumerate(rows) if body.is_data(row) and not _labels_groups(rows, number, body))
+    data_start = next(data, len(rows))
     named = [number for number in range(data_start) if body.is_names(rows[number])]
     if not named:
         titles = next((number for number, row in enumerate(rows) if _filled(row) > 1 or body.is_data(row)), 0)
@@ -142,6 +146,12 @@ def _rows_above_values(rows: list[list[str]], body: _Body) -> range:
     while len(named) > 1 and len(body.typed) == 1 and _is_stray(rows[named[-2]], rows[named[-1]], body):
         named.pop()
     return _rows_around_names(rows[:data_start], named[-1], body)
+
+
+def _labels_groups(rows: list[list[str]], number: int, body: _Body) -> bool:
+    """Whether a row has only years or dates over a row of names, as `region,2023,2023` has over `,men,women`."""
+    below = rows[number + 1 : number + 2]
+    return bool(below) and body.has_only_periods(rows[number]) and body.is_names(below[0])
 
 
 def _rows_around_names(rows: list[list[str]], names: int, body: _Body) -> range:
@@ -167,7 +177,7 @@ def _is_upper_header(row: list[str], body: _Body) -> bool:
     """Names, or the labels of groups of columns as in `,2023,,2024,`. A title has only its first cell."""
     if _is_sentence(row) or not any(row[1:]):
         return False
-    return body.is_names(row) or not row[0] or _filled(row) > 2
+    return body.is_names(row) or not row[0] or _filled(row) > 2 or (body.is_data(row) and body.has_only_periods(row))
 
 
 def _is_lower_header(row: list[str], body: _Body) -> bool:
@@ -188,7 +198,8 @@ def _names(rows: list[list[str]], body: _Body) -> list[str]:
     complete = [row for row in rows if _is_complete(row) and not _are_units(row, body)]
     if complete:
         # Of codes over their long labels, the codes.
-        return complete[0] if 2 * len("".join(complete[0])) < len("".join(complete[-1])) else complete[-1]
+        names = complete[0] if 2 * len("".join(complete[0])) < len("".join(complete[-1])) else complete[-1]
+        return [names[0] or rows[0][0], *names[1:]]
     levels = [*map(_spread, rows[:-1]), rows[-1]]
     return [" ".join(dict.fromkeys(filter(None, parts))) for parts in zip(*levels, strict=True)]
 

@@ -36,18 +36,33 @@ _OPENING = re.compile(
 # Walking a large repr as JSON, only to fail, takes ten times as long as rewriting it.
 _PLAINLY_PYTHON = re.compile(rb"[\[{\s]*+(?:'|[\w.]*+\()")
 _NOT_CONTINUED = re.compile(rb"""\n(?![ \t\]})]|[\[{(]["'{\d-]|[\[{]\r?\n|["'][^\n]*[,:])""")
+_ONLY_BRACKETS = re.compile(rb"[\[{\s]*+")
+_MOST_OPEN_BRACKETS = 2000  # more than any parser follows
+_BRACKETS_SEEN = 64 * 1024
+_COLUMNS = re.compile(rb"(?i)column(?:s| names): *+(\[[^\n]*\])\s*+\Z")
+_ROWS_LABEL = re.compile(rb"(?i)\s*+(?:rows|data|results?):\s*+(?=\[\s*+[\[(])")
 
 
 def _read(place: Place) -> Part | None:
     opening = _OPENING.match(place.line)
     assert opening
     start = place.start + opening.end()
+    if brackets := _run_of_brackets(place, start):
+        return brackets
     if _PLAINLY_PYTHON.match(place.line, opening.end()):
         return _read_loosely(place, start)
     try:
         return _read_strictly(place, start)
     except (ValueError, RecursionError):
         return _read_loosely(place, start)
+
+
+def _run_of_brackets(place: Place, start: int) -> Part | None:
+    """Brackets that only open are passed as prose. Each would otherwise be followed to the end of the text."""
+    run = _ONLY_BRACKETS.match(place.text.read(start, min(_BRACKETS_SEEN, place.end - start)))
+    assert run
+    is_endless = run[0].count(b"[") + run[0].count(b"{") > _MOST_OPEN_BRACKETS
+    return Part(start, start + run.end()) if is_endless else None
 
 
 def _read_strictly(place: Place, start: int) -> Part | None:
@@ -84,6 +99,24 @@ def _read_quoted(place: Place) -> Part | None:
     except ValueError:
         return None
     return Part(root.start, root.end, value.tables, value) if value.tables else None
+
+
+def _read_columns_and_rows(place: Place) -> Part | None:
+    """`Columns: [...]` above `Rows: [...]` is read as one object with both."""
+    columns = _COLUMNS.match(place.line)
+    assert columns
+    after_columns = place.start + len(place.line)
+    label = _ROWS_LABEL.match(place.text.read(after_columns, min(_LONGEST_REMARK, place.end - after_columns)))
+    if not label:
+        return None
+    start = after_columns + label.end()
+
+    def rewrite(data: bytes) -> Rewritten:
+        rows = as_json(data)
+        return rows._replace(json=b'{"columns":%b,"rows":%b}' % (as_json(columns[1]).json, rows.json))
+
+    part = read_rewritten(place, start, _loose_end(place.text, start, place.end), rewrite)
+    return part._replace(start=place.start) if part else None
 
 
 def _is_data(place: Place, value: JsonValue, end: int) -> bool:
@@ -208,4 +241,5 @@ def _is_cut_off(text: Text, end: int, start_only: Rewritten) -> bool:
 
 
 JSON = ContentReader(_OPENING, _read)
+COLUMNS_AND_ROWS = ContentReader(_COLUMNS, _read_columns_and_rows)
 QUOTED_JSON = ContentReader(re.compile(rb'"[\[{](?:[ \[{]|\\n)*+\\"'), _read_quoted)

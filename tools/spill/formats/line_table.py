@@ -221,7 +221,8 @@ class LineTable(TextTable):
         """Finds the lines that may be a total, an ellipsis, an empty row or the header again."""
         firsts = {re.escape(next(filter(None, row), "")) for row in self.header.rows}
         labels = "|".join([TOTAL_LABEL, r"\.\.+|…|·", *filter(None, firsts)])
-        return _compile(rf'(?m)^(?:[- \t",;|*_]|│|┃|║)*(?:(?:{labels})(?:[^0-9A-Za-z]|$)|\r?\n)')
+        pattern = rf'(?m)^(?:[- \t",;|*_]|│|┃|║)*(?:(?:{labels})(?:[^0-9A-Za-z]|$)|\r?\n)'
+        return _compile(f"{pattern}|^.*{TOTAL_LABEL}" if self.tally.subtotal_columns else pattern)
 
     # Lines that are read singly
 

@@ -10,6 +10,10 @@ _CODE = re.compile(r"[{}=;`]|'\S*' |^(?:[-*#/]+ |//|<)|\w\($|\w\([^)]*$|^[^(]*\)
 _CLOCK = re.compile(r"\d\d:\d\d:\d\d")
 _LEVEL = re.compile(r"(?<![\w/-])(?:TRACE|DEBUG|INFO|NOTICE|WARN(?:ING)?|ERROR|FATAL|CRITICAL|info|debug|warn|error)\b")
 _CLOCK_WITH_COMMA = re.compile(r"\d\d:\d\d:\d\d,\d{3}[ \]]")
+# Python's logging. Its comma is inside the time, so no line above it is a header.
+_PYTHON_LOG_LINE = re.compile(
+    r'[^,"]{0,40}\d\d:\d\d:\d\d,\d{3}[ \]:|][^,]{0,80}?\b(?:DEBUG|INFO|WARN(?:ING)?|ERROR|CRITICAL)\b'
+)
 _CHINESE_LEVEL = re.compile(r"[|\t] ?(?:调试|信息|警告|错误|严重) *[|\t]")
 # GitHub Actions writes the job and the step before the time.
 _STAMPED_SENTENCE = re.compile(r"(?:[^\t]*\t[^\t]*\t)?[^,;\t|]*\d\d:\d\d:\d\d[^,;\t| ]* +[^,;\t| ]+ [^,;\t| ]+ ")
@@ -24,6 +28,8 @@ def has_names(header: Header, *, strictly: bool = True) -> bool:
 
 def is_log(header: Header, lines: list[str]) -> bool:
     """Lines with no header that start with a time and have a level or a sentence, whatever separates their fields."""
+    if sum(bool(_PYTHON_LOG_LINE.match(line)) for line in lines) > 1:
+        return True
     if header.rows and not _CLOCK.search(" ".join(header.rows[-1])):
         return False
     lines = lines[:_LINES_JUDGED]

@@ -9,9 +9,11 @@ from ctxledger.tools.spill.formats.delimited import DELIMITED, ONE_COLUMN
 from ctxledger.tools.spill.formats.document import Document
 from ctxledger.tools.spill.formats.files import find_files
 from ctxledger.tools.spill.formats.html import HTML
-from ctxledger.tools.spill.formats.json import JSON, QUOTED_JSON
+from ctxledger.tools.spill.formats.json import COLUMNS_AND_ROWS, JSON, QUOTED_JSON
+from ctxledger.tools.spill.formats.labelled import LABELLED
 from ctxledger.tools.spill.formats.parts import Part, Place
-from ctxledger.tools.spill.formats.tables import Table
+from ctxledger.tools.spill.formats.search import FAILED_READER, FAILED_SAMPLE, LINE, Search
+from ctxledger.tools.spill.formats.tables import Table, TextTable
 from ctxledger.tools.spill.formats.toon import TOON
 from ctxledger.tools.spill.formats.views import view_of
 from ctxledger.tools.spill.formats.xml import XML
@@ -20,7 +22,7 @@ from ctxledger.tools.storage.blocks import Text
 from ctxledger.tools.text.unicode import decode
 
 # The first that reads a part wins, so forms with markup of their own come before those that are guessed.
-READERS = (TOON, YAML, XML, QUOTED_JSON, JSON, HTML, BARS, DELIMITED, ALIGNED, ONE_COLUMN)
+READERS = (TOON, COLUMNS_AND_ROWS, LABELLED, YAML, XML, QUOTED_JSON, JSON, HTML, BARS, DELIMITED, ALIGNED, ONE_COLUMN)
 
 _BOM = b"\xef\xbb\xbf"
 _LINE_SEEN = 64 * 1024  # bytes of a line that are shown to the readers' openings
@@ -32,7 +34,7 @@ _PROSE_REACH = 1024 * 1024
 _PROSE_REACH_IN_LARGE_TEXT = 32 * 1024
 _LARGE_TEXT = 4 * 1024 * 1024
 _MOST_PARTS = 100_000
-_MOST_PARTS_IN_A_NOTICE = 2000
+_MOST_PARTS_IN_A_NOTICE = 400
 # In this much prose or code, a few rows that no markup calls a table are a coincidence or an example.
 _MUCH_PROSE = 4096
 _FEW_ROWS = 10
@@ -70,6 +72,7 @@ class _Splitter:
         self._reach = _PROSE_REACH if text.size < _LARGE_TEXT else _PROSE_REACH_IN_LARGE_TEXT
         self._most_parts = _MOST_PARTS if is_thorough else _MOST_PARTS_IN_A_NOTICE
         self._last_table: Table | None = None
+        self._search = Search(text)
 
     def split(self, start: int, end: int, file: str) -> None:
         text = self._text
@@ -77,7 +80,12 @@ class _Splitter:
             return
         position = prose_start = start
         line_before = title = b""
-        while position < min(end, prose_start + self._reach):
+        self._search.renew()
+        while position < (limit := min(end, prose_start + self._reach)):
+            if (ahead := self._search.next_line(position, limit)) > position:
+                position, line_before, title = ahead, b"", b""
+                continue
+            self._search.spend(LINE)
             if len(self.found) >= self._most_parts:
                 self._give_up(position, end)
                 return
@@ -109,11 +117,16 @@ class _Splitter:
                     read_nested=partial(read_document, is_thorough=self._is_thorough, depth=self._depth + 1),
                 )
                 if (part := reader.read(place)) and part.end > position:
+                    self._search.spend(FAILED_SAMPLE if part.is_prose else 0)
                     return part
+                # In a run of equal or aligned lines, a reader goes far ahead before it gives up.
+                is_in_run = line == line_before or (reader is ALIGNED and reader.opening.match(line_before))
+                self._search.spend(FAILED_SAMPLE if is_in_run else FAILED_READER)
         return None
 
     def _add(self, part: Part, file: str, line_above: bytes) -> None:
         self.found.append(part)
+        self._search.renew()
         heading = decode(line_above).strip().strip("#*=-:： ")
         for table in part.tables:
             table.title = " ".join(filter(None, [file or heading, table.title]))
@@ -141,9 +154,23 @@ def _without_coincidences(parts: list[Part], text: Text) -> list[Part]:
     kept = []
     for part in parts:
         tables = [table for table in part.tables if _is_believed(table, has_records, is_mostly_prose)]
+        if is_mostly_prose and _is_assigned(part, text):
+            tables = list(filter(_has_named_columns, tables))
         if tables or part.file or part.problem or (part.value and not is_mostly_prose):
             kept.append(part._replace(tables=tables))
     return kept
+
+
+def _is_assigned(part: Part, text: Text) -> bool:
+    """As the list in `__all__ = [...]` is."""
+    start = max(part.start - len(b"= "), 0)
+    return part.value is not None and text.read(start, part.start - start).rstrip().endswith(b"=")
+
+
+def _has_named_columns(table: Table) -> bool:
+    return (
+        bool(table.header.rows and table.header.typed) if isinstance(table, TextTable) else table.columns != ["value"]
+    )
 
 
 def _is_believed(table: Table, has_records: bool, is_mostly_prose: bool) -> bool:

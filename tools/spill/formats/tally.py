@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Callable
+from functools import cached_property
 
+from ctxledger.tools.spill.formats.groups import columns_with_subtotals, is_total_word, merged_cells_note, number
 from ctxledger.tools.spill.formats.header import Header, is_missing, is_value
 from ctxledger.tools.text.wording import clip, plural
 
@@ -14,6 +16,7 @@ TOTAL_LABEL = (
 TOTAL_NEEDLES = (b"otal", b"OTAL", "计".encode(), "总".encode())
 _TOTAL = re.compile(rf"[*_ ]*(?:{TOTAL_LABEL}|[Ss]um|SUM|Average|AVERAGE|平均值?)(?: ?[(（].*[)）])?[:：*_ ]*")
 _TOTAL_OF_SOMETHING = re.compile(rf"[*_ ]*{TOTAL_LABEL}(?: .+|[\u4e00-\u9fff]+[:：]?)")  # as in `Total amount`
+_UNMISTAKABLE = re.compile(r"(?i)sub-?total|grand total|小\s*计")
 _ELLIPSIS = re.compile(r"\.{2,}|[…·⋮]")
 _SHOWN_CHARS = 80
 _MOST_REMARKS = 20
@@ -56,6 +59,7 @@ class Tally:
         )
         self._header = header
         self._width = len(header.names)
+        self.subtotal_columns = columns_with_subtotals(header)
         self._labels = [_label(row) for row in header.sample if all(row) and _TOTAL.fullmatch(_label(row))]
 
     def accept(self, cells: list[str], separator: str = ",") -> list[str] | None:
@@ -86,12 +90,21 @@ class Tally:
         if len(self._header.rows) > 1:
             last = clip(",".join(self._header.rows[-1]), _SHOWN_CHARS)
             notes.append(f"The header has {plural(len(self._header.rows), 'row')}, down to {last!r}")
-        if len(self._labels) > 1:
-            notes.append(f"Rows labelled {self._labels[0]!r} are counted as rows; leave them out of a sum")
-        return notes
+        return notes + self._notes_on_sample
+
+    @cached_property
+    def _notes_on_sample(self) -> list[str]:
+        rows = [row for row in self._header.sample if not self.is_total(row)]
+        notes = [merged_cells_note(self._header, rows)]
+        labels = [_label(row) for row in rows if all(row) and _TOTAL.fullmatch(_label(row))]
+        if len(labels) > 1:
+            notes.append(f"Rows labelled {labels[0]!r} are counted as rows; leave them out of a sum")
+        return list(filter(None, notes))
 
     def is_total(self, cells: list[str]) -> bool:
         """A row with such a label may still be data: a company named Total, or a category beside Male and Female."""
+        if any(is_total_word(cells[column]) for column in self.subtotal_columns if column < len(cells)):
+            return True
         label = _label(cells)
         is_named = not _TOTAL.fullmatch(label)
         if is_named and not _TOTAL_OF_SOMETHING.fullmatch(label):
@@ -103,6 +116,9 @@ class Tally:
         if is_named:
             return self._has_unusual_gap(cells) and self._has_sum(figures)
         if "" in cells or "-" in cells or cells.index(label) in self._header.typed:
+            return True
+        lacks_a_name = any(is_missing(cell) for column, cell in enumerate(cells) if column not in self._header.typed)
+        if lacks_a_name or _UNMISTAKABLE.search(label):
             return True
         if self._labels.count(label) > 1:
             return False
@@ -120,8 +136,8 @@ class Tally:
 
     def _could_be_sum(self, column: int, cell: str) -> bool:
         try:
-            others = [_number(row[column]) for row in self._header.sample if not is_missing(row[column])]
-            return min(others, default=0) < 0 or _number(cell) >= max(others, default=0)
+            others = [number(row[column]) for row in self._header.sample if not is_missing(row[column])]
+            return min(others, default=0) < 0 or number(cell) >= max(others, default=0)
         except (ValueError, IndexError):
             return True
 
@@ -144,7 +160,3 @@ class Tally:
 def _label(cells: list[str]) -> str:
     """The first cell that holds something. A total may have dashes in its other cells."""
     return next((cell for cell in cells if cell and cell != "-"), "")
-
-
-def _number(cell: str) -> float:
-    return float(cell.replace(",", "").lstrip("$€£¥"))

@@ -7,6 +7,7 @@ from typing import Any
 from xml.etree.ElementTree import Element, SubElement, TreeBuilder
 from xml.parsers import expat
 
+from ctxledger.tools.spill.formats.header import is_missing, is_value
 from ctxledger.tools.text.unicode import decode
 
 _MANY_ELEMENTS = 40  # in the first bytes: too many for a wrapper
@@ -19,6 +20,8 @@ _SHORT_ELEMENT = re.compile(r"<([\w:.-]+)>([^<]*)</\1>")
 _WHOLE_NUMBER = re.compile(r"0|[1-9][0-9]{0,14}")
 _BOOLEANS = {"true": True, "false": False}
 _FIELD_TAGS = frozenset({"field", "column", "col", "cell"})  # as in `<field name="id">1</field>`
+
+_Kind = tuple[str, str | None]  # a tag, and the name of a `<field>`
 
 
 class XmlTree:
@@ -47,6 +50,7 @@ class XmlTree:
         self._top = builder.close()
         self._keys = _keys_for(list(parser.intern))
         self._lists: set[tuple[str, str]] = set()  # the tags of a parent and of its repeated child
+        self._empty: dict[_Kind, Any] = {}  # what an empty element stands for
         self._last_row: tuple[Element, str] | None = None  # the parent and tag of the row that was dropped
 
     def only_wraps_text(self) -> bool:
@@ -93,18 +97,19 @@ class XmlTree:
         for element in self._top.iter():
             if len(element):
                 self._lists.update((element.tag, tag) for tag in _repeated_tags(element))
+        self._empty = _values_of_empty_elements(self._top)
         roots = [self._content(root) for root in self._top]
         return roots if len(roots) > 1 else _with_typed_facts(roots[0])
 
     def _content(self, element: Element) -> Any:
         if not len(element) and not element.attrib:
-            return _text(element)
+            return self._text(element)
         members = self._attributes(element)
         for child in element:
             if child.attrib or len(child) or (element.tag, child.tag) in self._lists:
                 self._add_child(members, element, child)
             else:
-                self._add(members, self._keys[child.tag], _text(child))
+                self._add(members, self._keys[child.tag], self._text(child))
         if text := _text_beside_children(element):
             if not members:
                 return text
@@ -114,7 +119,7 @@ class XmlTree:
     def _add_child(self, members: dict[str, Any], parent: Element, child: Element) -> None:
         key = self._keys[child.tag]
         if key in _FIELD_TAGS and "name" in child.attrib and _is_named_value(child):
-            self._add(members, child.attrib["name"], _text(child))
+            self._add(members, child.attrib["name"], self._text(child))
         elif (parent.tag, child.tag) in self._lists:
             if not isinstance(members.get(key), list):
                 self._add(members, key, [])
@@ -123,9 +128,14 @@ class XmlTree:
             self._add(members, key, self._content(child))
         else:
             # `<price currency="EUR">5</price>` is the columns `price` and `price_currency`.
-            self._add(members, key, _text(child))
+            self._add(members, key, self._text(child))
             for name, value in self._attributes(child).items():
                 self._add(members, f"{key}_{name}", value)
+
+    def _text(self, element: Element) -> Any:
+        if text := (element.text or "").strip():
+            return text
+        return None if element.get("xsi:nil") in ("true", "1") else self._empty.get(_kind(element))
 
     def _attributes(self, element: Element) -> dict[str, Any]:
         return {self._keys[name]: value for name, value in element.items() if not name.startswith(("xmlns", "xsi:"))}
@@ -165,8 +175,26 @@ def _is_named_value(element: Element) -> bool:
     return not len(element) and all(name == "name" or name.startswith("xsi:") for name in element.attrib)
 
 
-def _text(element: Element) -> str | None:
-    return (element.text or "").strip() or None
+def _kind(element: Element) -> _Kind:
+    return element.tag, element.get("name") if element.tag in _FIELD_TAGS else None
+
+
+def _values_of_empty_elements(top: Element) -> dict[_Kind, Any]:
+    """`<skipped/>` is present, so it is an empty text or object. Only among numbers or dates is it a missing value."""
+    leaves = (element for element in top.iter() if not len(element))
+    texts: dict[_Kind, set[str]] = {_kind(leaf): set() for leaf in leaves if not (leaf.text or "").strip()}
+    parents = set()
+    for element in top.iter() if texts else ():
+        if len(element):
+            parents.add(_kind(element))
+        elif element.text and _kind(element) in texts:
+            texts[_kind(element)].add(element.text.strip())
+    return {kind: {} if kind in parents else _empty_among(others) for kind, others in texts.items()}
+
+
+def _empty_among(texts: set[str]) -> str | None:
+    given = [text for text in texts if not is_missing(text)]
+    return None if given and all(map(is_value, given)) else ""
 
 
 def _text_beside_children(element: Element) -> str:

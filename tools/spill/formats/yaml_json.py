@@ -1,11 +1,7 @@
 """Rewrite YAML as JSON with rapidyaml, keeping each scalar as it was written."""
 
 import json
-import os
 import re
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import ryml
 
@@ -27,8 +23,6 @@ _UP_TO_ODD_NUMBER = re.compile(
     % (EXACT_NUMBER.encode(), _BARE, _BARE)
 )
 _LEADING_ZERO = re.compile(rb'": ("0\d++")')  # these it does quote
-_STDERR = 2
-_STDERR_LOCK = threading.Lock()
 
 
 class BrokenYaml(ValueError):
@@ -37,32 +31,17 @@ class BrokenYaml(ValueError):
         self.line = line
 
 
-@contextmanager
-def _silenced() -> Iterator[None]:
-    """rapidyaml prints each error from C++ before it raises it, and has no setting against that."""
-    with _STDERR_LOCK, open(os.devnull, "wb") as nowhere:
-        saved = os.dup(_STDERR)
-        os.dup2(nowhere.fileno(), _STDERR)
-        try:
-            yield
-        finally:
-            os.dup2(saved, _STDERR)
-            os.close(saved)
-
-
 def yaml_as_json(data: bytes) -> Rewritten:
     """Several documents become an array. Raises ValueError if it is not YAML."""
     try:
-        with _silenced():
-            tree = ryml.parse_in_arena(data)
+        tree = ryml.parse_in_arena(data)
         root = tree.root_id()
         if tree.is_stream(root) and tree.num_children(root) == 1:
             root = tree.first_child(root)
         if tree.is_map(root) and _repeats_a_key(tree, root):
             raise ValueError("a key is repeated")
         problem = _resolve_aliases(tree) if b"&" in data and _ALIAS.search(data) else ""
-        with _silenced():
-            emitted = bytearray(ryml.compute_json_length(tree, root))
+        emitted = bytearray(ryml.compute_json_length(tree, root))
         ryml.emit_json_in_place(tree, emitted, root)
     except ryml.ExceptionParse as error:
         raise BrokenYaml(error.errdata_parse.ymlloc.line) from error

@@ -5,12 +5,14 @@ from functools import partial
 
 from ctxledger.policies.errors import warn
 from ctxledger.tools.core.limits import Limits
+from ctxledger.tools.spill.formats import labelled
 from ctxledger.tools.spill.formats.document import Document
 from ctxledger.tools.spill.formats.parts import Part
 from ctxledger.tools.spill.formats.split import read_document
 from ctxledger.tools.spill.notice.data import data_shape, is_mostly_data, with_tables_and_caveats
 from ctxledger.tools.spill.notice.prose import head_and_tail, prose_shape
 from ctxledger.tools.spill.notice.shape import DETAIL, Shape
+from ctxledger.tools.spill.outlines.find import find_outline
 from ctxledger.tools.storage.blocks import Spill
 from ctxledger.tools.text.unicode import sendable
 from ctxledger.tools.text.wording import call, plural
@@ -25,7 +27,7 @@ def notice(spill: Spill, limits: Limits, sample_chars: int, *, show_path: bool) 
     if _is_garbled(spill.text(0, _HEAD)):
         about += ", not valid UTF-8"
     document = _document(spill)
-    if is_mostly_data(document):
+    if is_mostly_data(document) and not _is_outlined_records(spill, document):
         shape = data_shape(spill, document, sample_chars)
     else:
         shape = with_tables_and_caveats(prose_shape(spill, sample_chars), spill, document)
@@ -44,6 +46,12 @@ def notice(spill: Spill, limits: Limits, sample_chars: int, *, show_path: bool) 
             return text
     warning = ", may be partial" if document.caveat() else ""
     return f"[{about}{warning}, not shown] {call('spill_read', id=spill.id)}"
+
+
+def _is_outlined_records(spill: Spill, document: Document) -> bool:
+    """Such as a git log, whose outline names its commits."""
+    is_labelled = any(table.form == labelled.FORM for table in document.tables)
+    return is_labelled and find_outline(spill, is_thorough=False) is not None
 
 
 def _document(spill: Spill) -> Document:

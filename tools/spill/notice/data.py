@@ -1,22 +1,26 @@
 """What a notice says of a spill that holds tables or JSON."""
 
+import re
+
 from ctxledger.tools.spill.formats.document import Document, TableGroup
 from ctxledger.tools.spill.formats.json_tables import step
 from ctxledger.tools.spill.formats.json_value import JsonTable, JsonValue, preview
 from ctxledger.tools.spill.formats.tables import Table, TextTable
 from ctxledger.tools.spill.notice.around import text_around, values_around
 from ctxledger.tools.spill.notice.json import describe_values
+from ctxledger.tools.spill.notice.log import errors_in_records
 from ctxledger.tools.spill.notice.shape import OTHER_TOKENS, TABLE_TOKENS, Shape, one_line, some
-from ctxledger.tools.spill.notice.table import sample_columns, typed
+from ctxledger.tools.spill.notice.table import quoted, sample_columns, typed
 from ctxledger.tools.storage.blocks import Spill
 from ctxledger.tools.text.jsonvalues import to_json
-from ctxledger.tools.text.severity import ANSI
+from ctxledger.tools.text.severity import ANSI, LEVEL_KEY
 from ctxledger.tools.text.wording import call, clip, plural
 
 _LITTLE_PROSE = 4096  # bytes; however small the data beside it, this much text is only its surroundings
 _WHOLE_SAMPLE = 1000  # bytes of a table; the types of a larger one are from a sample
 _RECORDS_SHARE = 0.25
 _MOST_NOTES = 3
+_MOST_CELLS = 250  # more than the widest sample has room for
 _LAST_LINE_CHARS = 200
 
 
@@ -34,6 +38,7 @@ def data_shape(spill: Spill, document: Document, width: int) -> Shape:
     assert main
     first = main.tables[0]
     is_one = len(document.groups) == 1
+    errors = errors_in_records(spill, width) if _is_json_log(first) else None
 
     def body(detail: int) -> list[str]:
         before, after = text_around(document, detail)
@@ -42,6 +47,8 @@ def data_shape(spill: Spill, document: Document, width: int) -> Shape:
             lines.append(document.about_t())
         lines += [_columns(first, detail)] if is_one else _groups(document, detail)
         lines += _samples(main, min(width, 6 * detail), detail)
+        if errors:
+            lines += errors(detail)
         return [*lines, *after, *_notes(document, detail)]
 
     kind = f"{first.form}, {main.count}" if is_one else plural(len(document.tables), "table")
@@ -49,8 +56,12 @@ def data_shape(spill: Spill, document: Document, width: int) -> Shape:
         kind += f" at {clip(first.title[first.title.index('$') :], 80)}"
     if document.caveat():
         kind += ", which may be partial"
-    tokens = TABLE_TOKENS if is_one else OTHER_TOKENS
+    tokens = TABLE_TOKENS if is_one and not errors else OTHER_TOKENS
     return Shape(kind, body, [call("spill_query", id=spill.id, sql="SELECT count(*) FROM t")], tokens)
+
+
+def _is_json_log(table: Table) -> bool:
+    return table.form == "JSON Lines" and any(re.fullmatch(LEVEL_KEY, name) for name in table.columns)
 
 
 def _is_mostly_records(document: Document, largest: JsonValue) -> bool:
@@ -163,9 +174,10 @@ def _last_row(table: Table, detail: int) -> str:
 
 def _joined(table: TextTable, row: list[str], detail: int) -> str:
     separator = table.dialect.delimiter if table.dialect.delimiter in ",;" else "|"
-    return separator.join(one_line(cell, detail) for cell in row)
+    cells = (one_line(cell, detail) for cell in row[:_MOST_CELLS])
+    return separator.join(quoted(cell) if separator in cell or cell.startswith('"') else cell for cell in cells)
 
 
 def _notes(document: Document, detail: int) -> list[str]:
     notes = [*document.problems, *document.table_notes(document.tables)]
-    return [f"Note: {clip(note, 80 + 4 * detail)}" for note in notes[:_MOST_NOTES]]
+    return [f"Note: {clip(note, 80 + 6 * detail)}" for note in notes[:_MOST_NOTES]]

@@ -65,6 +65,14 @@ def log_shape(spill: Spill, head: str, tail: str, width: int) -> Shape | None:
     return Shape(kind, _body(level_lines, errors, head, tail, width), [_first_call(spill, errors)])
 
 
+def errors_in_records(spill: Spill, width: int) -> Callable[[int], list[str]] | None:
+    """For a log that is also a table: its error lines at each level of detail, if it has any."""
+    errors, _ = _scan(spill, {}, _MARKED)
+    if not errors:
+        return None
+    return lambda detail: _error_lines(errors[: (detail + 3) // 4], len(errors), min(width, 120 + 3 * detail))
+
+
 def _sample(spill: Spill, *, is_exact: bool) -> bytes:
     return without_colour(spill.read(0, spill.size)) if is_exact else spill.read(0, _SAMPLE)
 

@@ -94,6 +94,8 @@ def _lines_with_error_words(block: bytes) -> Iterator[tuple[int, bytes]]:
     words = _ASCII_WORDS if block.isascii() else WORDS
     starts = set()
     for word in words:
+        if word.startswith(b"\n") and lowered.startswith(word[1:]):
+            starts.add(0)
         at = stringzilla.find(lowered, word)
         while at >= 0:
             earliest = max(at - _LINE_BYTES // 2, 0)

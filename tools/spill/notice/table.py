@@ -3,7 +3,7 @@
 import re
 from itertools import groupby
 
-from ctxledger.tools.spill.formats.column_types import decimal_mark, sample_reading
+from ctxledger.tools.spill.formats.column_types import TEXT, decimal_mark, sample_reading
 from ctxledger.tools.spill.formats.json_value import JsonTable
 from ctxledger.tools.spill.formats.tables import Table, TextTable
 from ctxledger.tools.text.jsonvalues import to_json
@@ -22,7 +22,7 @@ _RESERVED = frozenset(_KEYWORDS.split())
 
 
 def sample_columns(table: Table) -> list[tuple[str, str]]:
-    """Each column's name, and the type that its first rows suggest."""
+    """Each column's name, and the type that its first rows suggest. Those that no notice shows are not typed."""
     if isinstance(table, TextTable):
         rows, unnamed, delimiter = table.sample, table.header.unnamed, table.dialect.delimiter
     else:
@@ -31,11 +31,11 @@ def sample_columns(table: Table) -> list[tuple[str, str]]:
         unnamed, delimiter = frozenset(), ","
     mark = decimal_mark((row[:_MOST_COLUMNS] for row in rows[:50]), delimiter)
     columns = []
-    for number, name in enumerate(table.columns):
-        values = [row[number] for row in rows if number < min(len(row), _MOST_COLUMNS) and row[number]]
+    for number, name in enumerate(table.columns[:_MOST_COLUMNS]):
+        values = [row[number] for row in rows if number < len(row) and row[number]]
         if values or name not in unnamed:
             columns.append((name, sample_reading(name, values, mark).type))
-    return columns
+    return columns + [(name, TEXT.type) for name in table.columns[_MOST_COLUMNS:] if name not in unnamed]
 
 
 def typed(columns: list[tuple[str, str]], most: int) -> str:

@@ -109,10 +109,10 @@ def test_the_notice_types_strings_as_sql_does():
     assert "{qty:bigint,price:decimal,zip,version,cost:{net:decimal,gross}}" in guard(json.dumps([record] * 2000))
 
 
-def test_broken_yaml_prints_nothing(capfd):
+def test_broken_yaml_is_reported_and_prints_nothing_on_stdout(capfd):
     text = "".join(f"- id: {number}\n  name: Ana\n" for number in range(3000)) + "- id: [1\n  name: }: x\n"
     assert "cut off or broken" in guard(text)
-    assert not capfd.readouterr().err
+    assert not capfd.readouterr().out
 
 
 @pytest.mark.parametrize("fault", [("- id: 1\n", "- id:\xa0 1\n"), ("  name", "\tname")])

@@ -97,3 +97,31 @@ def test_padded_ids_before_tabs_are_not_line_numbers():
 def test_types_under_the_names_in_a_box_are_not_a_row():
     header = "┌─────┬────────┐\n│ id  ┆ amount │\n│ --- ┆ ---    │\n│ i64 ┆ f64    │\n╞═════╪════════╡\n"
     assert answer(header + "│ 1   ┆ 1.5    │\n│ 2   ┆ 2.5    │\n└─────┴────────┘\n") == "2,4"
+
+
+@pytest.mark.parametrize("preamble", ["", "说明：单位为人\n" * 20, "说明,,\n" * 20])
+def test_one_year_over_two_columns_is_part_of_the_header(preamble):
+    text = preamble + "地区,2023,2023\n,男,女\n" + "".join(f"区{number},5,7\n" for number in range(30))
+    assert answer(text, "SELECT count(地区), sum(女) FROM t") == "30,210"
+
+
+@pytest.mark.parametrize("table", [TABLE, MARKDOWN])
+def test_a_table_is_found_after_very_many_lines_of_prose(table):
+    assert answer("word\n" * 50_000 + "\n" + table) == "10,60"
+
+
+def report(subtotal, gap="NaN"):
+    groups = (f"d{n},Ann,1\n" + f"{gap},Bo,2\n" * 9 + subtotal.format(f"d{n}") for n in range(40))
+    return "team,name,amount\n" + "".join(groups)
+
+
+@pytest.mark.parametrize("subtotal", ["小计,NaN,19\n", "Subtotal,,19\n", "{},小计,19\n", "{} Total,all,19\n"])
+def test_subtotals_are_not_rows(subtotal):
+    assert answer(report(subtotal)) == "400,760"
+
+
+@pytest.mark.parametrize("gap", ["", "NaN"])
+def test_the_note_on_merged_cells_has_sql_that_fills_them_down(gap):
+    text = report("小计,,19\n", gap)
+    filled = query_text(text, COUNT_AND_SUM).partition("To fill down: ")[2].partition("FROM t)")
+    assert answer(text, f"SELECT count(*), sum(amount) {filled[0]}{filled[1]} WHERE team = 'd7'") == "10,19"

@@ -82,3 +82,9 @@ def test_tags_that_only_wrap_something_are_not_xml(content, forms):
 
 def test_the_markup_of_a_page_is_not_xml():
     assert reading_of("<section>\n" + '<div><a href="/">Home</a></div>\n' * 20 + "</section>").forms == []
+
+
+def test_an_empty_element_is_present_but_leaves_numbers_numeric():
+    cases = "<case><skipped/><time/></case><case><time>2</time></case><case><time>10</time></case>" * 2
+    reply = query_text(f"<suite>{cases}</suite>", "SELECT count(skipped), count(time), max(time) FROM t")
+    assert reply.split("\n")[1] == "2,4,10"

@@ -102,3 +102,16 @@ def test_the_one_line_that_matters_shows_wherever_it_is(count):
 
 def test_a_last_row_wider_than_the_header_is_no_error():
     assert "spill://" in guard("a,b\nc,d\ne,f,1\n" + "g," * 30_000 + "2,3")
+
+
+def test_a_sample_row_quotes_a_cell_that_has_the_separator():
+    assert 'First: 7,"$1,000.00",paid' in guard("id,total,state\n" + '7,"$1,000.00",paid\n' * 4000)
+
+
+def test_a_list_of_names_in_source_code_is_not_a_table():
+    names = "".join(f"    'name{n}',\n" for n in range(20))
+    assert "rows" not in guard(f"__all__ = [\n{names}]\n\n" + "def double(x):\n    return 2 * x\n\n" * 2000)
+
+
+def test_one_endless_line_of_cells_is_not_a_table():
+    assert "CSV" not in guard("x," * 400_000)

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from ctxledger.tools.spill import guard
@@ -54,3 +56,27 @@ def test_tests_that_fail_for_one_cause_leave_room_for_another():
     failures = "".join(f"FAILED test_{name} - KeyError: {name}\n" for name in names)
     output = "test_it PASSED\n" * 3000 + failures + "FAILED test_last - OSError: no space\n101 failed, 3000 passed\n"
     assert "OSError: no space" in guard(output)
+
+
+@pytest.mark.parametrize(("info", "error"), [("info", "error"), ("INFO", "ERROR"), (30, 50)])
+def test_a_json_log_is_a_table_and_shows_its_errors(info, error):
+    records = [{"level": info, "msg": f"handled request {n}"} for n in range(2000)]
+    records[900] = {"level": error, "msg": "disk full"}
+    notice = guard("\n".join(json.dumps(record, separators=(",", ":")) for record in records))
+    assert "JSON Lines, 2,000 rows" in notice
+    assert "disk full" in notice
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["{}0102 10:00:00.123456       1 sync.go:12] {}", "01-02 10:00:00.123  1234  5678 {} Sync: {}", "{}/Sync( 12): {}"],
+)
+def test_an_error_marked_by_one_letter_is_shown(line):
+    lines = [line.format("I", f"handled request {n}") for n in range(2000)]
+    lines[900] = line.format("E", "disk full")
+    assert "disk full" in guard("\n".join(lines))
+
+
+def test_a_python_log_with_tracebacks_is_not_csv():
+    entry = '2025-03-01 00:09:00,123 ERROR [api] failed\nTraceback:\n  File "a.py", line 3\nValueError: bad\n'
+    assert "Lines by level" in guard((entry + "2025-03-01 00:09:00,123 INFO [api] request ok\n" * 15) * 100)
