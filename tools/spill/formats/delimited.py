@@ -188,7 +188,8 @@ def _first_records(place: Place, form: _Delimited) -> list[Record]:
             break
         record = form.record(place.text, position)
         position = record.end
-        if _JSON_START.match(record.line):
+        starts_next_table = has_gaps and misfits > 0 and record.cells == records[0].cells
+        if starts_next_table or _JSON_START.match(record.line):
             break
         if record.cells:
             records.append(record)
