@@ -22,7 +22,7 @@ def outline_shape(spill: Spill, width: int) -> Shape | None:
     listed = outline.listed
     if len(listed) == 1 and listed[0].changed_lines is None:
         return None  # the text's head and tail say more than one name
-    ranked = sorted(listed, key=_importance)
+    ranked = sorted(listed, key=lambda section: section.rank)
     unit = "char" if listed[0].is_placed_by_chars else "line"
 
     def body(detail: int) -> list[str]:
@@ -39,14 +39,6 @@ def outline_shape(spill: Spill, width: int) -> Shape | None:
     return Shape(title, body, [call("spill_read", id=spill.id, section=clip(name, _LONGEST_LABEL))])
 
 
-def _importance(section: Section) -> tuple[int, int]:
-    return section.rank, -_weight(section)
-
-
-def _weight(section: Section) -> int:
-    return section.size if section.changed_lines is None else section.changed_lines
-
-
 def _left_out(sections: list[Section]) -> str:
     """For example, "2 classes, 30 functions", or "40 files (none changes over 3 lines)"."""
     nouns = Counter(section.noun for section in sections)
@@ -60,4 +52,4 @@ def _example(listed: list[Section], ranked: list[Section], text_size: int) -> Se
     """The section for the next call: the largest one listed that does not merely enclose most of the text."""
     enclosing = {outer for outer, inner in pairwise(listed) if inner.start < outer.end and 2 * outer.size > text_size}
     useful = (section for section in ranked[:_MOST_SHOWN] if section not in enclosing)
-    return max(useful, key=_weight, default=ranked[0])
+    return max(useful, key=lambda section: section.weight, default=ranked[0])

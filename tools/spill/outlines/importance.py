@@ -8,7 +8,7 @@ _SIMILAR_SIZE = 0.8  # of the largest in a group; a smaller difference says noth
 def rank_by_importance(sections: list[Section]) -> None:
     """Give each a rank of its own: outer ones first, then larger ones. Those that tie are taken from all over."""
     groups: list[list[Section]] = []
-    for section in sorted(sections, key=lambda section: (section.rank, -_weight(section))):
+    for section in sorted(sections, key=lambda section: (section.rank, -section.weight)):
         if groups and _ties(groups[-1][0], section):
             groups[-1].append(section)
         else:
@@ -17,13 +17,9 @@ def rank_by_importance(sections: list[Section]) -> None:
         section.rank = rank
 
 
-def _weight(section: Section) -> int:
-    return section.size if section.changed_lines is None else section.changed_lines
-
-
 def _ties(larger: Section, smaller: Section) -> bool:
     share = _SIMILAR_SIZE if larger.changed_lines is None else 1
-    return larger.rank == smaller.rank and _weight(smaller) >= share * _weight(larger)
+    return larger.rank == smaller.rank and smaller.weight >= share * larger.weight
 
 
 def _spread(sections: list[Section]) -> list[Section]:

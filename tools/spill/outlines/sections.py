@@ -98,6 +98,10 @@ class Section:
     table: Table | None = None  # set where its bytes hold more than this table, so only the rows are shown
 
     @property
+    def weight(self) -> int:
+        return self.size if self.changed_lines is None else self.changed_lines
+
+    @property
     def size(self) -> int:
         return self.end - self.start
 
