@@ -10,6 +10,7 @@ from ctxledger.policies.errors import LedgerError, nearest
 from ctxledger.policies.model import Policy, about
 from ctxledger.tools.catalog.skills import find_skills, read_skill
 from ctxledger.tools.core.caller import Caller
+from ctxledger.tools.core.json_strings import parse_json_strings
 from ctxledger.tools.core.tool import Arguments, Tool
 from ctxledger.tools.core.upstreams import ArgumentsRefusedError, UpstreamResult, UpstreamTool
 from ctxledger.tools.spill.pointers import has_pointers
@@ -66,10 +67,11 @@ async def _find(name: str, caller: Caller) -> UpstreamTool:
 async def _call(tool: UpstreamTool, given: CallArguments, caller: Caller) -> UpstreamResult:
     from ctxledger.tools.catalog.show import check_arguments, show_schema
 
-    if not has_pointers(given.arguments):
-        check_arguments(tool.name, tool.definition, given.arguments)
+    arguments = parse_json_strings(given.arguments, tool.definition["inputSchema"])
+    if not has_pointers(arguments):
+        check_arguments(tool.name, tool.definition, arguments)
     try:
-        return await caller.upstreams.call(tool.name, given.arguments)
+        return await caller.upstreams.call(tool.name, arguments)
     except ArgumentsRefusedError as error:
         raise LedgerError(f"{tool.name}: {error} Schema: {show_schema(tool.definition)}") from None
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple
 
 import msgspec
@@ -9,6 +10,7 @@ import msgspec
 from ctxledger.policies.errors import LedgerError, nearest
 from ctxledger.policies.model import Policy
 from ctxledger.tools.core.caller import Caller
+from ctxledger.tools.core.json_strings import parse_json_strings
 
 _PLAINEST = ("string", "object", "number", "integer", "boolean", "array", None, "null")
 READ_ONLY = {"readOnlyHint": True, "openWorldHint": False}
@@ -38,7 +40,7 @@ class Tool(NamedTuple):
     needs_upstreams: bool = False
 
     def listing(self) -> dict[str, Any]:
-        schema = msgspec.json.schema(self.arguments)
+        schema = _schema(self.arguments)
         schema = _lean(schema, schema["$defs"])
         return {
             "name": self.name,
@@ -48,7 +50,7 @@ class Tool(NamedTuple):
         }
 
     def parse(self, given: Any) -> Any:
-        given = {} if given is None else given
+        given = {} if given is None else parse_json_strings(given, _schema(self.arguments))
         if not isinstance(given, dict):
             raise LedgerError(f"{self.name}: the arguments must be an object.")
         names = self.arguments.__struct_fields__
@@ -73,9 +75,15 @@ class Tool(NamedTuple):
         return self.function(self.parse(given), caller)
 
 
+@cache
+def _schema(arguments: type[Arguments]) -> dict[str, Any]:
+    """The whole schema, with the unions that a listing leaves out."""
+    return msgspec.json.schema(arguments)
+
+
 def _choices(arguments: type[Arguments], field: str) -> list[str]:
     """The words that a field takes, whether it is an argument or is inside one."""
-    for definition in msgspec.json.schema(arguments)["$defs"].values():
+    for definition in _schema(arguments)["$defs"].values():
         schema = definition.get("properties", {}).get(field, {})
         for form in schema.get("anyOf", [schema]):
             if "enum" in form:
