@@ -1,102 +1,92 @@
 """Project files as read-only entries, one for each section, brought up to date before each search."""
 
+import codecs
 import os
 import sqlite3
-from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
+from msgspec import Struct
+
 from ctxledger.tools.core.caller import Caller
+from ctxledger.tools.memory.citations import cite
 from ctxledger.tools.memory.entry import FILE_SCOPE, Entry
 from ctxledger.tools.memory.rows import delete_entries, insert_entry
-from ctxledger.tools.memory.sections import split_sections
+from ctxledger.tools.memory.scan import LINKED_OUT, UNREADABLE, Scan
+from ctxledger.tools.memory.sections import split_plainly, split_sections
 from ctxledger.tools.memory.store import MemoryStore
 from ctxledger.tools.text.unicode import sendable
 
-_MAX_FILE_BYTES = 2_000_000  # a larger one is data, not documentation
-_MAX_PATHS = 20_000  # looked at under one folder, before every search
-_SUFFIXES = (".md", ".markdown", ".mdx", ".txt", ".rst")
-_SKIPPED = ("node_modules", "site-packages", "__pycache__")
+_MAX_PARSED_BYTES = 2_000_000  # finding headings can take hundreds of times a file's size in memory
 
 
-def index_folders(store: MemoryStore, caller: Caller) -> list[str]:
-    """Index the files that changed, and give the scopes of this caller's folders."""
-    scopes = []
-    for root in dict.fromkeys(_roots(caller)):
-        scope = FILE_SCOPE + sendable(str(root))
-        _index_folder(store, scope, root)
-        scopes.append(scope)
-    return scopes
+class IndexedFolders(Struct):
+    scopes: list[str] = []
+    unsearched: list[str] = []  # each path with its reason, as in "docs/dump.txt (over 10 MB)"
 
 
-def _index_folder(store: MemoryStore, scope: str, root: Path) -> None:
-    on_disk = _stamps(root)
+def index_folders(store: MemoryStore, caller: Caller) -> IndexedFolders:
+    """Index the files that changed in this caller's folders."""
+    folders = IndexedFolders()
+    roots, linked_out = _roots(caller)
+    folders.unsearched += [f"{name} ({LINKED_OUT})" for name in linked_out]
+    for root in roots:
+        scope, scan = FILE_SCOPE + sendable(str(root)), Scan(root)
+        _index_folder(store, scope, scan)
+        folders.scopes.append(scope)
+        for path, reason in sorted(scan.left_out.items()):
+            folders.unsearched.append(sendable(f"{cite(path, root, caller)} ({reason})"))
+    return folders
+
+
+def _index_folder(store: MemoryStore, scope: str, scan: Scan) -> None:
+    """A file that turns out to be unreadable joins those that the scan left out."""
     with store.database.transaction(write=False) as db:
         indexed = dict(db.execute("SELECT path, stamp FROM files WHERE scope=?", (scope,)))
-    changed = [path for path in on_disk.keys() | indexed.keys() if on_disk.get(path) != indexed.get(path)]
+    changed = [path for path in scan.stamps.keys() | indexed.keys() if scan.stamps.get(path) != indexed.get(path)]
     for path in sorted(changed):
-        # Parsed first, so that other writers do not wait for that.
-        entries = _file_entries(scope, path) if path in on_disk else []
+        stamp = scan.stamps.get(path)
+        try:
+            # Parsed first, so that other writers do not wait for that.
+            entries = _file_entries(scope, path) if stamp else []
+        except OSError:
+            scan.left_out[path] = UNREADABLE
+            entries, stamp = [], None  # with no stamp, the next search tries again
         with store.database.transaction() as db:
             _drop_file(db, scope, path)
             for entry in entries:
                 insert_entry(db, entry)
-            if path in on_disk:
-                db.execute("INSERT INTO files VALUES(?,?,?)", (scope, path, on_disk[path]))
+            if stamp:
+                db.execute("INSERT INTO files VALUES(?,?,?)", (scope, path, stamp))
 
 
-def _roots(caller: Caller) -> Iterator[Path]:
-    """The real paths of the files and folders that the policy names."""
+def _roots(caller: Caller) -> tuple[list[Path], list[str]]:
+    """The real paths of the files and folders that the policy names, and the names that lead out of the project."""
     project = caller.project.folder
+    roots, linked_out = [], []
     for name in caller.policy.memory.folders:
         path = Path(name).expanduser()
         if path.is_absolute():
-            yield Path(os.path.realpath(path))
+            roots.append(Path(os.path.realpath(path)))
         elif project:
             # A repository could make its docs a link to somewhere private.
             real = Path(os.path.realpath(project / path))
             through_link = real != Path(os.path.normpath(project / path))
             if real.is_relative_to(project) or not through_link:
-                yield real
-
-
-def _stamps(root: Path) -> dict[str, str]:
-    """Each file's path, and a stamp that changes when the file does."""
-    stamps = {}
-    waiting = [str(root)]
-    for _ in range(_MAX_PATHS):
-        if not waiting:
-            break
-        path = waiting.pop()
-        with suppress(OSError):
-            if os.path.isdir(path):
-                with os.scandir(path) as children:
-                    waiting += sorted(child.path for child in children if _is_wanted(child, root))
-            elif os.path.isfile(path) and sendable(path) == path:
-                status = os.stat(path)
-                if status.st_size <= _MAX_FILE_BYTES:
-                    stamps[path] = f"{status.st_mtime_ns} {status.st_ctime_ns} {status.st_size}"
-    return stamps
-
-
-def _is_wanted(child: os.DirEntry[str], root: Path) -> bool:
-    if child.name.startswith(".") or child.name in _SKIPPED:
-        return False
-    if child.is_dir():  # realpath also sees through Windows junctions
-        return os.path.realpath(child.path) == child.path
-    linked_out = child.is_symlink() and not Path(os.path.realpath(child.path)).is_relative_to(root)
-    return child.name.lower().endswith(_SUFFIXES) and not linked_out
+                roots.append(real)
+            else:
+                linked_out.append(name)
+    return list(dict.fromkeys(roots)), linked_out
 
 
 def _file_entries(scope: str, path: str) -> list[Entry]:
-    try:
-        text = Path(path).read_text("utf-8-sig", "replace")
-        modified = os.stat(path).st_mtime
-    except OSError:
-        return []
+    data = Path(path).read_bytes()
+    modified = os.stat(path).st_mtime
+    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # as Windows PowerShell writes files
+    text = data.decode("utf-16" if is_utf16 else "utf-8-sig", "replace")
+    sections = split_sections(text, path) if len(data) <= _MAX_PARSED_BYTES else split_plainly(text)
     return [
         Entry(scope=scope, key=f"{path}:{section.line}", text=section.text, tags=section.titles, written=modified)
-        for section in split_sections(text, path)
+        for section in sections
     ]
 
 

@@ -1,6 +1,6 @@
 """What one caller can do with memory. The tools, the command line and the Python API all come through here."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.core.project import GLOBAL
@@ -21,6 +21,7 @@ class Memories:
     def __init__(self, caller: Caller) -> None:
         self._caller = caller
         self._store = memory_at(caller.home)
+        self._store.scrubber.resume()
 
     def write(self, arguments: MemoryWriteArguments) -> WriteOutcome:
         tags = {tag.strip() for tag in arguments.tags if tag.strip()}
@@ -46,7 +47,7 @@ class Memories:
     def forget(self, id_or_key: str) -> Versions:
         return self._store.forget(id_or_key.strip(), self._own_scopes())
 
-    def entries(self, scope: SearchScope | None) -> Iterator[Entry]:
+    def entries(self, scope: SearchScope | None) -> list[Entry]:
         """Every value of every memory in the scope, in thread order."""
         return self._store.entries(None if scope == "all" else scopes_named(scope, self._caller))
 

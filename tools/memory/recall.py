@@ -10,7 +10,7 @@ from ctxledger.tools.core.project import GLOBAL
 from ctxledger.tools.memory.arguments import MemorySearchArguments, SearchScope
 from ctxledger.tools.memory.dates import Period, period
 from ctxledger.tools.memory.entry import Entry
-from ctxledger.tools.memory.folders import index_folders
+from ctxledger.tools.memory.folders import IndexedFolders, index_folders
 from ctxledger.tools.memory.index import MemoryIndex, index_of
 from ctxledger.tools.memory.ranking import score_entries
 from ctxledger.tools.memory.results import Matches
@@ -26,13 +26,13 @@ def recall(caller: Caller, arguments: MemorySearchArguments, *, by_meaning: bool
     """With an empty query, the newest entries that pass the filters."""
     store, query = memory_at(caller.home), arguments.query[:MAX_QUERY]
     wanted = _wanted_period(arguments.since, arguments.until)
-    folders = [] if arguments.scope == GLOBAL else index_folders(store, caller)
+    folders = IndexedFolders() if arguments.scope == GLOBAL else index_folders(store, caller)
     model, note = _usable_model(caller, query) if by_meaning else (None, "")
     index = index_of(store)
     with store.database.transaction(write=False) as db:
         index.refresh(db)
         scopes = index.memory_scopes() if arguments.scope == "all" else scopes_named(arguments.scope, caller)
-        visible = index.within(scopes + folders)
+        visible = index.within(scopes + folders.scopes)
         passing = _with_tags(db, index, arguments.tags, visible & index.during(wanted))
         if query.strip():
             scores = score_entries(db, index, query, visible, model)
@@ -41,7 +41,7 @@ def recall(caller: Caller, arguments: MemorySearchArguments, *, by_meaning: bool
         entries: list[Entry] = []
         for row in _best_rows(scores * passing, arguments.limit):
             entries += select_entries(db, "row=?", row)
-        return Matches(entries=entries, searched=int(passing.sum()), note=note)
+        return Matches(entries=entries, searched=int(passing.sum()), note=note, unsearched=folders.unsearched)
 
 
 def scopes_named(scope: SearchScope | None, caller: Caller) -> list[str]:

@@ -5,6 +5,7 @@ from pathlib import Path, PurePath
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.core.project import GLOBAL
 from ctxledger.tools.memory.arguments import MemorySearchArguments
+from ctxledger.tools.memory.citations import cite
 from ctxledger.tools.memory.entry import FILE_SCOPE, Entry
 from ctxledger.tools.memory.results import Matches, Versions, WriteOutcome
 from ctxledger.tools.search.analyser import MAX_QUERY
@@ -15,6 +16,7 @@ _EXCERPT_WIDTHS = (320, 200, 120, 80)  # tried in turn, until every match fits
 _LEAST_EXCERPT = 50  # then the last matches are left out
 _FACT_WIDTH = 200  # of the tags or the thread in a header
 _LISTED_VERSIONS = 10
+_LISTED_UNSEARCHED = 3
 
 
 def write_reply(outcome: WriteOutcome) -> str:
@@ -37,9 +39,7 @@ def search_reply(matches: Matches, arguments: MemorySearchArguments, caller: Cal
         lines = [f"{entry_label(entry, caller)}: {excerpt(entry.text, query, width)}" for entry in shown]
         if count < total:
             lines.append(f"[{total - count} more did not fit]")
-        if matches.note:
-            lines.append(matches.note)
-        return "\n".join(lines)
+        return "\n".join(lines + _caveats(matches))
 
     limits = caller.reply_limits().lower(tokens=caller.policy.memory.reply_tokens)
     for width in _EXCERPT_WIDTHS:
@@ -67,14 +67,15 @@ def read_reply(versions: Versions, char_offset: int, caller: Caller) -> str:
 def forget_reply(erased: Versions) -> str:
     where = f"{erased.entry.id} in {_scope_name(erased.entry)}"
     if erased.others:
-        return f"Forgot {where} and {len(erased.others)} earlier."
-    return f"Forgot {where}."
+        where += f" and {len(erased.others)} earlier"
+    return f"Forgot {where}. {erased.note}".strip()
 
 
 def entry_label(entry: Entry, caller: Caller) -> str:
     """Its id, key and date, and its scope if that is not the caller's project."""
     if entry.from_file:
-        return f"{entry.id} {_citation(entry, caller)} {entry.date}"
+        root = Path(entry.scope.removeprefix(FILE_SCOPE))
+        return f"{entry.id} {cite(entry.key, root, caller)} {entry.date}"
     parts = [entry.id, entry.key, entry.date]
     if entry.scope != caller.project.name:
         parts.append(f"({_scope_name(entry)})")
@@ -90,7 +91,18 @@ def _no_match(matches: Matches, arguments: MemorySearchArguments) -> str:
     if arguments.scope != "all":
         ideas.append('scope="all"')
     advice = " or ".join(ideas) or "memory_write"
-    return f"No match in {matches.searched:,} memories. Try {advice}. {matches.note}".strip()
+    return " ".join([f"No match in {matches.searched:,} memories. Try {advice}.", *_caveats(matches)])
+
+
+def _caveats(matches: Matches) -> list[str]:
+    """Why the search may have missed something."""
+    caveats = [matches.note] if matches.note else []
+    if matches.unsearched:
+        listed = ", ".join(matches.unsearched[:_LISTED_UNSEARCHED])
+        if len(matches.unsearched) > _LISTED_UNSEARCHED:
+            listed += f" and {len(matches.unsearched) - _LISTED_UNSEARCHED:,} more"
+        caveats.append(f"Not searched: {listed}.")
+    return caveats
 
 
 def _facts(versions: Versions, caller: Caller) -> str:
@@ -115,15 +127,3 @@ def _version_label(entry: Entry) -> str:
 
 def _scope_name(entry: Entry) -> str:
     return GLOBAL if entry.scope == GLOBAL else f"project {PurePath(entry.scope).name}"
-
-
-def _citation(entry: Entry, caller: Caller) -> str:
-    """`path:line`, from the project's folder where the file is inside it."""
-    root, project = Path(entry.scope.removeprefix(FILE_SCOPE)), caller.project.folder
-    if project and root.is_relative_to(project):
-        base = project
-    elif caller.local:
-        return entry.key
-    else:
-        base = root.parent  # this machine's paths must not reach a remote caller
-    return Path(entry.key).relative_to(base).as_posix()

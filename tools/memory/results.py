@@ -15,8 +15,10 @@ class Matches(Struct, frozen=True, kw_only=True):
     entries: list[Entry]  # the best first
     searched: int  # how many entries passed the filters
     note: str = ""  # why the embedding model could not take part, if it could not
+    unsearched: list[str] = []  # the project files and folders that were left out, each with its reason
 
 
 class Versions(Struct, frozen=True, kw_only=True):
     entry: Entry  # the one that the id or key names
     others: list[Entry]  # its key's other values, the newest first
+    note: str = ""  # after forgetting, why the text is still on disk, if it is

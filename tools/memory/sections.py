@@ -34,6 +34,12 @@ def split_sections(text: str, file_name: str) -> Iterator[DocumentSection]:
             yield from _pieces(lines, start, end, tuple(each.title for each in trail))
 
 
+def split_plainly(text: str) -> Iterator[DocumentSection]:
+    """The whole text in pieces, with no regard to headings."""
+    lines = split_lines(text)
+    return _pieces(lines, 0, len(lines), ())
+
+
 def _pieces(lines: list[str], start: int, end: int, titles: tuple[str, ...]) -> Iterator[DocumentSection]:
     for piece in _cut(lines, start, end):
         filled = [index for index in piece if lines[index].strip()]

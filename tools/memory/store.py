@@ -1,7 +1,7 @@
 """The memory database. Every change is one transaction, so any number of processes can write."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -11,19 +11,23 @@ from ctxledger.policies.errors import LedgerError
 from ctxledger.tools.memory.entry import FILE_SCOPE, Entry
 from ctxledger.tools.memory.results import Versions, WriteOutcome
 from ctxledger.tools.memory.rows import MEMORY_MIGRATIONS, content_digest, delete_entries, insert_entry, select_entries
+from ctxledger.tools.memory.scrubber import Scrubber
 from ctxledger.tools.storage.database import Database
 from ctxledger.tools.text.unicode import sendable
 
 OPEN_STORES = 32  # homes whose connection, index and vectors a process keeps; each holds three files open
+_HELD_BY_A_READER = "Another program is reading memory.db, so the text leaves the disk after that ends."
 
 
 class MemoryStore:
     def __init__(self, path: Path) -> None:
-        self.database = Database(path, MEMORY_MIGRATIONS, "secure_delete=ON")
+        # Without fullfsync, a sync on macOS reaches only the drive's cache. Other systems ignore it.
+        self.database = Database(path, MEMORY_MIGRATIONS, "secure_delete=ON", "fullfsync=ON")
+        self.scrubber = Scrubber(self.database)
 
     def write(self, entry: Entry) -> WriteOutcome:
         entry.check()
-        with self.database.transaction() as db:
+        with self.database.durable_transaction() as db:
             standing = _standing(db, entry)
             if standing and standing.content == entry.content:
                 return WriteOutcome(entry=standing, changed=False)
@@ -33,7 +37,7 @@ class MemoryStore:
     def restore(self, entries: Iterable[Entry]) -> int:
         """Add entries with their own ids and times, and say how many were new. The later value of a key stands."""
         added = 0
-        with self.database.transaction() as db:
+        with self.database.durable_transaction() as db:
             for entry in entries:
                 if _restore(db, entry):
                     added += 1
@@ -46,24 +50,25 @@ class MemoryStore:
 
     def forget(self, id_or_key: str, scopes: Sequence[str]) -> Versions:
         """Erase an entry, with its key's history if it is current, and give what was erased."""
-        with self.database.connection() as db:
-            with self.database.transaction():
-                erased = _erase(db, _versions(db, id_or_key, scopes))
-            # Old pages stay in the file until it is rewritten, and in its log until that is emptied.
-            db.execute("VACUUM")
-            blocked = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
-            if blocked:
-                raise LedgerError("Forgotten, but a reader kept the old text in the database's log until it finishes.")
-        return erased
+        with self.database.durable_transaction() as db:
+            erased = _erase(db, _versions(db, id_or_key, scopes))
+            self.scrubber.mark()
+        try:
+            return erased if self.scrubber.scrub() else replace(erased, note=_HELD_BY_A_READER)
+        except LedgerError as error:
+            raise LedgerError(f"Forgotten, but the text stays on disk until this is mended: {error}") from error
 
-    def entries(self, scopes: Sequence[str] | None = None) -> Iterator[Entry]:
-        """Every value of every memory in these scopes, or in all, in thread order."""
+    def entries(self, scopes: Sequence[str] | None = None) -> list[Entry]:
+        """Every value of every memory in these scopes, or in all, in thread order.
+
+        It is a list, so that no transaction stays open while the caller prints to a pipe that nobody reads.
+        """
         if scopes is None:
             where, values = "scope NOT LIKE ?", [f"{FILE_SCOPE}%"]
         else:
             where, values = f"scope IN ({','.join('?' for _ in scopes)})", list(scopes)
         with self.database.transaction(write=False) as db:
-            yield from select_entries(db, f"{where} ORDER BY place, row", *values)
+            return list(select_entries(db, f"{where} ORDER BY place, row", *values))
 
 
 @lru_cache(OPEN_STORES)

@@ -13,6 +13,7 @@ from ctxledger.policies.paths import private_dir
 
 BUSY_SECONDS = 20  # how long to wait for another process's lock
 _RETRY_SECONDS = 0.005
+_CHECKPOINT_WAIT_MS = 50  # writers are kept out for as long as a checkpoint waits for readers
 
 
 class CorruptError(LedgerError):
@@ -29,6 +30,7 @@ class Database:
         self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
         self._inode: int | None = None
+        self._folders_synced = False
 
     @contextmanager
     def connection(self) -> Iterator[sqlite3.Connection]:
@@ -49,6 +51,25 @@ class Database:
         with self.connection() as db, db:
             db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             yield db
+
+    @contextmanager
+    def durable_transaction(self) -> Iterator[sqlite3.Connection]:
+        """It ends once the change would survive a power cut. A plain transaction survives only a killed process."""
+        with self.connection() as db:
+            if not self._folders_synced:
+                # The file and its folders may be new, and a name is on disk only once its folder is.
+                for folder in self.path.resolve().parents:
+                    sync_folder(folder)
+                self._folders_synced = True
+            with _setting(db, "synchronous", "FULL"), db:
+                db.execute("BEGIN IMMEDIATE")
+                yield db
+
+    def empty_log(self) -> bool:
+        """Move the write-ahead log into the file and cut it to nothing. False if another connection is in the way."""
+        with self.connection() as db, _setting(db, "busy_timeout", _CHECKPOINT_WAIT_MS):
+            blocked = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+        return not blocked
 
     def set_aside(self) -> None:
         """Move a corrupt file away, unless another process already has."""
@@ -73,6 +94,7 @@ class Database:
         with suppress(FileExistsError):
             self.path.touch(0o600, exist_ok=False)
         self._inode = _inode(self.path)
+        self._folders_synced = False
         db = sqlite3.connect(self.path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
         try:
             if self._version(db) < len(self._migrations):
@@ -98,6 +120,26 @@ class Database:
                 for statement in migration:
                     db.execute(statement)
             db.execute(f"PRAGMA user_version={len(self._migrations)}")
+
+
+def sync_folder(folder: Path) -> None:
+    """Put a folder's names on disk. Windows has no such call, and some folders and file systems refuse it."""
+    with suppress(OSError):
+        handle = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(handle)
+        finally:
+            os.close(handle)
+
+
+@contextmanager
+def _setting(db: sqlite3.Connection, pragma: str, value: str | int) -> Iterator[None]:
+    usual = db.execute(f"PRAGMA {pragma}").fetchone()[0]
+    db.execute(f"PRAGMA {pragma}={value}")
+    try:
+        yield
+    finally:
+        db.execute(f"PRAGMA {pragma}={usual}")
 
 
 def _switch_to_wal(db: sqlite3.Connection) -> None:

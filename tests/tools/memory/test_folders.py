@@ -1,10 +1,12 @@
+import os
+
 import pytest
 from support.commands import posix_only
 
 from ctxledger.policies.errors import LedgerError
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.core.project import Project
-from ctxledger.tools.memory import forget, search
+from ctxledger.tools.memory import forget, scan, search
 from ctxledger.tools.memory.tools import MEMORY_SEARCH
 
 
@@ -62,3 +64,57 @@ def test_a_link_that_leads_out_of_the_project_is_skipped(docs, tmp_path, link):
     (tmp_path / "private.md").write_text("The password")
     (docs.parent / link).symlink_to(tmp_path / "private.md")
     assert texts("password") == []
+
+
+def reply(query):
+    return MEMORY_SEARCH({"query": query}, Caller())
+
+
+def test_the_end_of_a_file_of_several_megabytes_is_searched(docs):
+    (docs / "big.md").write_text(("-" * 999 + "\n\n") * 2500 + "The quokka.\n")
+    assert "quokka" in texts("quokka")[0]
+
+
+def test_a_file_in_utf_16_is_searched(docs):
+    (docs / "notes.txt").write_text("The quokka.", "utf-16")
+    assert texts("quokka") == ["The quokka."]
+
+
+@pytest.mark.parametrize("query", ["quokka", "release"])
+def test_a_file_that_is_too_large_is_named_with_or_without_a_match(docs, query):
+    (docs / "dump.txt").write_bytes(bytes(scan.MAX_FILE_BYTES + 1))
+    assert reply(query).endswith("Not searched: docs/dump.txt (over 10 MB).")
+
+
+def test_a_folder_with_too_many_entries_is_named(docs, monkeypatch):
+    monkeypatch.setattr(scan, "MAX_PATHS", 3)
+    (docs / "a.md").touch()
+    assert search("quokka").unsearched == []
+    (docs / "b.md").touch()
+    assert search("quokka").unsearched == ["docs (all past its first 3 files and folders)"]
+
+
+@posix_only
+@pytest.mark.parametrize("name", ["docs/how.md", "docs"])
+def test_what_cannot_be_read_is_named_until_it_can(docs, name):
+    if os.geteuid() == 0:
+        pytest.skip("root reads everything")
+    (docs.parent / name).chmod(0)
+    refused = reply("release")
+    (docs.parent / name).chmod(0o700)
+    assert refused.endswith(f"Not searched: {name} (unreadable).")
+    assert texts("release")
+
+
+@posix_only
+def test_a_long_list_of_unsearched_files_is_counted(docs):
+    for name in "abcde":
+        (docs / f"{name}.md").symlink_to(f"{name}.md")
+    assert reply("quokka").endswith("docs/c.md (unreadable) and 2 more.")
+
+
+@posix_only
+@pytest.mark.parametrize("link", ["docs/link.md", "AGENTS.md"])
+def test_a_link_that_is_skipped_is_named(docs, tmp_path, link):
+    (docs.parent / link).symlink_to(tmp_path / "private.md")
+    assert search("password").unsearched == [f"{link} (links outside)"]
