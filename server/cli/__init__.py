@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from ctxledger.policies.errors import LedgerError, nearest, warn
 from ctxledger.server import VERSION
+from ctxledger.server.render.controls import protect_descriptors, protect_terminal
 
 if TYPE_CHECKING:
     from ctxledger.tools.core.caller import Caller
@@ -36,6 +37,7 @@ COMMANDS = {
     "policy": "check or show the policy, or print its JSON Schema",
 }
 _OPTIONS_WITH_A_VALUE = ("--policy", "--home")
+_DOORS = ("wrap", "serve")  # their upstreams share our standard error
 _INTERRUPTED = 130  # the exit status that shells give for Ctrl-C
 
 
@@ -109,9 +111,12 @@ def _parse(argv: list[str]) -> argparse.Namespace:
 
 def main(argv: list[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
+    protect_terminal()
     try:
         with importing():
             args = _parse(argv or ["--help"])
+        if args.command in _DOORS:
+            protect_descriptors()
         if args.home:
             os.environ["CTXLEDGER_HOME"] = args.home
         return int(import_module(f"{__name__}.{args.command}").run(args) or 0)

@@ -7,6 +7,7 @@ import msgspec
 from ctxledger.server.cli import read_text, say, shell_caller
 from ctxledger.server.render.audit_page import audit_page
 from ctxledger.server.render.audit_text import audit_text
+from ctxledger.server.render.private_file import write_page
 from ctxledger.tools.report.audit import audit
 
 
@@ -19,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     report = audit(read_text(args.file), args.file, shell_caller(args).policy.assemble)
     if args.html:
-        args.html.write_text(audit_page(report, Path(args.file).name), encoding="utf-8")
+        write_page(args.html, audit_page(report, Path(args.file).name))
     if args.json:
         say(json.dumps(msgspec.to_builtins(report.requests), indent=2))
     elif args.html:

@@ -1,12 +1,14 @@
 import argparse
 import sys
 from collections.abc import Iterable
+from pathlib import Path
 from typing import BinaryIO, NamedTuple, get_args
 
 from tqdm import tqdm
 
 from ctxledger.server.cli import add_common_options, read_text, say, shell_caller
 from ctxledger.server.cli.options import add_options, given
+from ctxledger.server.render.private_file import private_file
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.core.project import GLOBAL, Project
 from ctxledger.tools.core.tool import Tool
@@ -90,7 +92,7 @@ def _list(args: argparse.Namespace, caller: Caller) -> None:
 def _export(args: argparse.Namespace, caller: Caller) -> None:
     lines = map(export_line, Memories(caller).entries(args.scope))
     if args.file:
-        with open(args.file, "xb") as file:
+        with private_file(Path(args.file), replace=False) as file:
             _write_lines(file, lines)
     else:
         _write_lines(sys.stdout.buffer, lines)

@@ -1,20 +1,20 @@
 import argparse
-import sys
 
 from ctxledger.server.cli import say, shell_caller
 from ctxledger.server.cli.options import add_options, given
+from ctxledger.server.render.controls import unfiltered_stdout
 from ctxledger.tools.spill.tools import SPILL_READ
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_options(parser, SPILL_READ, positional="id")
-    parser.add_argument("--raw", action="store_true", help="write the original bytes, whole")
+    parser.add_argument("--raw", action="store_true", help="write the original bytes, whole, even to a terminal")
 
 
 def run(args: argparse.Namespace) -> None:
     caller = shell_caller(args)
     if args.raw:
         with caller.open(args.id or "") as spill:
-            sys.stdout.buffer.writelines(spill.chunks())
+            unfiltered_stdout().writelines(spill.chunks())
     else:
         say(SPILL_READ(given(args, SPILL_READ), caller))

@@ -5,6 +5,7 @@ from pathlib import Path
 import msgspec
 
 from ctxledger.server.cli import say, shell_caller
+from ctxledger.server.render.private_file import write_page
 from ctxledger.server.render.report_page import report_page
 from ctxledger.server.render.report_text import report_text
 from ctxledger.tools.report.savings import savings
@@ -20,7 +21,7 @@ def run(args: argparse.Namespace) -> None:
     caller = shell_caller(args)
     report = savings(caller.home, max(args.days, 1), caller.policy)
     if args.html:
-        args.html.write_text(report_page(report), encoding="utf-8")
+        write_page(args.html, report_page(report))
     if args.json:
         say(json.dumps(msgspec.to_builtins(report), indent=2))
     elif args.html:
