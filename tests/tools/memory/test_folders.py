@@ -97,9 +97,9 @@ def test_a_folder_with_too_many_entries_is_named(docs, monkeypatch):
 @posix_only
 @pytest.mark.parametrize("name", ["docs/how.md", "docs"])
 def test_what_cannot_be_read_is_named_until_it_can(docs, name):
-    if os.geteuid() == 0:
-        pytest.skip("root reads everything")
     (docs.parent / name).chmod(0)
+    if os.access(docs.parent / name, os.R_OK):
+        pytest.skip("this account reads everything, as root does")
     refused = reply("release")
     (docs.parent / name).chmod(0o700)
     assert refused.endswith(f"Not searched: {name} (unreadable).")
