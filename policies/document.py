@@ -1,5 +1,6 @@
 """Read one YAML policy file into checked values, so that each mistake keeps its line."""
 
+import re
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NoReturn, Union, get_args, get_origin
@@ -14,33 +15,32 @@ from ctxledger.policies.units import Quantity
 MAX_BYTES = 1_000_000
 MAX_VALUES = 100_000  # aliases can make a small file huge
 _NULL = "tag:yaml.org,2002:null"
+_WITH_SECRETS = ("upstreams.", "http.tokens")
+# YAML takes an unquoted secret that starts with * or ! for one of these, and its error would quote it.
+_QUOTED_NAME = re.compile(r"(alias|anchor|tag handle) '.*'")
 
 
 class Document:
     """The values that one file sets. `extends` is taken out, with its line."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, data: bytes | None = None) -> None:
+        """`data` is the file's text, if it has been read already."""
         self.path = path
         self.extends_line = 1
         self._values_seen = 0
         self._loader = yaml.SafeLoader("")  # only to apply `<<` merges
-        root = self._compose()
+        root = self._compose(read_text(path) if data is None else data)
         self.values: dict[str, Any] = {} if root is None else self._section(root, Policy, "")
         self.extends: str | None = self.values.pop("extends", None)
 
-    def _compose(self) -> yaml.Node | None:
+    def _compose(self, data: bytes) -> yaml.Node | None:
         """The file as YAML nodes, which still know their lines; None if it holds nothing."""
         try:
-            with self.path.open("rb") as file:
-                data = file.read(MAX_BYTES + 1)
-            if len(data) > MAX_BYTES:
-                raise LedgerError(f"{self.path}: a policy file may hold at most {MAX_BYTES:,} bytes.")
             node: yaml.Node | None = yaml.compose(data, yaml.SafeLoader)
-        except OSError as error:
-            raise LedgerError(f"{self.path}: cannot read the policy: {error.strerror}.") from None
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
-            raise LedgerError(f"{self.path}:{line}: not valid YAML: {error.problem}.{_invisible_cause(data)}") from None
+            problem = _QUOTED_NAME.sub(r"\1", str(error.problem))
+            raise LedgerError(f"{self.path}:{line}: not valid YAML: {problem}.{_invisible_cause(data)}") from None
         except yaml.YAMLError as error:
             raise LedgerError(f"{self.path}: not UTF-8 text: {str(error).splitlines()[0]}.") from None
         except RecursionError:
@@ -83,8 +83,8 @@ class Document:
         """A mapping whose names are the user's own, such as `upstreams`."""
         values = {}
         for name, item in self._pairs(node, key):
-            checked_name = self._value(name, name_kind, key)
-            values[checked_name] = self._value(item, item_kind, f"{key}.{name.value}")
+            value = self._value(item, item_kind, f"{key}.{_shown(name, item, key)}")
+            values[self._value(name, name_kind, key)] = value
         return values
 
     def _section(self, node: yaml.Node, kind: type[Section], key: str) -> dict[str, Any]:
@@ -94,7 +94,7 @@ class Document:
             kinds["extends"] = str
         values = {}
         for name, item in self._pairs(node, key):
-            path = f"{key}.{name.value}" if key else name.value
+            path = f"{key}.{_shown(name, item, key)}" if key else name.value
             if name.value not in kinds:
                 self._fail(name, path, f"unknown key. {nearest(name.value, kinds)}")
             if path == "extends":
@@ -114,9 +114,11 @@ class Document:
         if not isinstance(node, yaml.MappingNode):
             self._fail(node, key, "expected `key: value` pairs.")
         seen = set()
-        for name, _ in node.value:
-            if not isinstance(name, yaml.ScalarNode) or name.value in seen:
-                self._fail(name, key, f"the key {str(name.value)[:80]} is given twice or is not text.")
+        for name, item in node.value:
+            if not isinstance(name, yaml.ScalarNode):
+                self._fail(name, key, "a key must be text.")
+            if name.value in seen:
+                self._fail(name, key, f"the key {_shown(name, item, key)[:80]} is given twice.")
             seen.add(name.value)
         try:
             self._loader.flatten_mapping(node)
@@ -126,6 +128,24 @@ class Document:
         last_pairs = {name.value: (name, item) for name, item in node.value}
         node.value = list(last_pairs.values())
         return list(node.value)
+
+
+def read_text(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise LedgerError(f"{path}: cannot read the policy: {error.strerror}.") from None
+    if len(data) > MAX_BYTES:
+        raise LedgerError(f"{path}: a policy file may hold at most {MAX_BYTES:,} bytes.")
+    return data
+
+
+def _shown(name: yaml.Node, item: yaml.Node, parent: str) -> str:
+    """A key for an error message. A slip can make a key of a secret: `{token:abc}`, or `tokens: {abc: ann}`."""
+    has_no_value = item.tag == _NULL and parent.startswith(_WITH_SECRETS)
+    is_no_token_name = parent == "http.tokens" and not isinstance(item, yaml.MappingNode)
+    return "***" if has_no_value or is_no_token_name else str(name.value)
 
 
 def _invisible_cause(data: bytes) -> str:

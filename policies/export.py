@@ -6,15 +6,20 @@ import msgspec
 import yaml
 from msgspec import inspect
 
-from ctxledger.policies.loader import as_values
+from ctxledger.policies.chain import as_values
 from ctxledger.policies.model import Policy
 from ctxledger.policies.units import Quantity
 
 _JSON_TYPES = {inspect.BoolType: "boolean", inspect.IntType: "integer", inspect.FloatType: "number"}
 
 
-def to_yaml(policy: Policy) -> str:
-    return yaml.safe_dump(_plain(policy), sort_keys=False, allow_unicode=True)
+def to_values(policy: Policy) -> dict[str, Any]:
+    """The policy as a person would write it."""
+    return dict(_plain(policy))
+
+
+def to_yaml(values: dict[str, Any]) -> str:
+    return yaml.safe_dump(values, sort_keys=False, allow_unicode=True)
 
 
 def schema() -> dict[str, Any]:
@@ -24,13 +29,16 @@ def schema() -> dict[str, Any]:
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **root, "properties": properties}
 
 
-def _schema(kind: inspect.Type) -> dict[str, Any]:
-    """msgspec's own generator cannot write a default that is a size or a duration."""
+def _schema(kind: inspect.Type, default: Any = None) -> dict[str, Any]:
+    """msgspec's own generator cannot write a default that is a size or a duration.
+
+    A section's `default` may differ from its class's, as `assemble.anthropic` does.
+    """
     match kind:
         case inspect.Metadata():
-            return _schema(kind.type) | (kind.extra_json_schema or {})
+            return _schema(kind.type, default) | (kind.extra_json_schema or {})
         case inspect.UnionType():
-            return _schema(kind.types[0])
+            return _schema(kind.types[0], default)
         case inspect.ListType():
             return {"type": "array", "items": _schema(kind.item_type)}
         case inspect.DictType():
@@ -39,7 +47,7 @@ def _schema(kind: inspect.Type) -> dict[str, Any]:
             return {
                 "type": "object",
                 "description": kind.cls.__doc__,
-                "properties": {field.encode_name: _schema(field.type) | _default(field) for field in kind.fields},
+                "properties": {field.encode_name: _field_schema(field, default) for field in kind.fields},
                 "required": [field.encode_name for field in kind.fields if field.required],
                 "additionalProperties": False,
             }
@@ -50,11 +58,17 @@ def _schema(kind: inspect.Type) -> dict[str, Any]:
     return {"type": _JSON_TYPES.get(type(kind), "string")}
 
 
-def _default(field: inspect.Field) -> dict[str, Any]:
-    # A section's defaults are given with its own keys.
-    if field.default in (msgspec.NODEFAULT, None) or isinstance(field.default, msgspec.Struct):
-        return {}
-    return {"default": _plain(field.default)}
+def _field_schema(field: inspect.Field, section: msgspec.Struct | None) -> dict[str, Any]:
+    if section is not None:
+        default = getattr(section, field.name)
+    elif field.default_factory is not msgspec.NODEFAULT:
+        default = field.default_factory()
+    else:
+        default = None if field.required else field.default
+    described = _schema(field.type, default)
+    if default is None or isinstance(default, msgspec.Struct):  # a section's defaults are given with its own keys
+        return described
+    return described | {"default": _plain(default)}
 
 
 def _plain(value: Any) -> Any:

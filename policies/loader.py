@@ -1,91 +1,98 @@
-"""Find a policy, follow its `extends` chain, and keep it current in a running process."""
+"""Find a policy, and keep it current in a running process.
+
+An editor's save is not one step: for a moment the file is missing, empty or half written. So an edit is taken up only
+once it has settled, which means that the files have stayed the same for a time. The more it looks like a save that is
+still under way, the longer that time is.
+"""
 
 import os
-from collections.abc import Callable
+import threading
+import time
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-import msgspec
-
-from ctxledger.policies.errors import LedgerError, nearest, warn
+from ctxledger.policies.chain import PRESETS, Chain, as_values, locate, not_found
+from ctxledger.policies.errors import LedgerError, warn
 from ctxledger.policies.model import Policy
 from ctxledger.policies.paths import config_dir
 
-if TYPE_CHECKING:
-    from ctxledger.policies.document import Document
+__all__ = ["CUT_SECONDS", "PRESETS", "LivePolicy", "active_policy", "as_values"]
 
-PRESETS = {name: Path(__file__).with_name("presets") / f"{name}.yaml" for name in ("default", "lean")}
-_REPLACED_WHOLE = ("upstreams", "tokens")  # half of one entry and half of another would make no sense
+_EDIT_SECONDS = 0.1  # for any edit; by our own clock, since a file server's may differ
+_REMOVAL_SECONDS = 1  # for one that takes something away, as a half-written file would
+CUT_SECONDS = 2  # for a file that is gone, empty or only the start of what it was
+_POLL_SECONDS = 0.01
 _REMEMBERED_POLICIES = 64
 
 
 class LivePolicy:
-    """A policy that follows edits to its files. A broken edit keeps the last good one."""
+    """A policy that follows edits to its files. A broken edit keeps the last good one, less any access it removes."""
 
     def __init__(self, choice: str | None = None, home: Path | None = None) -> None:
         choice = choice or os.environ.get("CTXLEDGER_POLICY")
-        self._optional = not choice  # the user need not have a policy.yaml
-        self._stamps: dict[Path, object] = {}  # of each file that the policy depends on
+        self._is_optional = not choice  # the user need not have a policy.yaml
         if choice:
-            self.path = _locate(choice, Path.cwd())
+            self.path = locate(choice, Path.cwd())
             if not self.path.exists():
-                raise LedgerError(_not_found(choice))
+                raise LedgerError(not_found(choice))
         else:
             self.path = (home or config_dir()) / "policy.yaml"
-        self._policy = self._load()
+        chain = self._read()
+        if chain.policy is None:
+            raise LedgerError(chain.problem)
+        self._policy = chain.policy
+        self._settled = chain  # the last reading that was taken up
+        self._latest = chain
+        self._following = threading.Lock()
+
+    @property
+    def is_settled(self) -> bool:
+        """False if the last `current()` met a save that may still be under way."""
+        return self._latest is self._settled
 
     def current(self) -> Policy:
-        stamps = self._stamps.copy()  # another thread may be reloading
-        if any(_stamp(path) != stamp for path, stamp in stamps.items()):
-            try:
-                self._policy = self._load(reloading=True)
-            except LedgerError as error:
-                warn(f"{error} Keeping the last good policy.")
+        """The policy in force. Right after an edit, this waits for the edit to settle."""
+        if not self.is_settled or self._settled.is_stale():
+            with self._following:
+                self._follow()
         return self._policy
 
-    def _load(self, *, reloading: bool = False) -> Policy:
-        self._stamps = {}
-        if self.path == PRESETS["default"]:
-            return Policy()
-        self._watch(self.path)
-        if self._optional and not self.path.exists():
-            return Policy()
-        chain = self._read_chain(reloading=reloading)
-        values = as_values(Policy())
-        for document in reversed(chain):
-            values = _merge(values, document.values)
-        try:
-            return msgspec.convert(values, Policy)
-        except msgspec.ValidationError as error:
-            raise LedgerError(f"{self.path}: {error}.") from None
+    def _read(self) -> Chain:
+        return Chain(self.path, is_optional=self._is_optional)
 
-    def _read_chain(self, *, reloading: bool) -> list["Document"]:
-        """The policy's file, the one that it extends, and so on. The default needs no reading."""
-        from ctxledger.policies.document import Document  # YAML is slow to import
+    def _follow(self) -> None:
+        if self._latest.is_stale():
+            self._latest = self._read()
+        edit = self._latest
+        if edit.is_same_as(self._settled):
+            self._settled = edit
+            return
+        if edit.is_cut_from(self._settled) and edit.seconds_unchanged() < CUT_SECONDS:
+            return  # almost surely a save, so no call is kept waiting for it
+        if edit.policy is None:
+            from ctxledger.policies.narrowing import narrowed  # YAML is slow to import
 
-        chain: list[Document] = []
-        path = self.path
-        while True:
-            document = Document(path)
-            chain.append(document)
-            if reloading and not path.stat().st_size:
-                # Editors empty a file before they write it; its rules must hold in between.
-                raise LedgerError(f"{path}: the file is empty.")
-            base = document.extends or "default"
-            path = _locate(base, path.parent)
-            if path == PRESETS["default"]:
-                return chain
-            self._watch(path)
-            where = f"{document.path}:{document.extends_line}: extends:"
-            if not path.exists():
-                raise LedgerError(f"{where} {_not_found(base)}")
-            if any(path.resolve() == earlier.path.resolve() for earlier in chain):
-                raise LedgerError(f"{where} {base} leads back to this file.")
+            policy = narrowed(self._policy, self.path)
+            takes_away = policy != self._policy
+        else:
+            policy = edit.policy
+            takes_away = edit.drops_keys_of(self._settled) or bool(self._settled.problem)
+        if not _stays_unchanged(edit, _REMOVAL_SECONDS if takes_away else _EDIT_SECONDS):
+            return
+        if edit.problem:
+            exception = ", but without the access that the file does not clearly give" if takes_away else ""
+            warn(f"{edit.problem} Keeping the last good policy{exception}.")
+        self._policy = policy
+        self._settled = edit
 
-    def _watch(self, path: Path) -> None:
-        """Call it before reading the file, so that an edit during the reading is noticed."""
-        self._stamps[path] = _stamp(path)
+
+def _stays_unchanged(edit: Chain, seconds: float) -> bool:
+    """Wait until the files have been the same for this long. False as soon as one changes."""
+    while not edit.is_stale():
+        if edit.seconds_watched() >= _EDIT_SECONDS and edit.seconds_unchanged() >= seconds:
+            return True
+        time.sleep(_POLL_SECONDS)
+    return False
 
 
 def active_policy(choice: str | None = None, home: Path | None = None) -> Policy:
@@ -99,45 +106,3 @@ def active_policy(choice: str | None = None, home: Path | None = None) -> Policy
 @lru_cache(_REMEMBERED_POLICIES)
 def _shared(choice: str | None, home: Path) -> LivePolicy:
     return LivePolicy(choice, home)
-
-
-def as_values(value: Any, leaf: Callable[[Any], Any] = lambda value: value) -> Any:
-    """A policy as the dicts and lists that its file would hold."""
-    if isinstance(value, msgspec.Struct):
-        value = dict(zip(value.__struct_encode_fields__, msgspec.structs.astuple(value), strict=True))
-    if isinstance(value, dict):
-        return {key: as_values(item, leaf) for key, item in value.items() if item is not None}
-    if isinstance(value, list):
-        return [as_values(item, leaf) for item in value]
-    return leaf(value)
-
-
-def _locate(name: str, folder: Path) -> Path:
-    """A preset's file, or the file of that name as seen from a folder. It need not exist."""
-    return PRESETS.get(name.lower()) or folder / Path(name).expanduser()
-
-
-def _not_found(name: str) -> str:
-    return f"{name} is neither a file nor a preset. {nearest(name, PRESETS)}"
-
-
-def _merge(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
-    """Mappings merge key by key; lists, single values, and each upstream and token replace."""
-    merged = dict(base)
-    for key, value in over.items():
-        if not isinstance(base.get(key), dict):
-            merged[key] = value
-        elif key in _REPLACED_WHOLE:
-            merged[key] = base[key] | value
-        else:
-            merged[key] = _merge(base[key], value)
-    return merged
-
-
-def _stamp(path: Path) -> object:
-    """Changes when the file does, even under a copy that keeps its times; None while there is no file."""
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino

@@ -1,9 +1,10 @@
 """The policy's types. presets/default.yaml is generated from their defaults, so that start-up needs no YAML."""
 
 from fnmatch import fnmatchcase
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from msgspec import Meta, Struct, field
+from msgspec.structs import asdict
 
 from ctxledger.policies.units import DAY, Count, Duration, Size
 
@@ -162,6 +163,9 @@ class Token(Section, frozen=True):
     token: Annotated[str, about("The bearer token; ${VAR} is expanded")]
     upstreams: Annotated[list[str], about("Globs over the upstreams that it may use; none by default")] = []
 
+    def may_use(self, upstream: str) -> bool:
+        return any(fnmatchcase(upstream, glob) for glob in self.upstreams)
+
 
 class HttpPolicy(Section, frozen=True):
     """For `serve --transport http` and `sse`."""
@@ -185,7 +189,16 @@ class Host(Section, frozen=True):
     max_chars: Chars | None = None
     max_tokens: Tokens | None = None
     max_bytes: Bytes | None = None
-    shell: Annotated[bool, about("The model can run commands, so notices give the spill's path")] = False
+    shell: Annotated[bool | None, about("The model can run commands, so notices give the spill's path")] = None
+
+
+class HostTraits(NamedTuple):
+    """What all the entries that match one host say together."""
+
+    max_chars: int | None = None
+    max_tokens: int | None = None
+    max_bytes: int | None = None
+    shell: bool = False
 
 
 KNOWN_HOSTS = {
@@ -212,13 +225,26 @@ class Policy(Section, frozen=True):
     ledger: LedgerPolicy = LedgerPolicy()
     hosts: Annotated[dict[str, Host], about("By a glob over clientInfo.name")] = field(default_factory=KNOWN_HOSTS.copy)
 
-    def host(self, name: str) -> Host:
-        # Later entries come from the user's file, so they win over the presets'.
-        for glob, host in reversed(self.hosts.items()):
-            if fnmatchcase(name.lower(), glob.lower()):
-                return host
-        return _UNKNOWN_HOST
+    def host(self, name: str) -> HostTraits:
+        """Later entries win, field by field, but the user's globs can only lower a built-in entry's limits."""
+        traits: dict[str, Any] = {}
+        built_in: dict[str, Any] = {}
+        for glob, entry in self._entries_for(name):
+            given = {key: value for key, value in asdict(entry).items() if value is not None}
+            if glob in KNOWN_HOSTS:
+                built_in |= given
+            elif glob.lower() != name.lower():
+                limits = (given.keys() & built_in.keys()) - {"shell"}
+                given |= {key: min(given[key], built_in[key]) for key in limits}
+            traits |= given
+        return HostTraits(**traits)
+
+    def knows_host(self, name: str) -> bool:
+        """Whether an entry is about this host. One of wildcards alone, such as "*", is about none."""
+        return any(glob.strip("*?") for glob, _ in self._entries_for(name))
+
+    def _entries_for(self, name: str) -> list[tuple[str, Host]]:
+        return [(glob, entry) for glob, entry in self.hosts.items() if fnmatchcase(name.lower(), glob.lower())]
 
 
 _NO_RULE = Rule(match="*")
-_UNKNOWN_HOST = Host()

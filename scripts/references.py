@@ -5,7 +5,7 @@ import os
 import sys
 from pathlib import Path
 
-from ctxledger.policies.export import schema, to_yaml
+from ctxledger.policies.export import schema, to_values, to_yaml
 from ctxledger.policies.model import Policy
 from ctxledger.server.cli import COMMANDS, build_parser
 from ctxledger.server.serve.toolset import INSTRUCTIONS, TOOLS
@@ -72,10 +72,16 @@ def commands():
     return lines
 
 
+def default_of(field):
+    default = field.get("default", "")
+    if default and isinstance(default, dict):  # too long for a cell
+        return "[the default preset's](../../policies/presets/default.yaml)"
+    return "" if default == "" else f"`{json.dumps(default)}`".replace('"', "")
+
+
 def keys(section, prefix=""):
     for name, field in section.get("properties", {}).items():
-        default = f"`{json.dumps(field['default'])}`".replace('"', "") if "default" in field else ""
-        yield row(f"`{prefix}{name}`", type_of(field), default, field.get("description", ""))
+        yield row(f"`{prefix}{name}`", type_of(field), default_of(field), field.get("description", ""))
         yield from keys(field, f"{prefix}{name}.")
         yield from keys(field.get("items", {}), f"{prefix}{name}[].")
         yield from keys(field.get("additionalProperties") or {}, f"{prefix}{name}.NAME.")
@@ -97,7 +103,7 @@ FILES = {
     "docs/reference/tools.md": tools,
     "docs/reference/commands.md": commands,
     "docs/reference/policy.md": policy,
-    "policies/presets/default.yaml": lambda: [f"# {GENERATED}", to_yaml(Policy()).rstrip()],
+    "policies/presets/default.yaml": lambda: [f"# {GENERATED}", to_yaml(to_values(Policy())).rstrip()],
 }
 
 if __name__ == "__main__":

@@ -73,7 +73,6 @@ hosts:
     shell: true
   claude-ai:
     max_bytes: 900KB
-    shell: false
   cursor*:
     shell: true
   windsurf*:

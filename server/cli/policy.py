@@ -1,13 +1,17 @@
 import argparse
 import json
+from typing import Any
 
-from ctxledger.policies.export import schema, to_yaml
+from ctxledger.policies.export import schema, to_values, to_yaml
 from ctxledger.policies.loader import LivePolicy
 from ctxledger.server.cli import say
+from ctxledger.tools.text.masking import masked
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("action", choices=["check", "show", "schema"], help="show prints it with `extends` applied")
+    parser.add_argument(
+        "action", choices=["check", "show", "schema"], help="show prints it with `extends` applied and secrets hidden"
+    )
     parser.add_argument("file", nargs="?", metavar="FILE|PRESET", help="default: the policy in use")
 
 
@@ -17,8 +21,15 @@ def run(args: argparse.Namespace) -> None:
         return
     policy = LivePolicy(args.file or args.policy)
     if args.action == "show":
-        say(to_yaml(policy.current()))
+        say(to_yaml(_without_secrets(to_values(policy.current()))))
     elif policy.path.exists():
         say(f"{policy.path}: ok")
     else:
         say(f"No file at {policy.path}; the default applies.")
+
+
+def _without_secrets(values: dict[str, Any]) -> dict[str, Any]:
+    for entries in (values["upstreams"], values["http"]["tokens"]):
+        for name, entry in entries.items():
+            entries[name] = masked(entry)
+    return values

@@ -3,7 +3,8 @@
 import asyncio
 import signal
 import socket
-from typing import Any, NamedTuple
+from contextlib import AsyncExitStack
+from typing import Any
 
 import anyio
 import uvicorn
@@ -11,26 +12,72 @@ from anyio.abc import TaskGroup, TaskStatus
 from mcp.server.sse import SseServerTransport
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
+from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
 from starlette.responses import JSONResponse
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ctxledger.policies.errors import LedgerError, warn
-from ctxledger.policies.loader import LivePolicy
+from ctxledger.policies.loader import CUT_SECONDS, LivePolicy
 from ctxledger.policies.model import Policy
 from ctxledger.server import VERSION
 from ctxledger.server.sdk.server import SdkServer
-from ctxledger.server.serve.access import Access, OwnerToken, bracketed, owner_token
+from ctxledger.server.serve.access import OWNER, Access, OwnerToken, bracketed, owner_token
 
 _ENDPOINTS = {"http": "/mcp", "sse": "/sse"}
 _SSE_MESSAGES = "/messages"
 _SHUTDOWN_SECONDS = 3
 _BACKLOG = 1024
+_WATCH_SECONDS = 0.5
+_HOLD_POLL_SECONDS = 0.02
+_LONGEST_HOLD_SECONDS = 3 * CUT_SECONDS
+_EXPOSED_HEADERS = ("Mcp-Session-Id", "Mcp-Protocol-Version", "WWW-Authenticate", "Retry-After")
 
 
-class _Tenant(NamedTuple):
-    server: SdkServer
-    app: ASGIApp
+class _Tenant:
+    """The server of one token, and the requests that are open on it."""
+
+    def __init__(self, server: SdkServer, token: str | None) -> None:
+        self.server = server
+        self.token = token
+        self._app: ASGIApp
+        self._revoked = anyio.Event()
+        self._requests: set[anyio.CancelScope] = set()
+
+    async def run(self, transport: str, max_request: int, *, task_status: TaskStatus[None]) -> None:
+        """Serve until the token is revoked."""
+        async with AsyncExitStack() as stack:
+            if transport == "sse":
+                self._app = _sse(self.server, max_request)
+            else:
+                manager = StreamableHTTPSessionManager(self.server, max_request_body_size=max_request)
+                await stack.enter_async_context(manager.run())
+                self._app = manager.handle_request
+            task_status.started()
+            await self._revoked.wait()
+        await self.server.gateway.close()
+
+    def revoke(self) -> None:
+        self._revoked.set()
+        for request in self._requests:
+            request.cancel()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        has_answered = False
+
+        async def answer(message: Message) -> None:
+            nonlocal has_answered
+            has_answered = True
+            await send(message)
+
+        with anyio.CancelScope() as request:
+            self._requests.add(request)
+            try:
+                await self._app(scope, receive, answer)
+            finally:
+                self._requests.remove(request)
+        if request.cancel_called and not has_answered:  # otherwise uvicorn closes the unfinished stream
+            await _unauthorized()(scope, receive, send)
 
 
 class _App:
@@ -43,58 +90,85 @@ class _App:
         self._tasks = tasks
         self._opening = asyncio.Lock()
         self._followed: Policy | None = None
+        # Only allowed origins get this far. Any header is allowed, since Mcp-Param-* is a family of names.
+        self._with_cors = CORSMiddleware(
+            self._route,
+            allow_origin_regex=".*",
+            allow_methods=("GET", "POST", "DELETE"),
+            allow_headers=("*",),
+            allow_private_network=True,
+            expose_headers=_EXPOSED_HEADERS,
+        )
         self._follow_policy()
+
+    async def watch_policy(self) -> None:
+        """A revoked token's streams must close even if no request comes."""
+        while True:
+            await anyio.sleep(_WATCH_SECONDS)
+            if self.tenants.keys() - {OWNER}:
+                await anyio.to_thread.run_sync(self._live.current)  # it may wait for an edit to settle
+                self._follow_policy()
 
     def _follow_policy(self) -> None:
         policy = self._live.current()
-        if policy is self._followed:
-            return
-        self._followed = policy
-        self._access = Access(policy.http, self._address, self._owner)
-        settings = TransportSecuritySettings(allowed_hosts=self._access.hosts, allowed_origins=self._access.origins)
-        self._security = TransportSecurityMiddleware(settings)
-        for tenant in self.tenants.values():  # a revoked token's upstreams stop now
-            tenant.server.follow_policy()
+        is_new = policy is not self._followed
+        if is_new:
+            self._followed = policy
+            self._access = Access(policy.http, self._address, self._owner)
+            settings = TransportSecuritySettings(allowed_hosts=self._access.hosts, allowed_origins=self._access.origins)
+            self._security = TransportSecurityMiddleware(settings)
+        for holder, tenant in list(self.tenants.items()):
+            if tenant.token != self._access.token_of(holder):
+                self.tenants.pop(holder).revoke()
+            elif is_new:
+                tenant.server.follow_policy()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self._follow_policy()
+        refusal = await self._security.validate_request(Request(scope))
+        await (refusal or self._with_cors)(scope, receive, send)
+
+    async def _route(self, scope: Scope, receive: Receive, send: Send) -> None:
         app = await self._app_for(Request(scope))
         await app(scope, receive, send)
 
     async def _app_for(self, request: Request) -> ASGIApp:
-        if refusal := await self._security.validate_request(request):
-            return refusal
         path, endpoint = request.scope["path"].rstrip("/"), _ENDPOINTS[self._transport]
         if path == "/health":
             return JSONResponse({"status": "ok", "version": VERSION})
-        holder = self._access.holder(request.headers.get("authorization", ""))
+        authorization = request.headers.get("authorization", "")
+        is_guest = self._access.holder(authorization) not in (None, OWNER)
+        if is_guest and not await self._policy_settles():
+            return JSONResponse({"error": "The policy is being rewritten. Try again."}, 503, {"Retry-After": "1"})
+        holder = self._access.holder(authorization)
         if holder is None:
-            challenge = {"WWW-Authenticate": "Bearer"}
-            return JSONResponse({"error": "Send the header Authorization: Bearer TOKEN."}, 401, challenge)
+            return _unauthorized()
         if path == endpoint or (self._transport == "sse" and path == _SSE_MESSAGES):
-            return (await self._tenant(holder)).app
+            return await self._tenant(holder, self._access.token_of(holder))
         return JSONResponse({"error": f"The endpoint is {endpoint}."}, 404)
 
-    async def _tenant(self, holder: str) -> _Tenant:
+    async def _policy_settles(self) -> bool:
+        """During a save nobody can tell whether a token stays, so its new requests wait."""
+        with anyio.move_on_after(_LONGEST_HOLD_SECONDS):
+            while not self._live.is_settled:
+                await anyio.sleep(_HOLD_POLL_SECONDS)
+                self._follow_policy()
+            return True
+        return False
+
+    async def _tenant(self, holder: str, token: str | None) -> ASGIApp:
         if holder not in self.tenants:
             async with self._opening:
                 if holder not in self.tenants:
-                    self.tenants[holder] = await self._open(holder)
-        return self.tenants[holder]
-
-    async def _open(self, holder: str) -> _Tenant:
-        server = SdkServer(self._live, is_local=False, guest=holder)
-        max_request = self._live.current().http.max_request
-        if self._transport == "sse":
-            return _Tenant(server, _sse(server, max_request))
-        return _Tenant(server, await self._tasks.start(_streamable, server, max_request))
+                    tenant = _Tenant(SdkServer(self._live, is_local=False, guest=holder), token)
+                    await self._tasks.start(tenant.run, self._transport, self._live.current().http.max_request)
+                    self.tenants[holder] = tenant
+        is_still_valid = token == self._access.token_of(holder)  # an edit may have come while it opened
+        return self.tenants[holder] if is_still_valid else _unauthorized()
 
 
-async def _streamable(server: SdkServer, max_request: int, *, task_status: TaskStatus[ASGIApp]) -> None:
-    manager = StreamableHTTPSessionManager(server, max_request_body_size=max_request)
-    async with manager.run():
-        task_status.started(manager.handle_request)
-        await anyio.sleep_forever()
+def _unauthorized() -> JSONResponse:
+    return JSONResponse({"error": "Send the header Authorization: Bearer TOKEN."}, 401, {"WWW-Authenticate": "Bearer"})
 
 
 def _sse(server: SdkServer, max_request: int) -> ASGIApp:
@@ -139,6 +213,7 @@ async def serve_http(policy: LivePolicy, transport: str, address: str, port: int
         signal.signal(signum, lambda *_: None)  # uvicorn raises it again once it has stopped
     async with anyio.create_task_group() as tasks:
         app = _App(policy, transport, address, owner, tasks)
+        tasks.start_soon(app.watch_policy)
         url = f"http://{bracketed(address)}:{listener.getsockname()[1]}{_ENDPOINTS[transport]}"
         warn(f"serving {url}; the token is in {owner.place}")
         await _Uvicorn(app).serve([listener])

@@ -1,6 +1,5 @@
 """The SDK's server, answering with a `Gateway`."""
 
-import json
 from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any
@@ -15,15 +14,14 @@ from mcp_types.methods import validate_client_request
 from ctxledger.policies.errors import LedgerError
 from ctxledger.policies.loader import LivePolicy
 from ctxledger.server import VERSION
-from ctxledger.server.sdk.session import SdkRequest, is_greeted
+from ctxledger.server.sdk.session import SdkRequest, is_greeted, writable
 from ctxledger.server.sdk.specification import SdkSpecification
 from ctxledger.server.sdk.stdio import stdio_streams
 from ctxledger.server.serve.gateway import Gateway
 from ctxledger.server.serve.request import Handler, HostRequest
 from ctxledger.server.wire import revisions
 from ctxledger.server.wire.messages import INTERNAL_ERROR, RESOURCE_UPDATED, RpcError
-from ctxledger.tools.text.jsonvalues import Json, dig, to_json
-from ctxledger.tools.text.unicode import sendable
+from ctxledger.tools.text.jsonvalues import Json, dig
 
 _LIST_CHANGES: dict[str, subscriptions.ServerEvent] = {
     "notifications/tools/list_changed": subscriptions.ToolsListChanged(),
@@ -65,12 +63,10 @@ class SdkServer(Server[Any]):
         try:
             result = await handler(request)
         except RpcError as error:
-            raise MCPError(error.code, error.message, error.data) from None
+            raise MCPError(error.code, writable(ctx, error.message), writable(ctx, error.data)) from None
         except LedgerError as error:
-            raise MCPError(INTERNAL_ERROR, str(error)) from None
-        if not self.gateway.audience.is_local:
-            result = _valid_unicode(result)
-        return revisions.served_result(request.era, request.method, result)
+            raise MCPError(INTERNAL_ERROR, writable(ctx, str(error))) from None
+        return revisions.served_result(request.era, request.method, writable(ctx, result))
 
     def _handler_for(self, context: ServerRequestContext[Any, Any]) -> Handler | None:
         handler = self.gateway.handler_for(context.method)
@@ -98,12 +94,6 @@ class SdkServer(Server[Any]):
             await self._bus.publish(subscriptions.ResourceUpdated(uri=str(dig(params, "uri"))))
         elif method in _LIST_CHANGES:
             await self._bus.publish(_LIST_CHANGES[method])
-
-
-def _valid_unicode(result: Json) -> Json:
-    """The SDK's HTTP writer would drop a result with a lone surrogate."""
-    text = to_json(result)
-    return result if sendable(text) == text else dict(json.loads(text.encode("utf-8", "replace")))
 
 
 async def serve_stdio(policy: LivePolicy) -> None:

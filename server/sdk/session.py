@@ -3,24 +3,39 @@
 This file alone touches the SDK's private attributes; pyproject.toml pins its minor version.
 """
 
+import json
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from mcp import MCPError
-from mcp.server.connection import Connection
 from mcp.server.context import ServerRequestContext
 
 from ctxledger.server.serve.request import Ask, Session
 from ctxledger.server.wire import revisions
 from ctxledger.server.wire.messages import RpcError
-from ctxledger.tools.text.jsonvalues import Json
+from ctxledger.tools.text.jsonvalues import Json, to_json
+from ctxledger.tools.text.unicode import sendable
 
 _SESSION = "ctxledger/session"
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def is_greeted(context: ServerRequestContext[Any]) -> bool:
     return context.session._connection.initialize_accepted
+
+
+def writable(context: ServerRequestContext[Any], value: Any) -> Any:
+    """The SDK's HTTP writers drop a message with a lone surrogate, so there it is spelled out, as a page spells it."""
+    return value if context.request is None else _spelled_out(value)
+
+
+def _spelled_out(value: Any) -> Any:
+    text = to_json(value)
+    if sendable(text) == text:
+        return value
+    return json.loads(_SURROGATE.sub(lambda match: "\\" + sendable(match[0]), text))
 
 
 class SdkRequest:
@@ -33,7 +48,7 @@ class SdkRequest:
         self.params: Json = dict(context.params or {})
         self.era = revisions.era_of_revision(context.protocol_version)
         self.host = client.client_info.name if client else "unknown"
-        self.session = _session_of(self._connection, on_leaving) if self.era.has_sessions else None
+        self.session = _session_of(context, on_leaving) if self.era.has_sessions else None
 
     @property
     def sender(self) -> object:
@@ -51,18 +66,25 @@ class SdkRequest:
         return self.session.least_log_level if self.session else revisions.stated_log_level(self.params)
 
     async def ask(self, method: str, params: Any) -> Json:
-        return await _ask(self._channel.send_raw_request, method, params)
+        return await _ask(self._channel.send_raw_request, method, writable(self._context, params))
 
     async def notify(self, method: str, params: Any) -> None:
-        await self._channel.notify(method, params)
+        await self._channel.notify(method, writable(self._context, params))
 
 
-def _session_of(connection: Connection, on_leaving: Callable[[Session], None]) -> Session:
+def _session_of(context: ServerRequestContext[Any], on_leaving: Callable[[Session], None]) -> Session:
+    connection = context.session._connection
     session: Session | None = connection.state.get(_SESSION)
     if session is None:
-        session = connection.state[_SESSION] = Session(partial(_ask, connection.send_raw_request), connection.notify)
+        ask, notify = partial(_ask, connection.send_raw_request), connection.notify
+        session = Session(ask, notify) if context.request is None else Session(_spelling(ask), _spelling(notify))
+        connection.state[_SESSION] = session
         connection.exit_stack.callback(on_leaving, session)
     return session
+
+
+def _spelling(send: Callable[[str, Any], Any]) -> Callable[[str, Any], Any]:
+    return lambda method, params: send(method, _spelled_out(params))
 
 
 async def _ask(send: Ask, method: str, params: Any) -> Json:

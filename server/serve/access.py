@@ -54,6 +54,9 @@ class Access:
             raise LedgerError("It is empty, or the same as another.")
         self._tokens[name] = token
 
+    def token_of(self, holder: str) -> str | None:
+        return self._tokens.get(holder)
+
     def holder(self, authorization: str) -> str | None:
         """Whose token an Authorization header has, if anyone's."""
         scheme, _, given = authorization.partition(" ")

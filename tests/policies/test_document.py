@@ -49,3 +49,21 @@ def test_an_anchor_can_be_merged_in_and_overridden(policy):
 def test_a_file_from_windows_is_read(policy):
     policy("\ufeffspill:\r\n  max_chars: 900\r\n")
     assert LivePolicy().current().spill.max_chars == 900
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "http: {tokens: {ann: {token:CANARY}}}",
+        "http: {tokens: {ann: {token: a,CANARY}}}",
+        "http: {tokens: {CANARY: ann}}",
+        "http: {tokens: {ann: {token: *CANARY}}}",
+        "upstreams: {a: {command: x, env: {{CANARY}}}}",
+        "upstreams: {a: {command: x, env: {K=CANARY, K=CANARY}}}",
+    ],
+)
+def test_an_error_quotes_no_secret(policy, text):
+    policy(text)
+    with pytest.raises(LedgerError) as error:
+        LivePolicy()
+    assert "CANARY" not in str(error.value)

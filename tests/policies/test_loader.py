@@ -41,7 +41,7 @@ def test_a_policy_that_is_written_later_is_picked_up(policy):
     assert active_policy().spill.max_chars == 900
 
 
-@pytest.mark.parametrize("broken", ["spill: [", "", "extends: missing.yaml"])
+@pytest.mark.parametrize("broken", ["spill: [", "extends: missing.yaml"])
 def test_a_broken_edit_keeps_the_last_good_policy_and_says_so(policy, capsys, broken):
     live = LivePolicy(str(policy("spill: {max_chars: 900}")))
     policy(broken)

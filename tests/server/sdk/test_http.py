@@ -2,7 +2,8 @@
 
 import json
 import subprocess
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,10 +20,11 @@ from support.waiting import descendants, listener, survivors
 
 PATHS = {"http": "/mcp", "sse": "/sse"}
 POST_PATHS = {"http": "/mcp", "sse": "/messages/"}
+APP = "https://app.example"
 TOKENS = {"ann": {"token": "${ANN}", "upstreams": ["a"]}, "bo": {"token": "bo-secret"}}
 POLICY = {
     "upstreams": {"a": upstream(SCRIPTED)},
-    "http": {"tokens": TOKENS, "max_request": "200KB"},
+    "http": {"tokens": TOKENS, "max_request": "200KB", "allowed_origins": [APP]},
     "hosts": {"*": {"shell": True}},  # on stdio, such a host is told a spill's path
 }
 
@@ -95,6 +97,25 @@ class TestAccess:
     def test_an_unknown_origin_is_refused(self, server):
         assert httpx2.get(server.url, headers=server.owner | {"Origin": "https://other.example"}).status_code == 403
 
+    def test_an_allowed_origins_preflight_needs_no_token(self, server):
+        wanted = "authorization, mcp-session-id, mcp-param-region"
+        asked = {"Access-Control-Request-Method": "POST", "Access-Control-Request-Headers": wanted}
+        reply = httpx2.options(server.url, headers=asked | {"Origin": APP})
+        assert reply.status_code == 200
+        assert reply.headers["access-control-allow-origin"] == APP
+        assert reply.headers["access-control-allow-headers"] == wanted
+
+    def test_an_allowed_origin_may_read_the_session_header(self, server):
+        reply = httpx2.post(server.url, headers=server.owner | {"Origin": APP}, json={})
+        assert reply.headers["access-control-allow-origin"] == APP
+        assert "Mcp-Session-Id" in reply.headers["access-control-expose-headers"]
+
+    @pytest.mark.parametrize("method", ["OPTIONS", "POST"])
+    def test_an_unknown_origin_gets_no_cors_header(self, server, method):
+        headers = {"Origin": "https://other.example", "Access-Control-Request-Method": "POST"}
+        reply = httpx2.request(method, server.url, headers=headers)
+        assert [name for name in reply.headers if name.startswith("access-control")] == []
+
     def test_a_request_over_the_limit_is_refused(self, server):
         url = server.origin + POST_PATHS[server.transport]
         assert httpx2.post(url, headers=server.owner, json=["x" * 210_000]).status_code == 413
@@ -128,6 +149,10 @@ class TestTokens:
     async def test_a_token_reads_its_own_spill(self, guests):
         id = pointer(await spill(guests.ann))
         assert "entry number 1 " in await call_text(guests.ann, "spill_read", id=id)
+
+    async def test_a_lone_surrogate_is_spelled_out(self, guests):
+        reply = '{"jsonrpc":"2.0","id":$ID,"result":{"content":[{"type":"text","text":"a\\ud800b"}]}}\n'
+        assert await call_text(guests.ann, "tool_call", name="a/do", arguments={"raw": [[reply, 1]]}) == "a\\ud800b"
 
     async def test_a_notice_gives_no_path(self, guests, tmp_path_factory):
         assert str(tmp_path_factory.getbasetemp()) not in await spill(guests.ann)
@@ -163,6 +188,50 @@ async def test_removing_a_token_locks_out_its_holder_alone_and_stops_its_upstrea
         assert survivors(upstreams) == []
         async with connect(server, "bo-secret") as bo:
             assert "No spills" in await call_text(bo, "spill_read")
+
+
+@contextmanager
+def open_stream(server, token):
+    headers = bearer(token) | {"Accept": "application/json, text/event-stream"}
+    if server.transport == "http":
+        params = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "h", "version": "1"}}
+        greeting = {"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": params}
+        headers["Mcp-Session-Id"] = httpx2.post(server.url, headers=headers, json=greeting).headers["mcp-session-id"]
+    with httpx2.stream("GET", server.url, headers=headers, timeout=10) as stream:
+        assert stream.status_code == 200
+        yield stream
+
+
+@pytest.mark.parametrize(("transport", "text"), [("http", ""), ("sse", "spil: {}")])
+def test_a_token_that_is_gone_from_an_empty_or_broken_file_loses_its_stream(tmp_path, transport, text):
+    with serving(transport, tmp_path, POLICY, ANN="ann-secret") as server, open_stream(server, "bo-secret") as stream:
+        write_policy(server.home / "policy.yaml", text)
+        with suppress(httpx2.RemoteProtocolError):  # a stream that stayed open would time out
+            stream.read()
+        assert httpx2.get(server.url, headers=bearer("bo-secret")).status_code == 401
+
+
+@pytest.mark.anyio
+async def test_a_save_ends_no_call_and_restarts_only_the_upstream_that_changed(tmp_path):
+    replies = []
+
+    async def call(client, name, **arguments):
+        replies.append(await call_text(client, "tool_call", name=name, arguments=arguments))
+
+    def policy(value):
+        upstreams = {"a": upstream(SCRIPTED), "b": upstream(SCRIPTED, env={"V": value})}
+        return {"upstreams": upstreams, "http": {"tokens": {"ann": {"token": "t", "upstreams": ["*"]}}}}
+
+    with serving("http", tmp_path, policy("old")) as server:
+        async with connect(server, "t") as ann, anyio.create_task_group() as tasks:
+            await call(ann, "b/do", env="V")
+            tasks.start_soon(partial(call, ann, "a/do", sleep=1.5, text="finished"))
+            await anyio.sleep(0.5)
+            (server.home / "policy.yaml").unlink()
+            tasks.start_soon(partial(call, ann, "b/do", env="V"))
+            await anyio.sleep(0.3)
+            write_policy(server.home / "policy.yaml", policy("new"))
+    assert sorted(replies) == ["finished", "new", "old"]
 
 
 @pytest.mark.anyio
