@@ -84,6 +84,37 @@ def test_a_corrupt_spill_index_is_rebuilt(home):
     assert cli("read", id).endswith("kept\n")
 
 
+INDEX_LOSSES = {
+    "deleted": lambda index: index.unlink(),
+    "deleted with its log": lambda index: [file.unlink() for file in index.parent.glob("index.db*")],
+    "emptied": lambda index: os.truncate(index, 0),
+    "cut short": lambda index: os.truncate(index, 5000),
+}
+each_loss = pytest.mark.parametrize("lose", INDEX_LOSSES.values(), ids=list(INDEX_LOSSES))
+
+
+@each_loss
+def test_a_lost_index_is_rebuilt(home, lose):
+    id = pointer(cli("spill", stdin=b"kept"))
+    lose(home / "spills/index.db")
+    assert cli("read", id, "--raw") == "kept"
+
+
+@posix_only
+@each_loss
+@pytest.mark.parametrize("first_to_notice", ["running", "new"])
+def test_an_index_that_is_lost_under_a_running_process_is_rebuilt(launch, home, lose, first_to_notice):
+    host = launch(*WRAP)
+    notice = host.text("do", text=numbered(4000))
+    lose(home / "spills/index.db")
+    if first_to_notice == "new":
+        assert cli("read", pointer(notice), "--raw") == numbered(4000)
+    assert "entry number 1 " in text_of(host.call("spill_read", id=pointer(notice), limit=1))
+    later = pointer(host.text("do", text=numbered(5000)))
+    assert cli("read", later, "--raw") == numbered(5000)
+    assert cli("read", pointer(notice), "--raw") == numbered(4000)
+
+
 def test_corrupt_memory_is_named_and_left_as_it_is(home):
     cli("memory", "add", "x")
     corrupt(home / "memory.db")
@@ -133,6 +164,12 @@ class TestTheFirstFormat:
         (listed,) = caller.store.recent(origin.host, origin.project, caller.policy.spill, 10)
         assert (listed.id, listed.subject) == (file.stem, "")
 
+    def test_its_spills_outlast_a_process_with_a_short_policy(self, home, policy):
+        (file,) = home.glob("spills/*.txt")
+        policy("spill: {keep_for: 1s, max_store: 1}")
+        cli("spill", stdin=b"other")
+        assert cli("read", file.stem, "--raw") == "kept 保留"
+
     def test_its_ledger_is_reported(self):
         assert json.loads(cli("report", "--json", "--days", 99999))["total"]["spills"] == 1
 
@@ -157,7 +194,7 @@ def test_a_spill_that_is_pruned_during_a_read_is_read_whole():
 
 
 def test_twenty_processes_share_a_store_while_it_prunes_and_some_are_killed(launch, policy, home):
-    policy("spill: {max_store: 3MB}")
+    policy("spill: {keep_for: 1s}")
 
     def spill_and_be_killed(number):
         host = launch(*WRAP)
@@ -174,10 +211,9 @@ def test_twenty_processes_share_a_store_while_it_prunes_and_some_are_killed(laun
 
     with ThreadPoolExecutor(20) as pool:
         list(pool.map(spill_and_be_killed, range(20)))
-    for draft in home.glob("spills/drafts/*"):
-        os.utime(draft, (0, 0))  # only old drafts count as abandoned
-    guard(numbered(4000))
-    assert sum(file.stat().st_size for file in home.glob("spills/*.txt")) <= 3_000_000
+    store = Caller().store
+    store.prune(Caller().policy.spill)
+    assert store.usage().bytes == sum(file.stat().st_size for file in home.glob("spills/*.txt"))
     cli("purge", "--all")
     assert list(home.glob("spills/*.txt")) == []
     assert list(home.glob("spills/drafts/*")) == []

@@ -2,6 +2,7 @@
 
 import atexit
 import queue
+import sqlite3
 import threading
 import time
 from collections.abc import Callable
@@ -11,7 +12,9 @@ from typing import NamedTuple
 
 from ctxledger.policies.errors import LedgerError, warn
 from ctxledger.tools.core.caller import Caller
+from ctxledger.tools.storage.clock import CLOCK_TABLE, tick
 from ctxledger.tools.storage.database import CorruptError, Database
+from ctxledger.tools.storage.retention import UNKNOWN_TERMS
 from ctxledger.tools.text.unicode import encode, sendable
 from ctxledger.tools.text.wording import clip
 from ctxledger.tools.tokens.estimate import estimate_tokens
@@ -28,7 +31,9 @@ _MIGRATIONS = [
     [
         """CREATE TABLE totals(day TEXT, kind TEXT, tool TEXT, count INT, whole INT, sent INT, largest INT,
            PRIMARY KEY(day, kind, tool)) WITHOUT ROWID"""
-    ]
+    ],
+    # A day's name comes from the system's clock, which may be wrong, so the ledger's own clock says when it goes.
+    [CLOCK_TABLE, "CREATE TABLE days(day TEXT PRIMARY KEY, expires REAL) WITHOUT ROWID"],
 ]
 _ADD = """INSERT INTO totals VALUES(?,?,?,1,?,?,?) ON CONFLICT DO UPDATE SET count = count + 1,
           whole = whole + excluded.whole, sent = sent + excluded.sent, largest = max(largest, excluded.largest)"""
@@ -103,16 +108,27 @@ def _write_forever() -> None:
 
 
 def _write(home: Path, batch: list[_Pending]) -> None:
-    now = time.time()
+    today = _day_of(time.time())
     rows = []
     for pending in batch:
         event = pending.make_event()
         tool = sendable(clip(event.tool, _LONGEST_TOOL_NAME))
-        rows.append((_day_of(now), event.kind, tool, event.whole, event.sent, event.chars))
-    oldest_kept = _day_of(now - batch[-1].caller.policy.ledger.keep_for)
+        rows.append((today, event.kind, tool, event.whole, event.sent, event.chars))
+    keep_for = max(pending.caller.policy.ledger.keep_for for pending in batch)
     with ledger_at(home).transaction() as db:
         db.executemany(_ADD, rows)
-        db.execute("DELETE FROM totals WHERE day < ?", (oldest_kept,))
+        _prune(db, today, keep_for)
+
+
+def _prune(db: sqlite3.Connection, today: str, keep_for: float) -> None:
+    """A day is kept for the longest time that any of its writers asked. One from format 1 starts its time here."""
+    now = tick(db)
+    extend = "INSERT INTO days VALUES(?,?) ON CONFLICT DO UPDATE SET expires = max(expires, excluded.expires)"
+    db.execute(extend, (today, now + keep_for))
+    unknown_expires = now + max(keep_for, UNKNOWN_TERMS.keep_for)
+    db.execute("INSERT OR IGNORE INTO days SELECT DISTINCT day, ? FROM totals", (unknown_expires,))
+    db.execute("DELETE FROM totals WHERE day IN (SELECT day FROM days WHERE expires < ?)", (now,))
+    db.execute("DELETE FROM days WHERE expires < ?", (now,))
 
 
 def _day_of(moment: float) -> str:

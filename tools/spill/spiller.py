@@ -63,8 +63,16 @@ class Spiller:
     ) -> str:
         """As `notice`, but content that cannot be stored is cut. `notice_share` is of a notice's usual length."""
         limits = limits or self.limits
+        notice_limits = limits.lower(int(MAX_CHARS * notice_share))
         try:
-            return self.notice(chunks(), limits.lower(int(MAX_CHARS * notice_share)), on_stored)
+            try:
+                return self.notice(chunks(), notice_limits, on_stored)
+            except (OSError, LedgerError) as error:
+                if not isinstance(error.__cause__ or error, OSError):
+                    raise  # such as a locked index, for which a second wait would be as long
+            # The disk may be full of spills that are due, or a purge may have taken the draft.
+            self.caller.store.prune(self.caller.policy.spill, self._made)
+            return self.notice(chunks(), notice_limits, on_stored)
         except (OSError, LedgerError) as error:
             warn(f"could not store a result of {self.origin.tool}, so it was cut: {error}")
             return _head_and_tail(iter(chunks()), limits)

@@ -1,85 +1,34 @@
 """Spills on disk: one read-only file each, named by content, and an index shared by every process."""
 
-import os
 import re
-import sqlite3
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import contextmanager, suppress
-from functools import cache
+from contextlib import AbstractContextManager, closing, suppress
+from functools import cache, partial
+from itertools import islice
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from ctxledger.policies.errors import LedgerError, warn
 from ctxledger.policies.model import SpillPolicy
-from ctxledger.policies.paths import private_dir
-from ctxledger.tools.storage.blocks import Spill, last_mark, write_blocks
+from ctxledger.tools.storage.blocks import Spill, WrittenBlocks, write_blocks
 from ctxledger.tools.storage.database import CorruptError, Database
-from ctxledger.tools.storage.files import read_chunks
+from ctxledger.tools.storage.folder import INDEX, Folder, remove
+from ctxledger.tools.storage.index import MIGRATIONS, SpillIndex, scrub
+from ctxledger.tools.storage.records import CallRecord, Label, Origin, RecentSpill, StoreUsage
+from ctxledger.tools.storage.retention import REMEMBER_EXPIRED, UNKNOWN_TERMS, Terms, to_delete
 from ctxledger.tools.text.files import private_opener
 from ctxledger.tools.text.wording import clip
+
+__all__ = ["CallRecord", "Origin", "Store", "parse_id", "store_at"]
 
 T = TypeVar("T")
 _ID_DIGITS = 12  # of the digest; all of it is the id if these are taken
 _POINTER = re.compile(r"(?:\{\{)?(?:spill://)?([0-9a-f]{1,32})(?:\}\})?")
 _LONGEST_QUOTE = 60  # characters of a mistaken pointer, in the error
-_REMEMBER_EXPIRED = 90 * 86400  # seconds for which an expired pointer still names its tool
 _PRUNE_BATCH = 200  # bounds the wait of the call that finds a whole store expired
-_ABANDONED_AFTER = 600  # seconds without a write, after which a draft's process is taken for dead
-_MIGRATIONS = [
-    [
-        # `blocks` is NULL once the file is gone; the row stays to tell the model which tool to run again.
-        "CREATE TABLE spills(id TEXT PRIMARY KEY, digest TEXT, size INT, chars INT, used REAL, blocks BLOB)",
-        "CREATE INDEX live ON spills(used) WHERE blocks IS NOT NULL",
-        "CREATE INDEX gone ON spills(used) WHERE blocks IS NULL",
-        """CREATE TABLE origins(id TEXT REFERENCES spills ON DELETE CASCADE, host TEXT, project TEXT, upstream TEXT,
-           tool TEXT, at REAL, PRIMARY KEY(id, host, project, upstream)) WITHOUT ROWID""",
-        "CREATE INDEX recent ON origins(host, project, at)",
-        "CREATE TABLE total(size INT)",
-        "INSERT INTO total VALUES(0)",
-        "CREATE TRIGGER added AFTER INSERT ON spills BEGIN UPDATE total SET size = size + new.size; END",
-        "CREATE TRIGGER resized AFTER UPDATE OF size ON spills"
-        " BEGIN UPDATE total SET size = size + new.size - old.size; END",
-    ],
-    [
-        # New tables and no new columns, so that a process of the release before, which is still running, can go on.
-        """CREATE TABLE calls(id TEXT, host TEXT, project TEXT, upstream TEXT, fingerprint TEXT, subject TEXT,
-           UNIQUE(id, host, project, upstream, fingerprint))""",
-        "CREATE INDEX same_call ON calls(fingerprint)",
-        "CREATE TABLE caveats(id TEXT PRIMARY KEY, caveat TEXT) WITHOUT ROWID",
-        """CREATE TRIGGER expired AFTER UPDATE OF blocks ON spills WHEN new.blocks IS NULL
-           BEGIN DELETE FROM calls WHERE id = new.id; DELETE FROM caveats WHERE id = new.id; END""",
-    ],
-]
-
-
-class Origin(NamedTuple):
-    """Who made a spill. `upstream` identifies the server, which cannot choose it; `tool` is `server/tool`."""
-
-    host: str
-    project: str
-    upstream: str
-    tool: str
-
-
-class CallRecord(NamedTuple):
-    """What is kept of the call that made a spill. Its arguments are not, since they may hold secrets."""
-
-    fingerprint: str  # the same for a call that is repeated
-    subject: str  # the path or URL that it asked for, or ""
-
-
-class RecentSpill(NamedTuple):
-    id: str
-    tool: str
-    subject: str
-    chars: int
-    made_at: float
-
-
-class StoreUsage(NamedTuple):
-    spills: int
-    bytes: int
+_PRUNE_EVERY = 60  # seconds; a process that spills more often does not prune each time
+_SWEEP_EVERY = 3600  # seconds between listings of the folder, other than at start-up
 
 
 def parse_id(pointer: str) -> str:
@@ -91,211 +40,236 @@ def parse_id(pointer: str) -> str:
 
 
 class Store:
-    """The spills of one home. Get it with `store_at`, so that a process opens the index once."""
+    """The spills of one home. Get it with `store_at`, so that a process opens the index once.
+
+    The files are the truth: whatever the index lacks is adopted from them. They change only under its write lock.
+    """
 
     def __init__(self, root: Path) -> None:
         self.root = root
-        self._index = Database(root / "index.db", _MIGRATIONS, "foreign_keys=ON", "cache_size=-500")
+        self._folder = Folder(root)
+        self._database = Database(root / INDEX, MIGRATIONS, "foreign_keys=ON", "cache_size=-500")
+        self._pruned_at = 0.0
 
     def put(self, chunks: Iterable[bytes], origin: Origin, policy: SpillPolicy, keep: Collection[str] = ()) -> Spill:
         """Store content and prune, sparing it and `keep`. Raises OSError or LedgerError if it cannot be stored."""
+        terms = Terms.of(policy)
         with self.draft() as draft:
             with open(draft, "xb", opener=private_opener) as file:
-                digest, index = write_blocks(chunks, file)
-            # The row comes first: a kill then leaves a pointer that nobody has seen, not a file that nobody prunes.
-            id = self._write(lambda db: self._record(db, digest, index, origin))
-            spill = self._write(lambda db: self._place(db, id, draft, index))
-        self.prune(policy, {id, *keep})
+                written = write_blocks(chunks, file)
+            spill = self._write(lambda index: self._add(index, draft, written, origin, terms))
+        if abs(time.time() - self._pruned_at) >= min(_PRUNE_EVERY, terms.keep_for):
+            with suppress(LedgerError, OSError):  # the spill is stored, whatever becomes of the others
+                if self._is_sweep_due():
+                    self._sweep()
+                    self._prune_tokens(policy)
+                self._prune_batch(terms, {spill.id, *keep})
         return spill
 
-    @contextmanager
-    def draft(self) -> Iterator[Path]:
+    def draft(self) -> AbstractContextManager[Path]:
         """A name for a temporary file. If a kill leaves the file behind, a later prune removes it."""
-        path = private_dir(self.root / "drafts") / os.urandom(8).hex()
-        try:
-            yield path
-        finally:
-            _remove(path)
+        return self._folder.draft()
 
     def open(self, pointer: str, policy: SpillPolicy) -> Spill:
-        id = parse_id(pointer)
-        row = self._run(lambda db: db.execute("SELECT blocks, used FROM spills WHERE id=?", (id,)).fetchone())
-        if row is None:
+        id, terms = parse_id(pointer), Terms.of(policy)
+        spill = self._open(id, terms)
+        if spill is None and self._adopt(id):
+            spill = self._open(id, terms)
+        if spill is not None:
+            with suppress(LedgerError):  # a store that cannot be written can still be read
+                self._write(lambda index: self._renew(index, id, terms))
+            return spill
+        if self._read(lambda index: index.digest(id)) is None:
             raise LedgerError(f"There is no spill://{id}. Check the id; spill_read() lists recent spills.")
-        index, used = row
-        if index is not None and used > time.time() - policy.keep_for:
-            with suppress(FileNotFoundError):
-                spill = Spill(id, self._path(id), index)
-                with suppress(LedgerError):  # a store that cannot be written can still be read
-                    self._write(lambda db: db.execute("UPDATE spills SET used=? WHERE id=?", (time.time(), id)))
-                return spill
         tool = next((origin.tool for origin in self.origins(id)), "the tool that made it")
         raise LedgerError(f"spill://{id} has expired. It came from {tool}: run that again if it is safe to repeat.")
 
     def origins(self, id: str) -> list[Origin]:
-        query = "SELECT host, project, upstream, tool FROM origins WHERE id=? ORDER BY at DESC"
-        return self._run(lambda db: list(map(Origin._make, db.execute(query, (id,)))))
+        return [origin for origin, _ in self._read(lambda index: index.origins(id))]
 
     def recent(self, host: str, project: str, policy: SpillPolicy, limit: int) -> list[RecentSpill]:
         """The newest spills of one host and project."""
-        query = """SELECT id, tool, coalesce((
-                       SELECT subject FROM calls
-                       WHERE (id, host, project, upstream) = (o.id, o.host, o.project, o.upstream)
-                       ORDER BY rowid DESC LIMIT 1
-                   ), ''), chars, at
-                   FROM origins AS o JOIN spills USING(id)
-                   WHERE host=? AND project=? AND blocks IS NOT NULL AND used > ? ORDER BY at DESC LIMIT ?"""
-        values = host, project, time.time() - policy.keep_for, limit
-        return self._run(lambda db: list(map(RecentSpill._make, db.execute(query, values))))
+        terms = Terms.of(policy)
+
+        def newest(index: SpillIndex) -> list[RecentSpill]:
+            spills = index.recent(host, project)
+            kept = (spill for spill in spills if not index.lease(spill.id).has_expired(index.now, terms))
+            return list(islice(kept, limit))
+
+        self._fill_new_index()
+        return self._read(newest)
 
     def record_call(self, id: str, origin: Origin, call: CallRecord) -> str | None:
         """Note that a call made this spill. Gives the spill that the same call made last, if that is still kept."""
-        same_call = _storable([origin.host, origin.project, origin.upstream, call.fingerprint])
-
-        def record(db: sqlite3.Connection) -> str | None:
-            query = """SELECT id FROM calls WHERE host=? AND project=? AND upstream=? AND fingerprint=?
-                       ORDER BY rowid DESC LIMIT 1"""
-            last = db.execute(query, same_call).fetchone()
-            db.execute("INSERT OR REPLACE INTO calls VALUES(?,?,?,?,?,?)", (id, *same_call, *_storable([call.subject])))
-            return str(last[0]) if last else None
-
-        return self._write(record)
+        return self._write(lambda index: index.record_call(id, origin, call))
 
     def set_caveat(self, id: str, caveat: str) -> None:
         """Keep a warning that came with a spill but is not in its text."""
-        self._write(lambda db: db.execute("INSERT OR REPLACE INTO caveats VALUES(?,?)", _storable([id, caveat])))
+
+        def keep(index: SpillIndex) -> None:
+            if index.block_index(id) is not None:
+                index.set_caveat(id, caveat)
+                self._folder.write_label(id, index.label(id))
+
+        self._write(keep)
 
     def caveat(self, id: str) -> str:
-        row = self._run(lambda db: db.execute("SELECT caveat FROM caveats WHERE id=?", (id,)).fetchone())
-        return str(row[0]) if row else ""
+        return self._read(lambda index: index.caveat(id))
 
     def prune(self, policy: SpillPolicy, keep: Collection[str] = ()) -> None:
-        with suppress(LedgerError):  # the next spill reports a store that cannot be written
-            self._write(lambda db: self._prune(db, policy, keep))
+        """Delete all that is due, here and in the stores of this home's tokens."""
+        with suppress(LedgerError, OSError):  # the next spill reports a store that cannot be written
+            self._sweep()
+            while self._prune_batch(Terms.of(policy), keep):
+                pass
+        self._prune_tokens(policy)
 
     def usage(self) -> StoreUsage:
-        query = "SELECT count(*), (SELECT size FROM total) FROM spills WHERE blocks IS NOT NULL"
-        return self._run(lambda db: StoreUsage._make(db.execute(query).fetchone()))
+        self._fill_new_index()
+        return self._read(SpillIndex.usage)
 
     def purge(self, pointer: str | None) -> int:
-        """Delete one spill, or all of them, and say how many there were."""
+        """Delete one spill, or all of them, with every trace, and say how many there were."""
+        id = None if pointer is None else parse_id(pointer)
+        if id and not self._folder.path(id).exists() and self._read(lambda index: index.digest(id)) is None:
+            return 0
+        count, stuck = self._write(lambda index: self._purge(index, id))
+        # Nothing tells which spill a draft, or an index that was set aside, has a part of.
+        leftovers = [*self._folder.drafts(), *self.root.glob(f"{INDEX}.corrupt*")]
+        stuck += [path for path in leftovers if not remove(path)]
+        with self._database.connection() as db:
+            if not scrub(db):
+                stuck.append(self.root / f"{INDEX}-wal")
+        if stuck:
+            raise LedgerError(f"Cannot delete {stuck[0]}: it is in use or protected. Free it, and purge again.")
+        return count
 
-        def delete(db: sqlite3.Connection) -> int:
-            query = "SELECT id FROM spills WHERE blocks IS NOT NULL"
-            rows = db.execute(query) if pointer is None else db.execute(f"{query} AND id=?", (parse_id(pointer),))
-            deleted = [id for (id,) in rows.fetchall() if self._expire(db, id)]
-            return len(deleted)
+    def token_stores(self) -> Iterator["Store"]:
+        """The store of each HTTP token that this home has ever had. Each is closed when the next is taken."""
+        for root in sorted(self.root.parent.glob(f"tokens/*/{self.root.name}")):
+            with closing(Store(root)) as store:
+                yield store
 
-        self._sweep_drafts()
-        return self._write(delete)
+    def close(self) -> None:
+        self._database.close()
 
-    def _path(self, id: str) -> Path:
-        return self.root / f"{id}.txt"
+    def _read(self, action: Callable[[SpillIndex], T]) -> T:
+        return self._run(action, write=False)
 
-    def _write(self, action: Callable[[sqlite3.Connection], T]) -> T:
+    def _write(self, action: Callable[[SpillIndex], T]) -> T:
         return self._run(action, write=True)
 
-    def _run(self, action: Callable[[sqlite3.Connection], T], *, write: bool = False) -> T:
-        """Run an action in a transaction, and once more on a rebuilt index if this one is corrupt."""
+    def _run(self, action: Callable[[SpillIndex], T], *, write: bool) -> T:
+        """Run an action in a transaction, and once more on a new index if this one is corrupt."""
+        self._folder.clear_lost_index()
         try:
-            with self._index.transaction(write=write) as db:
-                return action(db)
+            with self._database.transaction(write=write) as db:
+                return action(SpillIndex(db, write=write))
         except CorruptError:
-            warn(f"{self._index.path} is corrupt; rebuilding it from the spills.")
-            self._index.set_aside()
-        with self._index.transaction() as db:
-            self._rebuild(db)
-            return action(db)
+            warn(f"{self._database.path} is corrupt; rebuilding it from the spills.")
+            self._database.set_aside()
+        with self._database.transaction(write=write) as db:
+            return action(SpillIndex(db, write=write))
 
-    def _rebuild(self, db: sqlite3.Connection) -> None:
-        """Index each file whose content still matches its name, and delete the others."""
-        for path in self.root.glob("*.txt"):
-            with suppress(OSError), path.open("rb") as file, open(os.devnull, "wb") as nowhere:
-                digest, index = write_blocks(read_chunks(file), nowhere)
-                if digest.startswith(path.stem):
-                    self._upsert(db, path.stem, digest, index)
-                else:
-                    _remove(path)
+    def _add(self, index: SpillIndex, draft: Path, written: WrittenBlocks, origin: Origin, terms: Terms) -> Spill:
+        id = written.digest[:_ID_DIGITS]
+        if index.digest(id) not in (None, written.digest):
+            id = written.digest
+        if self._folder.path(id).exists():
+            self._enter_found(index, id, written)
+            terms = terms.widened(index.lease(id).terms)
+        index.add(id, written)
+        index.renew(id, terms)
+        index.add_origin(id, origin, time.time())
+        self._folder.write_label(id, index.label(id))  # first, so that a kill leaves no file without its terms
+        self._folder.place(id, draft, written.block_index)
+        return Spill(id, self._folder.path(id), written.block_index)
 
-    def _record(self, db: sqlite3.Connection, digest: str, index: bytes, origin: Origin) -> str:
-        id = digest[:_ID_DIGITS]
-        if db.execute("SELECT 1 FROM spills WHERE id=? AND digest<>?", (id, digest)).fetchone():
-            id = digest
-        self._upsert(db, id, digest, index)
-        db.execute("INSERT OR REPLACE INTO origins VALUES(?,?,?,?,?,?)", (id, *_storable(origin), time.time()))
-        return id
+    def _open(self, id: str, terms: Terms) -> Spill | None:
+        def find(index: SpillIndex) -> bytes | None:
+            return None if index.lease(id).has_expired(index.now, terms) else index.block_index(id)
 
-    def _upsert(self, db: sqlite3.Connection, id: str, digest: str, index: bytes) -> None:
-        totals = last_mark(index)
-        db.execute(
-            """INSERT INTO spills VALUES(?,?,?,?,?,?)
-               ON CONFLICT DO UPDATE SET size=excluded.size, used=excluded.used, blocks=excluded.blocks""",
-            (id, digest, totals.bytes, totals.chars, time.time(), index),
-        )
+        block_index = self._read(find)
+        try:
+            return None if block_index is None else Spill(id, self._folder.path(id), block_index)
+        except FileNotFoundError:
+            return None
 
-    def _place(self, db: sqlite3.Connection, id: str, draft: Path, index: bytes) -> Spill:
-        """Make the draft the spill's file, unless a sound copy is there already."""
-        path = self._path(id)
-        # Another process may have pruned the row since it was recorded.
-        db.execute("UPDATE spills SET blocks=?, size=? WHERE id=?", (index, last_mark(index).bytes, id))
-        if not _is_intact(id, path, index):
-            _remove(path)
-            draft.chmod(0o400)
-            draft.replace(path)
-        return Spill(id, path, index)
+    def _renew(self, index: SpillIndex, id: str, own: Terms) -> None:
+        if index.block_index(id) is None:
+            return  # it was deleted since it was opened
+        terms = index.lease(id).terms
+        index.renew(id, terms.widened(own))
+        if terms.widened(own) != terms:
+            self._folder.write_label(id, index.label(id))
 
-    def _prune(self, db: sqlite3.Connection, policy: SpillPolicy, keep: Collection[str]) -> None:
-        now = time.time()
-        excess = db.execute("SELECT size FROM total").fetchone()[0] - policy.max_store
-        doomed: list[str] = []
-        for id, size, used in db.execute("SELECT id, size, used FROM spills WHERE blocks IS NOT NULL ORDER BY used"):
-            is_fresh = used > now - policy.keep_for
-            if excess <= 0 and (is_fresh or len(doomed) >= _PRUNE_BATCH):
-                break
-            if id not in keep:
-                doomed.append(id)
-                excess -= size
-        for id in doomed:
-            self._expire(db, id)
-        db.execute("DELETE FROM spills WHERE blocks IS NULL AND used < ?", (now - policy.keep_for - _REMEMBER_EXPIRED,))
-        self._sweep_drafts()
+    def _adopt(self, id: str) -> bool:
+        """Index a file that the index may not know, and say whether it is sound."""
+        try:
+            written = self._folder.measure(id)  # outside the lock, since a file may be large
+        except OSError:
+            return False
+        if written is not None:
+            self._write(lambda index: self._enter_found(index, id, written))
+        return written is not None
 
-    def _expire(self, db: sqlite3.Connection, id: str) -> bool:
-        if removed := _remove(self._path(id)):
-            db.execute("UPDATE spills SET blocks=NULL, size=0 WHERE id=?", (id,))
-        return removed
+    def _enter_found(self, index: SpillIndex, id: str, written: WrittenBlocks) -> None:
+        if index.block_index(id) is None and self._folder.path(id).exists():
+            index.add(id, written)
+            index.restore(id, self._folder.read_label(id) or Label(UNKNOWN_TERMS, origins=[]))
 
-    def _sweep_drafts(self) -> None:
-        for draft in self.root.glob("drafts/*"):
-            with suppress(OSError):
-                if draft.stat().st_mtime < time.time() - _ABANDONED_AFTER:
-                    _remove(draft)
+    def _delete_if_unsound(self, id: str, index: SpillIndex) -> None:
+        if index.block_index(id) is None and self._folder.measure(id) is None:
+            self._folder.delete(id)
+
+    def _is_sweep_due(self) -> bool:
+        return self._read(lambda index: index.now - (index.swept_at() or 0) >= _SWEEP_EVERY)
+
+    def _fill_new_index(self) -> None:
+        if self._read(SpillIndex.swept_at) is None:
+            self._sweep()
+
+    def _sweep(self) -> None:
+        """Adopt each file that the index does not know, or delete it if it is damaged."""
+        for id in self._folder.ids() - self._read(SpillIndex.live_ids):
+            if not self._adopt(id):
+                with suppress(LedgerError):  # one file that cannot be read must not stop all pruning
+                    self._write(partial(self._delete_if_unsound, id))
+        self._write(SpillIndex.finish_sweep)
+
+    def _prune_batch(self, terms: Terms, keep: Collection[str]) -> bool:
+        """Says whether more may be due."""
+
+        def prune(index: SpillIndex) -> int:
+            index.forget_expired(before=index.now - REMEMBER_EXPIRED)
+            leases = (lease for lease in index.oldest_first() if lease.id not in keep)
+            due = list(islice(to_delete(leases, index.now, terms, index.excess_over(terms.max_store)), _PRUNE_BATCH))
+            return sum(self._delete(index, id) for id in due)
+
+        self._folder.delete_abandoned_drafts()
+        has_more = self._write(prune) == _PRUNE_BATCH
+        if not has_more:
+            self._pruned_at = time.time()
+        return has_more
+
+    def _prune_tokens(self, policy: SpillPolicy) -> None:
+        for store in self.token_stores():  # nothing else visits the store of a token that was revoked
+            store.prune(policy)
+
+    def _delete(self, index: SpillIndex, id: str) -> bool:
+        if is_deleted := self._folder.delete(id):
+            index.expire(id)
+        return is_deleted
+
+    def _purge(self, index: SpillIndex, only: str | None) -> tuple[int, list[Path]]:
+        """How many spills there were, and the files that would not go."""
+        ids = {only} if only else self._folder.ids() | index.live_ids()
+        count = sum(self._folder.path(id).exists() for id in ids)
+        stuck = [self._folder.path(id) for id in ids if not self._delete(index, id)]
+        index.forget_origins(only)
+        return count, stuck
 
 
 @cache
 def store_at(root: Path) -> Store:
     return Store(root)
-
-
-def _storable(texts: Iterable[str]) -> list[str]:
-    """SQLite takes no lone surrogates."""
-    return [text.encode("utf-8", "replace").decode() for text in texts]
-
-
-def _is_intact(id: str, path: Path, index: bytes) -> bool:
-    try:
-        with Spill(id, path, index) as spill:
-            return path.stat().st_size == spill.size == sum(map(len, spill.chunks()))
-    except (OSError, LedgerError):
-        return False
-
-
-def _remove(path: Path) -> bool:
-    """Windows refuses to delete a file that is read-only, or open; the next prune tries that one again."""
-    try:
-        if os.name == "nt":
-            path.chmod(0o600)
-        path.unlink()
-    except OSError as error:
-        return isinstance(error, FileNotFoundError)
-    return True

@@ -1,0 +1,54 @@
+"""How long a spill is kept, and which spills go. A process deletes only what its own terms and the spill's let go."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from ctxledger.policies.model import SpillPolicy
+from ctxledger.policies.units import DAY
+
+IN_USE_FOR = 6 * 3600  # seconds after a write or read in which a conversation may well need the spill again
+REMEMBER_EXPIRED = 90 * DAY  # for so long, an expired pointer still names its tool
+
+
+class Terms(NamedTuple):
+    """A policy's `keep_for` in seconds and `max_store` in bytes."""
+
+    keep_for: float
+    max_store: float
+
+    @classmethod
+    def of(cls, policy: SpillPolicy) -> "Terms":
+        return cls(float(policy.keep_for), float(policy.max_store))
+
+    def widened(self, other: "Terms") -> "Terms":
+        return Terms(max(self.keep_for, other.keep_for), max(self.max_store, other.max_store))
+
+
+# For a spill whose maker's policy is not on record. It is generous, because deleting cannot be undone.
+UNKNOWN_TERMS = Terms(keep_for=90 * DAY, max_store=1e18)
+
+
+class Lease(NamedTuple):
+    """A spill's claim to its place: the widest terms under which it was written or read, and when that last was."""
+
+    id: str
+    size: int
+    used: float  # by the store's clock
+    terms: Terms
+
+    def has_expired(self, now: float, own: Terms) -> bool:
+        return now - self.used >= self.terms.widened(own).keep_for
+
+
+def to_delete(oldest_first: Iterable[Lease], now: float, own: Terms, excess: float) -> Iterator[str]:
+    """The ids to prune. `excess` is how far the spills whose cap is no larger than our own are over it."""
+    for lease in oldest_first:
+        idle = now - lease.used
+        may_evict = excess > 0 and idle >= IN_USE_FOR
+        if not may_evict and idle < own.keep_for:
+            return  # the rest are younger still
+        is_under_our_cap = lease.terms.max_store <= own.max_store
+        if lease.has_expired(now, own) or (may_evict and is_under_our_cap):
+            yield lease.id
+            if is_under_our_cap:
+                excess -= lease.size
