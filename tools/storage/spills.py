@@ -119,9 +119,9 @@ class Store:
     def prune(self, policy: SpillPolicy, keep: Collection[str] = ()) -> None:
         """Delete all that is due, here and in the stores of this home's tokens."""
         with suppress(LedgerError, OSError):  # the next spill reports a store that cannot be written
-            self._sweep()
             while self._prune_batch(Terms.of(policy), keep):
                 pass
+            self._sweep()  # second, because on a full disk it needs the room that pruning makes
         self._prune_tokens(policy)
 
     def usage(self) -> StoreUsage:
