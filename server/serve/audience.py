@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from ctxledger.server.serve.request import LOG_LEVELS, HostRequest, Notify, Session, wants_log
+from ctxledger.server.wire import tasks
 from ctxledger.server.wire.messages import LOG_MESSAGE, RESOURCE_UPDATED
 from ctxledger.server.wire.revisions import HANDSHAKE
 from ctxledger.tools.text.jsonvalues import Json, dig
@@ -46,6 +47,8 @@ class Audience:
         """What upstreams may ask for. Roots can widen a server's reach, so a guest's are withheld."""
         withheld = ("tasks",) if self.is_owner else ("tasks", "roots")
         given = request.capabilities if request else self._capabilities
+        if request is None or request.era is HANDSHAKE:  # such a host could not follow the extension's tasks
+            given = tasks.without_extension(given)
         return {name: value for name, value in given.items() if name not in withheld}
 
     def log_level(self) -> str | None:
@@ -64,16 +67,25 @@ class Audience:
         if len(self._tasks) < _MOST_TASKS:
             self.background(self._announce(method, params))
 
+    def tell(self, notify: Notify, method: str, params: Json) -> None:
+        """As `announce`, for one host."""
+        if len(self._tasks) < _MOST_TASKS:
+            self.background(_tell(notify, method, params))
+
     async def _announce(self, method: str, params: Json | None) -> None:
         await self._publish(method, params)
         for session in list(self.sessions):
             if _is_wanted(session, method, params):
-                with suppress(Exception):  # it has just left
-                    await session.notify(method, params)
+                await _tell(session.notify, method, params)
 
     def close(self) -> None:
         for task in self._tasks:
             task.cancel()
+
+
+async def _tell(notify: Notify, method: str, params: Json | None) -> None:
+    with suppress(Exception):  # the host has just left
+        await notify(method, params)
 
 
 def _is_wanted(session: Session, method: str, params: Json | None) -> bool:

@@ -1,7 +1,6 @@
 """`tools/list` and `tools/call`: our own tools, and upstreams' behind the guard."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
 from functools import partial
 from typing import TypeVar
 
@@ -10,12 +9,14 @@ from msgspec.structs import replace
 
 from ctxledger.policies.errors import LedgerError, nearest
 from ctxledger.server.serve.catalog import Catalog
-from ctxledger.server.serve.forward import forward
 from ctxledger.server.serve.offers import Offer
+from ctxledger.server.serve.pointer_call import PointerCall
 from ctxledger.server.serve.request import HostRequest
 from ctxledger.server.serve.roots import RootsNeededError, ask_for_roots, project_for
+from ctxledger.server.serve.tool_call import ToolCall
 from ctxledger.server.serve.toolset import own_tools
-from ctxledger.server.upstream.guard import arguments_of, has_widget
+from ctxledger.server.upstream.consent import Consents, QuestionError
+from ctxledger.server.wire import apps, tasks
 from ctxledger.server.wire.messages import INVALID_PARAMS, RpcError
 from ctxledger.server.wire.results import as_result, failure_result
 from ctxledger.tools.core.caller import Caller
@@ -34,13 +35,15 @@ class Calls:
         self._catalog = catalog
         self._caller_of = caller_of
         self._threads = anyio.CapacityLimiter(_MOST_THREADS)
+        self._consents = Consents()
 
     def _own_tools(self) -> dict[str, Tool]:
         tools = own_tools(hides_tools=self._catalog.hides_tools, has_skills=bool(self._catalog.policy.catalog.skills))
         return {tool.name: tool for tool in tools}
 
-    async def list(self, _request: HostRequest) -> Json:
-        return {"tools": [tool.listing() for tool in self._own_tools().values()] + self._catalog.listed_tools()}
+    async def list(self, request: HostRequest) -> Json:
+        theirs = self._catalog.listed_tools(shows_widgets=apps.shows_widgets(request.capabilities))
+        return {"tools": [tool.listing() for tool in self._own_tools().values()] + theirs}
 
     def input_schema(self, name: str) -> Json | None:
         """Of an upstream's tool, which may want some of its arguments repeated in HTTP headers."""
@@ -49,7 +52,7 @@ class Calls:
 
     async def call(self, request: HostRequest) -> Json:
         name, caller = request.params["name"], self._caller_of(request)
-        upstreams = _RequestUpstreams(self._catalog, request, caller, self._threads)
+        upstreams = _RequestUpstreams(self._catalog, request, caller, self._threads, self._consents)
         try:
             if tool := self._own_tools().get(name):
                 return await self._call_own(tool, request, caller, upstreams)
@@ -58,6 +61,8 @@ class Calls:
             raise self._unknown(name)
         except RootsNeededError:
             return ask_for_roots()
+        except QuestionError as question:
+            return question.result
         except RpcError:
             raise
         except Exception as error:
@@ -82,11 +87,14 @@ class Calls:
 class _RequestUpstreams(Upstreams):
     """A token's upstreams, as one of its requests reaches them."""
 
-    def __init__(self, catalog: Catalog, request: HostRequest, caller: Caller, threads: anyio.CapacityLimiter) -> None:
+    def __init__(
+        self, catalog: Catalog, request: HostRequest, caller: Caller, threads: anyio.CapacityLimiter, consents: Consents
+    ) -> None:
         self._catalog = catalog
         self._request = request
         self._caller = caller
         self._threads = threads
+        self._consents = consents
 
     async def unlisted_tools(self) -> ToolSnapshot:
         self._catalog.refresh(max_age=0)
@@ -97,21 +105,22 @@ class _RequestUpstreams(Upstreams):
 
     async def find(self, name: str) -> UpstreamTool | None:
         offer = await self.current_offer(name)
-        return UpstreamTool(offer.path, offer.item) if offer else None
+        return UpstreamTool(offer.path, offer.item) if offer and not offer.is_app_only else None
 
     async def call(self, name: str, arguments: Json) -> UpstreamResult:
         offer = self._catalog.named("tools").find(name)
-        if not offer:
+        if not offer or offer.is_app_only:
             raise LedgerError(f"There is no tool {name}.")
+        params = tasks.not_as_task(self._request.params) | {"arguments": arguments}  # our own tools take none
         try:
-            return UpstreamResult(await self.forward(offer, self._request.params | {"arguments": arguments}))
+            return UpstreamResult(await self.forward(offer, params))
         except RpcError as error:
             if error.code == INVALID_PARAMS:
                 raise ArgumentsRefusedError(error.message) from None
             raise
 
     def tool_names(self) -> list[str]:
-        return list(self._catalog.named("tools").by_path)
+        return [tool.name for tool in self._catalog.named("tools").snapshot.tools]
 
     def missing(self) -> str:
         return self._catalog.missing()
@@ -129,27 +138,15 @@ class _RequestUpstreams(Upstreams):
         if not upstream:
             return None
         await upstream.link(self._request.era)
-        offer = catalog.named("tools").find(name)
-        if offer and offer.requires_task:
-            raise LedgerError(f"{offer.path} cannot be called: it runs only as an MCP task, which `serve` lacks.")
-        return offer
+        return catalog.named("tools").find(name)
 
     async def forward(self, offer: Offer, params: Json) -> Json:
-        guard, tool = offer.upstream.guard, offer.item["name"]
-
-        async def expand(params: Json, open_spills: ExitStack) -> Json:
-            return await _in_thread(
-                partial(guard.with_pointers_expanded, params, self._caller, open_spills), self._threads
-            )
-
-        params = {key: value for key, value in params.items() if key != "task"} | {"name": tool}
-        return await forward(
-            offer.upstream,
-            self._request,
-            params,
-            editor=partial(guard.editor, tool, arguments_of(params), self._caller, widget=has_widget(offer.item)),
-            expand=expand if has_pointers(params.get("arguments")) else None,
-        )
+        request, caller, expand = self._request, self._caller, None
+        if has_pointers(params.get("arguments")):
+            in_thread = partial(_in_thread, threads=self._threads)
+            pointers = PointerCall(offer.upstream.guard, request, caller, self._consents, in_thread)
+            params, expand = pointers.without_our_answer(params | {"name": offer.item["name"]}), pointers.expand
+        return await ToolCall(offer, request, caller, params).result(expand)
 
 
 async def _in_thread(function: Callable[[], T], threads: anyio.CapacityLimiter) -> T:

@@ -16,6 +16,7 @@ from ctxledger.server.serve.specification import Specification
 from ctxledger.server.serve.toolset import TOOLS
 from ctxledger.server.serve.upstream import Surroundings, Upstream
 from ctxledger.server.upstream.guard import identity
+from ctxledger.server.wire.apps import has_widget
 from ctxledger.tools.text.files import write_atomically
 from ctxledger.tools.text.jsonvalues import Json, to_json
 from ctxledger.tools.tokens.estimate import estimate_tokens
@@ -81,7 +82,7 @@ class Catalog:
             return saved.read_text("ascii")
         if any(upstream.listing is None for upstream in self.upstreams.values()):
             return "search"
-        tools = [offer.item for offer in self.offers("tools")]
+        tools = [offer.item for offer in self.offers("tools") if not offer.is_app_only]
         are_few = len(tools) + len(TOOLS) <= _MOST_TOOLS
         choice = "all" if are_few and estimate_tokens(to_json(tools)) <= self.policy.catalog.list_up_to else "search"
         with suppress(OSError):
@@ -113,17 +114,26 @@ class Catalog:
             self._named[field] = NamedOffers(self.offers(field))
         return self._named[field]
 
-    def listed_tools(self) -> list[Json]:
+    def listed_tools(self, *, shows_widgets: bool = False) -> list[Json]:
+        """A host that shows widgets also gets the app-only tools that the listed tools' widgets may call."""
         if not self._lists_any_tool:
             return []
-        return [
-            offer.upstream.guard.listed(offer.item, self.policy) | {"name": name}
-            for name, offer in sorted(self.named("tools").by_name.items())
-            if self._is_listed(offer)
-        ]
+        named = self.named("tools")
+        listed = {name: offer for name, offer in named.by_name.items() if self._is_listed(offer)}
+        with_widgets = {offer.upstream for offer in listed.values() if has_widget(offer.item)}
+        for name, offer in named.by_name.items():
+            if shows_widgets and offer.is_app_only and (offer.upstream in with_widgets or not self.hides_tools):
+                listed[named.listed_name(name)] = offer
+        return [self._as_listed(offer) | {"name": name} for name, offer in sorted(listed.items())]
+
+    def _as_listed(self, offer: Offer) -> Json:
+        tool = offer.upstream.guard.listed(offer.item, self.policy)
+        if offer.task_support == "required":  # `serve` waits for the task if the host does not ask for one
+            return tool | {"execution": tool["execution"] | {"taskSupport": "optional"}}
+        return tool
 
     def _is_listed(self, tool: Offer) -> bool:
-        if tool.requires_task:
+        if tool.is_app_only:
             return False
         return not self.hides_tools or any(matches(tool.path, pattern) for pattern in self.policy.catalog.always)
 

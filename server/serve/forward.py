@@ -4,7 +4,6 @@ import asyncio
 import secrets
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
-from functools import partial
 from typing import Any, NamedTuple
 
 from ctxledger.policies.errors import LedgerError
@@ -12,7 +11,7 @@ from ctxledger.server.serve.request import HostRequest, wants_log
 from ctxledger.server.serve.upstream import Upstream
 from ctxledger.server.upstream.link import Exchange, Link, OnBehalf, outcome
 from ctxledger.server.upstream.reader import Editor
-from ctxledger.server.wire import revisions
+from ctxledger.server.wire import revisions, tasks
 from ctxledger.server.wire.messages import (
     INVALID_PARAMS,
     LOG_MESSAGE,
@@ -48,30 +47,63 @@ class _Parked(NamedTuple):
 _parked: dict[str, _Parked] = {}
 
 
-async def forward(
-    upstream: Upstream,
-    request: HostRequest,
-    params: Json,
-    *,
-    editor: Callable[[int], Editor | None] | None = None,
-    expand: Expand | None = None,
-) -> Json:
+class Sending(NamedTuple):
+    """How a request is sent. With the defaults, as it came."""
+
+    editor: Callable[[int], Editor | None] | None = None  # by the reply's size
+    expand: Expand | None = None
+    link: Link | None = None  # if it must go to this process
+    method: str | None = None
+    follows_tasks: bool = False  # the tasks extension is offered even if the host lacks it
+
+
+_AS_IT_CAME = Sending()
+
+
+async def forward(upstream: Upstream, request: HostRequest, params: Json, sending: Sending = _AS_IT_CAME) -> Json:
     """The upstream's result for the host's request, sent with these params."""
-    link = await upstream.link(request.era)
+    editor, expand = sending.editor, sending.expand
+    link = sending.link or await upstream.link(request.era)
     if not link.era.asks_by_returning and revisions.state_in(params).startswith(_OUR_STATE):
         return await _resume(upstream, request, params)
     trip = _Trip(upstream, link, request)
-    behalf = OnBehalf(request.sender, partial(upstream.audience.capabilities, request), request.log_level, editor)
+
+    def capabilities() -> Json:
+        of_host = upstream.audience.capabilities(request)
+        return tasks.with_extension(of_host) if sending.follows_tasks else of_host
+
+    behalf = OnBehalf(request.sender, capabilities, request.log_level, editor)
     for _ in range(_MOST_ROUNDS):
         with ExitStack() as open_spills:
             ready = await expand(params, open_spills) if expand else params
-            exchange = link.begin(request.method, ready, behalf, open_spills.pop_all())
+            exchange = link.begin(sending.method or request.method, ready, behalf, open_spills.pop_all())
         result = await trip.follow(exchange)
         questions = revisions.questions_in(result)
         if questions is None or request.era.asks_by_returning:
             return result
-        params = revisions.with_answers(params, result, await trip.answers_to(questions))
+        params = revisions.with_answers(params, result, await answers_to(questions, upstream, request))
     raise LedgerError(f"{upstream.name} asked for input {_MOST_ROUNDS} times without finishing.")
+
+
+async def answers_to(questions: Json, upstream: Upstream, request: HostRequest) -> Json:
+    """Put to the host, as requests, what an upstream asked in a result."""
+    if request.era.asks_by_returning:  # only a task that we wait for gets here with such a host
+        raise LedgerError(f"{upstream.name} runs this as a task that needs input, and the host does not support tasks.")
+    if not questions:
+        await asyncio.sleep(_POLL_SECONDS)
+    answers = {}
+    for key, question in questions.items():
+        method = dig(question, "method")
+        if refusal := _refusal(method, upstream, request):
+            raise RpcError(METHOD_NOT_FOUND, refusal)
+        answers[key] = await request.ask(method, dig(question, "params"))
+    return answers
+
+
+def _refusal(method: Any, upstream: Upstream, request: HostRequest) -> str:
+    if _CAPABILITY_FOR.get(method) in upstream.audience.capabilities(request):
+        return ""
+    return f"The host does not support {method}."
 
 
 async def _resume(upstream: Upstream, request: HostRequest, params: Json) -> Json:
@@ -110,7 +142,7 @@ class _Trip:
                 method, params = event["method"], event.get("params")
                 if id_of(event) is None:
                     await self._notify(method, params)
-                elif refusal := self._refusal(method):
+                elif refusal := _refusal(method, self._upstream, self._request):
                     self._link.send(error_reply(event["id"], refusal, METHOD_NOT_FOUND))
                 elif self._request.era.asks_by_returning:
                     return self.park(exchange, event)
@@ -120,18 +152,6 @@ class _Trip:
         finally:
             if not exchange.parked:
                 self._link.abandon(exchange)
-
-    async def answers_to(self, questions: Json) -> Json:
-        """Put to the host, as requests, what an upstream asked by returning."""
-        if not questions:
-            await asyncio.sleep(_POLL_SECONDS)
-        answers = {}
-        for key, question in questions.items():
-            method = dig(question, "method")
-            if refusal := self._refusal(method):
-                raise RpcError(METHOD_NOT_FOUND, refusal)
-            answers[key] = await self._request.ask(method, dig(question, "params"))
-        return answers
 
     def park(self, exchange: Exchange, question: Json) -> Json:
         state = _OUR_STATE + secrets.token_urlsafe(18)
@@ -157,11 +177,6 @@ class _Trip:
                 if not upstream.questions.any_put_to(self._request.sender):  # otherwise the wait is the user's
                     silence = upstream.config.timeout.human()
                     return LedgerError(f"{upstream.name} was silent for {silence}. Cancelled; the call may have run.")
-
-    def _refusal(self, method: Any) -> str:
-        if _CAPABILITY_FOR.get(method) in self._upstream.audience.capabilities(self._request):
-            return ""
-        return f"The host does not support {method}."
 
     async def _notify(self, method: str, params: Any) -> None:
         request = self._request

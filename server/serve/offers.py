@@ -6,9 +6,12 @@ from typing import NamedTuple
 
 from ctxledger.server.serve.toolset import TOOLS
 from ctxledger.server.serve.upstream import Upstream
+from ctxledger.server.wire import apps
 from ctxledger.tools.catalog.listing import exposed_name
 from ctxledger.tools.core.upstreams import ToolSnapshot, UpstreamTool
 from ctxledger.tools.text.jsonvalues import Json, dig
+
+_OUR_NAMES = {tool.name for tool in TOOLS}
 
 
 class Offer(NamedTuple):
@@ -22,9 +25,12 @@ class Offer(NamedTuple):
         return f"{self.upstream.name}/{self.item['name']}"
 
     @property
-    def requires_task(self) -> bool:
-        """Such a tool cannot be called, since tasks are not forwarded."""
-        return bool(dig(self.item, "execution", "taskSupport") == "required")
+    def task_support(self) -> str:
+        return str(dig(self.item, "execution", "taskSupport") or "forbidden")
+
+    @property
+    def is_app_only(self) -> bool:
+        return apps.is_app_only(self.item)
 
 
 class NamedOffers:
@@ -33,11 +39,10 @@ class NamedOffers:
     def __init__(self, offers: Iterable[Offer]) -> None:
         self.by_name: dict[str, Offer] = {}
         self.by_path: dict[str, Offer] = {}
-        our_names = {tool.name for tool in TOOLS}
         for offer in offers:
             upstream, own_name = offer.upstream, offer.item["name"]
             name = exposed_name(upstream.name, own_name, upstream.config.prefix)
-            if name in self.by_name or name in our_names:
+            if name in self.by_name or name in _OUR_NAMES:
                 name = exposed_name(f"{upstream.name}_", own_name, None)  # the underscore calls for a hash
             self.by_name[name] = self.by_path[offer.path] = offer
 
@@ -48,7 +53,14 @@ class NamedOffers:
         namesakes = [offer for offer in self.by_name.values() if offer.item["name"] == name]
         return namesakes[0] if len(namesakes) == 1 else None
 
+    def listed_name(self, name: str) -> str:
+        """A widget calls a tool by its own name, and a host lets it call only what is listed."""
+        offer = self.by_name[name]
+        own_name: str = offer.item["name"]
+        return own_name if offer.is_app_only and own_name not in _OUR_NAMES and self.find(own_name) is offer else name
+
     @cached_property
     def snapshot(self) -> ToolSnapshot:
-        callable_offers = [offer for offer in self.by_name.values() if not offer.requires_task]
-        return ToolSnapshot([UpstreamTool(offer.path, offer.item) for offer in callable_offers])
+        """The tools that the model may find and call."""
+        offers = [offer for offer in self.by_name.values() if not offer.is_app_only]
+        return ToolSnapshot([UpstreamTool(offer.path, offer.item) for offer in offers])

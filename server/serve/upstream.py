@@ -4,20 +4,22 @@ import asyncio
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ctxledger.policies.errors import LedgerError, warn
 from ctxledger.policies.model import Policy, UpstreamConfig
 from ctxledger.server.serve.audience import Audience
+from ctxledger.server.serve.known_tasks import KnownTasks
 from ctxledger.server.serve.linked import LinkedResources
 from ctxledger.server.serve.lister import Lister
 from ctxledger.server.serve.questions import OpenQuestions
 from ctxledger.server.serve.specification import Specification
 from ctxledger.server.serve.subscriptions import Subscriptions
+from ctxledger.server.upstream.address import upstream_identity
 from ctxledger.server.upstream.guard import Guard, identity
 from ctxledger.server.upstream.launch import launch
 from ctxledger.server.upstream.link import Exchange, Link, UpstreamExitedError
-from ctxledger.server.wire import revisions
+from ctxledger.server.wire import revisions, tasks
 from ctxledger.server.wire.messages import CANCELLED, RESOURCE_UPDATED, id_of, result_reply
 from ctxledger.server.wire.revisions import HANDSHAKE, Era
 from ctxledger.tools.catalog.listing import Listing
@@ -71,12 +73,13 @@ class Upstream:
         self.name = name
         self.config = config
         self.audience = surroundings.audience
-        self.guard = Guard(name, identity(name))
+        self.guard = Guard(name, upstream_identity(name, config))
         address = identity(name, config.command, config.args, config.env, config.url, config.headers)
         file = surroundings.home / "catalog" / f"{address}.json"
         self.lister = Lister(file, surroundings.specification, surroundings.on_change)
         self.questions = OpenQuestions(self.audience)
         self.linked = LinkedResources()
+        self.tasks = KnownTasks(self.guard)
         self.problem = ""  # why the last start failed
         self.used = False  # by a host, and not only for its listing
         self._policy = surroundings.policy
@@ -212,6 +215,8 @@ class Upstream:
                 self.refresh_soon(link, kind)
         elif method == RESOURCE_UPDATED:
             self.audience.announce(method, {"uri": dig(params, "uri")})
+        elif method in (tasks.STATUS, tasks.CHANGED):
+            self._task_changed(method, params)
         elif method == CANCELLED:
             self.questions.cancel(link, id_of(params, "requestId"))
         elif method == revisions.LISTEN_ACKNOWLEDGED:
@@ -220,6 +225,11 @@ class Upstream:
             call.events.put_nowait(message)
         elif len(self.audience.sessions) == 1:
             self.audience.announce(method, params)
+
+    def _task_changed(self, method: str, params: Any) -> None:
+        task = self.tasks.get(dig(params, "taskId"))
+        for notify in task.listeners if task else ():
+            self.audience.tell(notify, method, params)
 
     async def _close(self, link: Link) -> None:
         self._subscriptions.end_on(link)

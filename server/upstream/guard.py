@@ -1,22 +1,43 @@
 """The one guard: what `wrap` and `serve` both do to an upstream's tool list, arguments and replies."""
 
 import json
+from collections.abc import Collection
 from contextlib import ExitStack
 from functools import partial
 from importlib import import_module
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from xxhash import xxh3_64_hexdigest
 
 from ctxledger.policies.model import Policy
 from ctxledger.server.upstream.reader import Editor
+from ctxledger.server.wire import apps, tasks
 from ctxledger.tools.core.caller import Caller
-from ctxledger.tools.spill.pointers import expand_pointers
+from ctxledger.tools.spill.pointers import Target, expand_pointers
 from ctxledger.tools.text.jsonspan import Span
 from ctxledger.tools.text.jsonvalues import Json, dig
 
+if TYPE_CHECKING:
+    from ctxledger.tools.spill.spiller import Spiller
+
+READ_RESOURCE = "resources/read"
+_RESOURCE_TOOL = "read_resource"  # stands for a tool's name in policy rules, reports and the list of spills
 IDLE_AFTER = 0.3  # seconds from start-up until `warm_up` no longer competes with the host's first requests
 _ALWAYS_SMALL = 100  # bytes; no policy can set a limit below this
+
+
+class Asked(NamedTuple):
+    """What a reply answers. The messages about a task have its call's, with their own method."""
+
+    tool: str
+    arguments: Json | None = None  # None if they are not known
+    method: str = "tools/call"
+    has_widget: bool = False
+    is_for_widget: bool = False  # the model never sees it, and a widget cannot read a spill
+
+
+def resource_read(uri: str) -> Asked:
+    return Asked(_RESOURCE_TOOL, {"uri": uri}, READ_RESOURCE, is_for_widget=apps.is_widget_resource(uri))
 
 
 class Guard(NamedTuple):
@@ -25,36 +46,53 @@ class Guard(NamedTuple):
 
     def listed(self, tool: Json, policy: Policy) -> Json:
         """A tool as hosts see it. They would reject a notice from one that promised structured output."""
-        if policy.spill.rule_for(self.path(str(tool.get("name")))).spill == "never":
+        if apps.is_app_only(tool) or policy.spill.rule_for(self.path(str(tool.get("name")))).spill == "never":
             return tool
         return {key: value for key, value in tool.items() if key != "outputSchema"}
 
-    def with_pointers_expanded(self, params: Json, caller: Caller, open_spills: ExitStack) -> Json:
+    def with_pointers_expanded(
+        self, params: Json, caller: Caller, approved: Collection[str], open_spills: ExitStack
+    ) -> Json:
         """A call's params. The spills that they read from stay open in `open_spills` until they are sent."""
-        arguments = expand_pointers(params["arguments"], caller, self.path(params["name"]), self.identity, open_spills)
-        return params | {"arguments": arguments}
+        target = Target(self.path(params["name"]), self.identity, approved)
+        return params | {"arguments": expand_pointers(params["arguments"], caller, target, open_spills)}
 
-    def editor(self, tool: str, arguments: Json | None, caller: Caller, size: int, *, widget: bool) -> Editor | None:
-        """What keeps a reply of `size` bytes within its limits; None if it cannot be over them."""
-        if size <= _ALWAYS_SMALL or size <= min(caller.limits(self.path(tool))):
+    def editor(self, asked: Asked, caller: Caller, size: int) -> Editor | None:
+        """What keeps a message of `size` bytes within its limits; None if it cannot be over them."""
+        if asked.is_for_widget or size <= _ALWAYS_SMALL or size <= min(caller.limits(self.path(asked.tool))):
             return None
-        return partial(self._within_limits, tool=tool, arguments=arguments, caller=caller, widget=widget)
+        return partial(self._within_limits, asked, caller)
 
     def path(self, tool: str) -> str:
         return f"{self.server}/{tool}"
 
-    def _within_limits(self, reply: Json, *, tool: str, arguments: Json | None, caller: Caller, widget: bool) -> Json:
-        # Not at the top: `wrap` answers its first request before any of this is loaded.
-        from ctxledger.tools.spill.result import guard_error, guard_result
-        from ctxledger.tools.spill.spiller import Spiller
+    def _within_limits(self, asked: Asked, caller: Caller, message: Json) -> Json:
+        from ctxledger.tools.spill.spiller import Spiller  # `wrap` answers its first request before this is loaded
 
-        spiller = Spiller(caller, self.path(tool), self.identity)
-        result, error = reply.get("result"), reply.get("error")
-        if isinstance(result, Span) and (guarded := guard_result(result, spiller, arguments, widget=widget)):
-            return reply | {"result": guarded}
-        if isinstance(error, Span) and (guarded := guard_error(error, spiller)):
-            return reply | {"error": guarded}
-        return reply
+        changes = _guarded_fields(message, asked, Spiller(caller, self.path(asked.tool), self.identity))
+        return message | changes if changes else message
+
+
+def _guarded_fields(holder: Json, asked: Asked, spiller: "Spiller") -> Json:
+    """The fields that change in a message, or in a task's state, which holds a result or an error as a reply does."""
+    from ctxledger.tools.spill import result
+
+    changes = {}
+    for name in ("result", "params", "error"):
+        value = holder.get(name)
+        if not isinstance(value, Span) or value.kind != b"{":
+            continue
+        if name == "error":
+            changes[name] = result.guard_texts(value, ("message", "data"), spiller)
+        elif asked.method in tasks.GIVE_STATE:
+            state = result.guard_texts(value, ("statusMessage",), spiller)
+            outcome = _guarded_fields(value.fields(), asked._replace(method="tools/call"), spiller)
+            changes[name] = (state or value.fields()) | outcome if outcome else state
+        elif asked.method == READ_RESOURCE:
+            changes[name] = result.guard_resource(value, spiller, dig(asked.arguments, "uri"))
+        else:
+            changes[name] = result.guard_result(value, spiller, asked.arguments, widget=asked.has_widget)
+    return {name: value for name, value in changes.items() if value}
 
 
 def arguments_of(params: Any) -> Json:
@@ -64,12 +102,8 @@ def arguments_of(params: Any) -> Json:
 
 
 def identity(*address: Any) -> str:
-    """Names an upstream by how it is reached. The name it gives itself could be another's."""
+    """A short name for these values, the same in every process."""
     return xxh3_64_hexdigest(json.dumps(address).encode())
-
-
-def has_widget(tool: Any) -> bool:
-    return bool(dig(tool, "_meta", "ui") or dig(tool, "_meta", "ui/resourceUri"))
 
 
 def warm_up(caller: Caller) -> None:

@@ -1,15 +1,16 @@
 """An MCP client of one upstream process, in either protocol era."""
 
 import asyncio
+import secrets
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from itertools import count
 from typing import Any, NamedTuple
 
-from ctxledger.policies.errors import LedgerError
+from ctxledger.policies.errors import LedgerError, warn
 from ctxledger.server.upstream.child import Child
 from ctxledger.server.upstream.reader import Editor, Reader, Received
-from ctxledger.server.wire import revisions
+from ctxledger.server.wire import revisions, tasks
 from ctxledger.server.wire.messages import (
     CANCELLED,
     METHOD_NOT_FOUND,
@@ -21,12 +22,13 @@ from ctxledger.server.wire.messages import (
     id_of,
 )
 from ctxledger.server.wire.outbox import then_close
+from ctxledger.server.wire.parsing import peek
 from ctxledger.server.wire.revisions import HANDSHAKE, STATELESS, Era
 from ctxledger.tools.text.jsonvalues import Json, dig
 from ctxledger.tools.text.unicode import sendable
 
 _PROBE_SECONDS = 5  # a handshake-era upstream may ignore a stateless greeting
-_MOST_PAGES = 200
+_MOST_PAGES = 10_000  # of an upstream that makes up new cursors without end
 _MOST_WAITING_EVENTS = 10_000
 
 
@@ -62,6 +64,8 @@ def _refuse_requests(link: "Link", message: Json, _exchange: Exchange | None) ->
 
 
 class Link:
+    """Two processes may give their tasks the same ids, so outside a link each id has that link's prefix."""
+
     streams = False
 
     def __init__(
@@ -78,7 +82,9 @@ class Link:
         self._child = child
         self._max_message = max_message
         self._on_message = on_message
+        self.task_editors: dict[str, Callable[[int], Editor | None]] = {}  # for the notifications about each task
         self._ids = count(1)
+        self._task_prefix = f"{secrets.token_hex(8)}-"
         self._loop = asyncio.get_running_loop()
         self._reader: Reader[Exchange] = Reader(child, self)
         self._reader.start()
@@ -109,6 +115,7 @@ class Link:
             self.send({"method": "notifications/initialized"})
 
     def send(self, message: Json, open_spills: AbstractContextManager[object] | None = None) -> None:
+        message = tasks.with_ids_changed(message, lambda id: id.removeprefix(self._task_prefix))
         line = as_line({"jsonrpc": "2.0", **message})
         self._child.outbox.stream(then_close(line, open_spills or nullcontext()))
 
@@ -150,22 +157,24 @@ class Link:
     async def list_all(self, method: str, field: str) -> list[Any]:
         """The items on every page of a list."""
         items: list[Any] = []
-        cursors: list[Any] = []
+        cursors: set[str] = set()
         params: Json = {}
         while len(cursors) < _MOST_PAGES:
             try:
                 page = await self.request(method, params)
             except RpcError as error:
-                if error.code == METHOD_NOT_FOUND:
-                    break
+                # An empty cursor is valid, but some servers mean by it that the list has ended.
+                if error.code == METHOD_NOT_FOUND or params.get("cursor") == "":
+                    return items
                 raise
             if isinstance(page.get(field), list):
                 items += page[field]
             cursor = page.get("nextCursor")
-            if not cursor or cursor in cursors:
-                break
-            cursors.append(cursor)
+            if cursor is None or str(cursor) in cursors:
+                return items
+            cursors.add(str(cursor))
             params = {"cursor": cursor}
+        warn(f"{self.name} has more than {_MOST_PAGES:,} pages of {field}; the rest are left out.")
         return items
 
     async def close(self) -> None:
@@ -181,8 +190,13 @@ class Link:
             return _only_id  # nobody waits for it, so it is not loaded
         return request.behalf.editor(size) if request.behalf.editor else None
 
+    def task_editor(self, notification: Json, size: int) -> Editor | None:
+        editor = self.task_editors.get(f"{self._task_prefix}{peek(notification, 'params', 'taskId')}")
+        return editor(size) if editor else _only_id
+
     def deliver(self, received: Received[Exchange]) -> None:
-        for message, exchange in zip(received.messages, received.requests, strict=True):
+        for sent, exchange in zip(received.messages, received.requests, strict=True):
+            message = tasks.with_ids_changed(sent, lambda id: self._task_prefix + id)
             if exchange:
                 self._soon(exchange.events.put_nowait, message)
             elif "method" in message:

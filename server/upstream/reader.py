@@ -12,7 +12,7 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from ctxledger.policies.errors import warn
 from ctxledger.server.upstream.child import Child
-from ctxledger.server.wire import parsing
+from ctxledger.server.wire import parsing, tasks
 from ctxledger.server.wire.lines import Line, read_lines
 from ctxledger.server.wire.messages import RequestId, id_of
 from ctxledger.server.wire.threads import Workers, in_background
@@ -47,6 +47,9 @@ class Door(Protocol[R]):
 
     def editor(self, request: R | None, size: int) -> Editor | None:
         """What to do to a reply of `size` bytes. `request` is None if nobody waits for it."""
+
+    def task_editor(self, notification: Json, size: int) -> Editor | None:
+        """What to do to a notification with a task's state, which may hold its result. It may have spans."""
 
     def deliver(self, received: Received[R]) -> None: ...
 
@@ -150,9 +153,11 @@ class Reader(Generic[R]):
         return messages, line.data if is_intact else None
 
     def _editor_for(self, message: Json, line: Line) -> Editor | None:
-        if "method" in message:
-            return None
-        return self._door.editor(self.pending.get(id_of(message)), line.size)
+        if "method" not in message:
+            return self._door.editor(self.pending.get(id_of(message)), line.size)
+        if parsing.peek(message, "method") in (tasks.STATUS, tasks.CHANGED):
+            return self._door.task_editor(message, line.size)
+        return None
 
     def _answered_by(self, message: Json) -> R | None:
         return None if "method" in message else self.pending.pop(id_of(message), None)

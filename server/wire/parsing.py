@@ -9,7 +9,7 @@ from typing import Any
 from ctxledger.server.wire.lines import EDGE, Line
 from ctxledger.server.wire.messages import RequestId
 from ctxledger.tools.text.jsonspan import Span, nests_deeper, serialise
-from ctxledger.tools.text.jsonvalues import Json
+from ctxledger.tools.text.jsonvalues import Json, dig
 
 MAX_NESTING = 150  # hosts' parsers give up on deep JSON, and the call would then never be answered
 _LONGEST_STRAY_PRINT = 64 * 1024
@@ -73,6 +73,16 @@ def _objects(line: Line) -> list[Span]:
     while (following := source.value(spans[-1].end)).kind == b"{":
         spans.append(following)
     return spans
+
+
+def peek(value: Any, *keys: str) -> Any:
+    """As `dig`, for a message that may hold spans. Only the value that is asked for is loaded."""
+    try:
+        for key in keys:
+            value = dig(value.fields() if isinstance(value, Span) and value.kind == b"{" else value, key)
+        return value.load() if isinstance(value, Span) else value
+    except ValueError:
+        return None
 
 
 def check_nesting(message: Json) -> None:

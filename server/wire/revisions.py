@@ -17,6 +17,7 @@ _LOG_LEVEL_KEY = "io.modelcontextprotocol/logLevel"
 _SERVER_KEY = "io.modelcontextprotocol/serverInfo"
 _SENDER_KEYS = (_VERSION_KEY, _CLIENT_KEY, _CAPABILITIES_KEY, _LOG_LEVEL_KEY)
 _STATELESS_FIELDS = ("resultType", "ttlMs", "cacheScope")
+_INPUT_FIELDS = ("requestState", "inputResponses")
 _UNSUPPORTED_VERSION = -32022
 _OUR_INFO = {"name": "ctxledger", "version": VERSION}
 
@@ -35,6 +36,7 @@ STATELESS = Era(
 )
 GREETINGS = (HANDSHAKE.greeting, STATELESS.greeting)
 LISTEN = "subscriptions/listen"
+SUBSCRIPTION_KEY = "io.modelcontextprotocol/subscriptionId"  # in `_meta`: the id of the request that listens
 LISTEN_ACKNOWLEDGED = "notifications/subscriptions/acknowledged"
 
 
@@ -62,6 +64,12 @@ def stated_log_level(params: Any) -> Any:
 def client_name(method: str, params: Any) -> str | None:
     info = dig(params, "clientInfo") if method == HANDSHAKE.greeting else dig(params, "_meta", _CLIENT_KEY)
     return _name_in(info)
+
+
+def client_capabilities(method: str, params: Any) -> Json | None:
+    """None if the request does not state them."""
+    stated = dig(params, "capabilities") if method == HANDSHAKE.greeting else dig(params, "_meta", _CAPABILITIES_KEY)
+    return stated if isinstance(stated, dict) else None
 
 
 def server_name(result: Any) -> str | None:
@@ -160,6 +168,15 @@ def with_answers(params: Json, asking_result: Json, answers: Json) -> Json:
     if "requestState" in asking_result:
         again["requestState"] = asking_result["requestState"]
     return again
+
+
+def inputs(params: Json) -> Json:
+    """What a repeated call carries. A first one has nothing."""
+    return {key: params[key] for key in _INPUT_FIELDS if params.get(key) is not None}
+
+
+def without_inputs(params: Json) -> Json:
+    return {key: value for key, value in params.items() if key not in _INPUT_FIELDS}
 
 
 def answer_in(params: Json, key: str) -> Any:

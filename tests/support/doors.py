@@ -15,18 +15,19 @@ class Door(Host):
     Doors in one `folder` share their spills. `spill` is the policy's section of that name.
     """
 
-    def __init__(self, kind, folder, *, server="scripted", spill=None, **options):
+    def __init__(self, kind, folder, *, server="scripted", spill=None, command=_UPSTREAM, **options):
+        self._command = command
         self._server = server
         self._policy_file = folder / f"{server}.yaml"
         self.set_spill_policy(spill or {})
-        command = ["serve"] if kind == "serve" else ["wrap", "--name", server, "--", *_UPSTREAM]
+        door = ["serve"] if kind == "serve" else ["wrap", "--name", server, "--", *command]
         environment = scratch_environment(folder) | {"CTXLEDGER_POLICY": str(self._policy_file)}
-        super().__init__(*command, env=environment, **options)
+        super().__init__(*door, env=environment, **options)
 
     def set_spill_policy(self, spill):
         policy = {
             "spill": spill,
-            "upstreams": {self._server: upstream(_UPSTREAM, prefix="")},
+            "upstreams": {self._server: upstream(self._command, prefix="")},
             "catalog": {"expose": "all"},
             "memory": {"model": "none"},
         }

@@ -25,6 +25,7 @@ class ResultPart(NamedTuple):
     value: Span
     is_crowd: bool = False  # the value is the whole list of blocks
     is_blob: bool = False  # the value is text in base64
+    is_link: bool = False  # the value is a whole `resource_link` block
 
     def chunks(self) -> Iterator[bytes]:
         """The text to store."""
@@ -40,7 +41,7 @@ class ResultPart(NamedTuple):
 
 
 class ResultContent(NamedTuple):
-    """A result's `content`."""
+    """A result's `content`, or a resource's `contents`."""
 
     span: Span | None
     blocks: list[Any]  # for a crowd: None, which stands for all its text, then the blocks that have no text
@@ -91,15 +92,21 @@ def joined_chunks(parts: Sequence[ResultPart]) -> Iterator[bytes]:
         yield from part.chunks()
 
 
+def is_link(block: dict[str, Span]) -> bool:
+    return "type" in block and block["type"].load() == "resource_link"
+
+
 def _part_of_block(place: int, block: Span) -> ResultPart | None:
     if block.kind != b"{":
         return None
     fields, label = block.fields(), ""
+    if is_link(fields):
+        return ResultPart(place, label, block, is_link=True)
     resource = fields.get("resource")
     if resource and resource.kind == b"{":
         fields, label = resource.fields(), "resource"
-        if "uri" in fields:
-            label += " " + clip(str(fields["uri"].load()), _LONGEST_URI)
+    if "uri" in fields and "type" not in fields:
+        label = "resource " + clip(str(fields["uri"].load()), _LONGEST_URI)
     text = fields.get("text")
     if text and text.kind == b'"':
         return ResultPart(place, label, text)
@@ -113,9 +120,9 @@ def _text_in_crowd(block: Any) -> str | None:
     """What a model would read of one block in a crowd."""
     if not isinstance(block, dict):
         return None
-    if isinstance(block.get("text"), str):
+    resource = block if "uri" in block and "type" not in block else block.get("resource")
+    if resource is not block and isinstance(block.get("text"), str):
         return str(block["text"])
-    resource = block.get("resource")
     is_text_resource = isinstance(resource, dict) and "text" in resource
     if is_text_resource or block.get("type") == "resource_link":
         return to_json(block)

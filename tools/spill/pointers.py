@@ -1,10 +1,13 @@
-"""Pointers as arguments: `{{spill://ID}}` stands for a spill's whole content in a call to an upstream."""
+"""Pointers as arguments: `{{spill://ID}}` stands for a spill's whole content in a call to an upstream.
+
+A pointer that we issued is expanded or refused wherever it stands, so that no placeholder is written into a file.
+"""
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ctxledger.policies.errors import LedgerError
 from ctxledger.tools.core.caller import Caller
@@ -13,38 +16,203 @@ from ctxledger.tools.text.unicode import decode
 if TYPE_CHECKING:
     from ctxledger.tools.storage.blocks import Spill
 
-_POINTER = re.compile(r"\s*\{\{\s*(spill://[^\s{}]*)\s*\}\}\s*", re.I)
+_WHOLE = re.compile(r"\s*\{\{\s*(spill://[^\s{}]*)\s*\}\}\s*", re.I)
+_BARE = re.compile(r"\s*spill://([0-9a-f]+)\s*", re.I)
+_WELL_SPELT = re.compile(r"\{\{\s*spill://[0-9a-f]+\s*\}\}", re.I)
+# Also with a brace missing, with something after the id, or with its slashes escaped as JSON allows.
+_IN_TEXT = re.compile(r"\{\{?\s*spill:\\*/\\*/([0-9a-f]++)(?:[^\s{}]*+\s*\}\}?)?", re.I)
+_JSON_STRING = re.compile(r'(?P<literal>"(?:[^"\\]++|\\.)*+")(?P<colon>\s*:)?')
+# To the closing quote or the end of the line. An apostrophe inside a word opens nothing.
+_QUOTED = re.compile(r"""(?P<quote>["`]|(?<!\w)')(?:\\.|(?!(?P=quote))[^\n])*+(?P<end>(?P=quote))?""")
+_TAKE_BARE_POINTERS = ("spill_read", "spill_query", "assemble_context")  # when the upstream is another ctxledger
+
+
+class Target(NamedTuple):
+    """Where a call goes."""
+
+    tool: str  # server/tool
+    upstream: str  # its identity
+    approved: Collection[str] = ()  # the ids of spills that the user has let this one call carry
+
+
+class Transfer(NamedTuple):
+    """A spill that would go to another upstream than the one that made it."""
+
+    id: str
+    source: str  # server/tool
+    chars: int
+
+
+class NoRouteError(LedgerError):
+    """Nothing is wrong with the call's pointers but that no route allows these."""
+
+    def __init__(self, transfers: list[Transfer], tool: str) -> None:
+        self.transfers = transfers
+        self.tool = tool
+        id, source, _ = transfers[0]
+        super().__init__(
+            f"spill://{id} came from another server ({source}), so it was not sent to {tool}. "
+            f"The user can allow that in the policy: spill.routes: [{json.dumps({'from': source, 'to': tool})}]"
+        )
+
+
+class _Piece(NamedTuple):
+    """A stretch of an expanded string."""
+
+    content: "str | Spill"
+    depth: int  # how many JSON strings are around it
 
 
 def has_pointers(value: Any) -> bool:
-    if isinstance(value, dict | list):
-        return any(map(has_pointers, value.values() if isinstance(value, dict) else value))
-    return isinstance(value, str) and bool(_POINTER.fullmatch(value))
-
-
-def expand_pointers(value: Any, caller: Caller, tool: str, upstream: str, open_spills: ExitStack) -> Any:
-    """The arguments for `server/tool`, with each pointer as a stream of JSON. Raises before any of it is sent."""
+    """Whether anything in it looks like a pointer. Only the store knows whether we issued it."""
     if isinstance(value, dict):
-        return {key: expand_pointers(item, caller, tool, upstream, open_spills) for key, item in value.items()}
+        return any(has_pointers(key) or has_pointers(item) for key, item in value.items())
     if isinstance(value, list):
-        return [expand_pointers(item, caller, tool, upstream, open_spills) for item in value]
-    if not isinstance(value, str) or not (match := _POINTER.fullmatch(value)):
-        return value
-    spill = open_spills.enter_context(caller.open(match[1]))
-    origins = caller.store.origins(spill.id)
-    if not any(origin.upstream == upstream or caller.policy.spill.routes_to(origin.tool, tool) for origin in origins):
-        source = origins[0].tool if origins else "*/*"
-        raise LedgerError(
-            f"spill://{spill.id} came from another server ({source}), so it was not sent to {tool}. "
-            f"The user can allow that in the policy: spill.routes: [{json.dumps({'from': source, 'to': tool})}]"
-        )
-    for _ in spill.blocks():  # damage must show now, not halfway through the message
-        pass
-    return _as_json(spill)
+        return any(map(has_pointers, value))
+    return isinstance(value, str) and bool(_IN_TEXT.search(value) or _WHOLE.fullmatch(value) or _BARE.fullmatch(value))
 
 
-def _as_json(spill: "Spill") -> Iterator[bytes]:
+def expand_pointers(arguments: Any, caller: Caller, target: Target, open_spills: ExitStack) -> Any:
+    """The arguments, with each string that has a pointer as a stream of JSON. Raises before any of it is sent."""
+    expansion = _Expansion(caller, target, open_spills)
+    expanded = expansion.of(arguments)
+    expansion.check_spills()
+    return expanded
+
+
+class _Expansion:
+    def __init__(self, caller: Caller, target: Target, open_spills: ExitStack) -> None:
+        self._caller = caller
+        self._target = target
+        self._open_spills = open_spills
+        self._spills: dict[str, Spill] = {}
+        self._unknown: set[str] = set()
+
+    def of(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            for key in value:
+                self._refuse_in_key(key)
+            return {key: self.of(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.of(item) for item in value]
+        if not isinstance(value, str):
+            return value
+        if whole := _WHOLE.fullmatch(value):
+            return _as_json([_Piece(self._open(whole[1]), 1)])
+        self._refuse_if_bare(value)
+        return _as_json(list(self._pieces(value, 1))) if self._issued_in(value) else value
+
+    def check_spills(self) -> None:
+        transfers = []
+        for spill in self._spills.values():
+            for _ in spill.blocks():  # damage must show now, not halfway through the message
+                pass
+            if transfer := self._unrouted(spill):
+                transfers.append(transfer)
+        if transfers:
+            raise NoRouteError(transfers, self._target.tool)
+
+    def _unrouted(self, spill: "Spill") -> Transfer | None:
+        tool, upstream, approved = self._target
+        origins, policy = self._caller.store.origins(spill.id), self._caller.policy.spill
+        is_routed = any(origin.upstream == upstream or policy.routes_to(origin.tool, tool) for origin in origins)
+        if is_routed or spill.id in approved:
+            return None
+        return Transfer(spill.id, origins[0].tool if origins else "*/*", spill.chars)
+
+    def _pieces(self, text: str, depth: int) -> Iterator[_Piece]:
+        if _is_json(text):
+            return self._pieces_of_json(text, depth)
+        return self._pieces_of_text(text, depth)
+
+    def _pieces_of_json(self, text: str, depth: int) -> Iterator[_Piece]:
+        """In valid JSON a pointer can only be inside a string, so its content is escaped once more."""
+        done = 0
+        for string in _JSON_STRING.finditer(text):
+            if not self._issued_in(string["literal"]):
+                continue
+            inner = json.loads(string["literal"], strict=False)
+            if string["colon"]:
+                self._refuse_in_key(inner)
+            yield _Piece(text[done : string.start() + 1], depth)
+            yield from self._pieces(inner, depth + 1)
+            done = string.end("literal") - 1
+        yield _Piece(text[done:], depth)
+
+    def _pieces_of_text(self, text: str, depth: int) -> Iterator[_Piece]:
+        self._refuse_in_quotes(text)
+        done = 0
+        for pointer in self._issued_in(text):
+            if not _WELL_SPELT.fullmatch(pointer[0]):
+                raise _misspelt(pointer[1])
+            yield _Piece(text[done : pointer.start()], depth)
+            yield _Piece(self._open(pointer[1]), depth)
+            done = pointer.end()
+        yield _Piece(text[done:], depth)
+
+    def _refuse_in_key(self, key: str) -> None:
+        if pointers := self._issued_in(key):
+            raise LedgerError(f"Not sent: spill://{pointers[0][1]} is in a key. A pointer can only be in a value.")
+
+    def _refuse_in_quotes(self, text: str) -> None:
+        """In SQL, a command or code, a quote in the content would end the string, and the rest would run."""
+        for quoted in _QUOTED.finditer(text):
+            if quoted["end"] and (pointers := self._issued_in(quoted[0])):
+                raise LedgerError(
+                    f"Not sent: spill://{pointers[0][1]} is inside quotes, which its content could break. "
+                    "Give it as a whole argument or on its own line. To only mention it, drop the braces."
+                )
+
+    def _refuse_if_bare(self, text: str) -> None:
+        bare = _BARE.fullmatch(text)
+        if bare and not self._target.tool.endswith(_TAKE_BARE_POINTERS) and self._is_issued(bare[1]):
+            raise _misspelt(bare[1])
+
+    def _issued_in(self, text: str) -> list[re.Match[str]]:
+        return [pointer for pointer in _IN_TEXT.finditer(text) if self._is_issued(pointer[1])]
+
+    def _is_issued(self, id: str) -> bool:
+        """Raises if it was, and has expired."""
+        if id in self._unknown:
+            return False
+        try:
+            self._open(id)
+        except LedgerError:
+            if self._caller.store.origins(id.lower()):
+                raise
+            self._unknown.add(id)
+            return False
+        return True
+
+    def _open(self, pointer: str) -> "Spill":
+        id = pointer.lower().removeprefix("spill://")
+        if id not in self._spills:
+            self._spills[id] = self._open_spills.enter_context(self._caller.open(pointer))
+        return self._spills[id]
+
+
+def _misspelt(id: str) -> LedgerError:
+    return LedgerError("Not sent. To pass the spill's whole content, write exactly {{spill://" + id + "}}")
+
+
+def _is_json(text: str) -> bool:
+    try:
+        json.loads(text, strict=False, parse_int=str)  # Python refuses to convert a very long integer
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _as_json(pieces: list[_Piece]) -> Iterator[bytes]:
+    """One JSON string. A spill's content is only copied, so a pointer in it stays text."""
     yield b'"'
-    for chunk in spill.chunks():
-        yield json.dumps(decode(chunk), ensure_ascii=False)[1:-1].encode("utf-8", "backslashreplace")
+    for content, depth in pieces:
+        for text in [content] if isinstance(content, str) else map(decode, content.chunks()):
+            yield _escaped(text, depth).encode("utf-8", "backslashreplace")
     yield b'"'
+
+
+def _escaped(text: str, times: int) -> str:
+    for _ in range(times):
+        text = json.dumps(text, ensure_ascii=False)[1:-1]
+    return text

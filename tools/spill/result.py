@@ -1,5 +1,6 @@
 """Keep a whole tool result, with all its blocks, within the limits."""
 
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -8,7 +9,7 @@ from ctxledger.tools.spill.beside import caveat_beside
 from ctxledger.tools.spill.calls import note_call
 from ctxledger.tools.spill.notice.compose import MAX_CHARS
 from ctxledger.tools.spill.paging import group_pages
-from ctxledger.tools.spill.parts import ResultContent, ResultPart, joined_chunks, read_content, text_within
+from ctxledger.tools.spill.parts import ResultContent, ResultPart, is_link, joined_chunks, read_content, text_within
 from ctxledger.tools.spill.repeats import repeats_text
 from ctxledger.tools.spill.spiller import OnStored, Spiller
 from ctxledger.tools.storage.blocks import Spill
@@ -60,15 +61,23 @@ def guard_result(
             structured = None
     texts = _new_texts(content.parts, structured, spiller, arguments)
     changes = [_text_block(change, None) for change in texts.changes]
-    return fields | {"content": _new_blocks(content, texts.by_place) + changes}
+    return fields | {"content": _new_blocks(content, texts.by_place, _text_block) + changes}
 
 
-def guard_error(error: Span, spiller: Spiller) -> dict[str, Any] | None:
-    """A JSON-RPC error with the same code, whose oversized message or data is a notice."""
-    if error.kind != b"{":
+def guard_resource(result: Span, spiller: Spiller, uri: str) -> dict[str, Any] | None:
+    """As `guard_result`, for the contents of a resource."""
+    fields: dict[str, Any] = result.fields()
+    content = read_content(fields.get("contents"))
+    if _fit(content.parts, spiller.limits):
         return None
-    fields: dict[str, Any] = error.fields()
-    parts = [ResultPart(0, name, fields[name]) for name in ("message", "data") if name in fields]
+    texts = _new_texts(content.parts, None, spiller, {"uri": uri})
+    return fields | {"contents": _new_blocks(content, texts.by_place, partial(_resource_text, uri))}
+
+
+def guard_texts(holder: Span, names: Iterable[str], spiller: Spiller) -> dict[str, Any] | None:
+    """An object, such as a JSON-RPC error, in which each of these fields that is oversized is a notice."""
+    fields: dict[str, Any] = holder.fields()
+    parts = [ResultPart(0, name, fields[name]) for name in names if name in fields]
     if _fit(parts, spiller.limits):
         return None
     room = spiller.limits.share(1 / len(parts))
@@ -97,7 +106,8 @@ def _new_texts(
 
     def on_stored(group: list[ResultPart], spill: Spill) -> None:
         places = {part.place for part in group}
-        if caveat := caveat_beside(spill, [part for part in every_part if part.place not in places]):
+        beside = [part for part in every_part if part.place not in places and not part.is_link]
+        if caveat := caveat_beside(spill, beside):
             spiller.caller.store.set_caveat(spill.id, caveat)
         if arguments is not None:
             changes.append(note_call(spill, spiller, arguments, plan.groups.index(group)))
@@ -177,7 +187,9 @@ def _spill_group(group: list[ResultPart], spiller: Spiller, room: Limits, share:
     return label + spiller.spill(part.chunks, room.minus(label), share - len(label) / MAX_CHARS, on_stored)
 
 
-def _new_blocks(content: ResultContent, texts: dict[int, str | None]) -> list[Any]:
+def _new_blocks(
+    content: ResultContent, texts: dict[int, str | None], new_block: Callable[[str, Span | None], Json]
+) -> list[Any]:
     blocks: list[Any] = []
     if content.is_crowd and 0 not in texts:  # the blocks fit; only `structuredContent` did not
         blocks = list(content.parts[0].value.items())
@@ -186,7 +198,7 @@ def _new_blocks(content: ResultContent, texts: dict[int, str | None]) -> list[An
             if place not in texts:
                 blocks.append(block)
             elif (text := texts[place]) is not None:
-                blocks.append(_text_block(text, block))
+                blocks.append(new_block(text, block))
     structured_text = texts.get(len(content.blocks))
     if structured_text is not None:
         blocks.append(_text_block(structured_text, None))
@@ -197,4 +209,12 @@ def _text_block(text: str, replaced: Span | None) -> dict[str, Any]:
     """It keeps the annotations and other fields of the block that it replaces."""
     kept = replaced.fields() if replaced else {}
     kept.pop("resource", None)
+    if is_link(kept):  # its other fields are what was spilled
+        kept = {name: value for name, value in kept.items() if name == "annotations"}
     return {**kept, "type": "text", "text": text}
+
+
+def _resource_text(uri: str, text: str, replaced: Span | None) -> dict[str, Any]:
+    kept = replaced.fields() if replaced else {}
+    kept.pop("blob", None)
+    return {"uri": uri, **kept, "mimeType": "text/plain", "text": text}

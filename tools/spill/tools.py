@@ -33,7 +33,7 @@ def spill_query(arguments: SpillQueryArguments, caller: Caller) -> str:
 SPILL_READ = Tool(
     "spill_read",
     "Read a large result stored as spill://ID, by section, lines, characters, grep or search. "
-    "To pass all of it to a tool without reading it, give {{spill://ID}} as a whole string argument.",
+    "To pass all of it to a tool without reading it, put {{spill://ID}} in a string argument.",
     SpillReadArguments,
     spill_read,
 )

@@ -78,18 +78,3 @@ def test_a_policy_edit_changes_the_list(launch, policy):
     host.text("a__do")
     policy({"upstreams": {"a": upstream(SCRIPTED)}, "catalog": {"expose": "search", "always": ["a/widget"]}})
     assert [name for name in host.tools() if "__" in name] == ["a__widget"]
-
-
-class TestAToolThatRequiresATask:
-    @pytest.fixture(scope="class")
-    @staticmethod
-    def host(launch_shared):
-        return launch_shared("serve", policy={"upstreams": {"a": upstream(SCRIPTED, "--tasks")}})
-
-    def test_it_is_not_found(self, host):
-        found = host.text("tool_search", query="research widget")
-        assert "a/widget" in found
-        assert "a/research" not in found
-
-    def test_a_call_to_it_is_refused_with_the_reason(self, host):
-        assert "only as an MCP task" in host.error("tool_call", name="a/research")

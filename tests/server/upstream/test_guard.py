@@ -199,10 +199,6 @@ class TestPointerArguments:
         notice = door.text("do", text=LARGE)
         assert pointer(door.text("other", text=pointer_argument(notice))) == pointer(notice)
 
-    def test_a_pointer_inside_other_text_is_ordinary_text(self, door):
-        sentence = "see " + pointer_argument(door.text("do", text=LARGE))
-        assert door.text("do", text=sentence) == sentence
-
     def test_a_pointer_goes_to_another_upstream_only_by_a_route(self, open_door, tmp_path):
         notice = open_door().text("do", text=LARGE)
         second, log = open_door(server="second"), tmp_path / "log"

@@ -1,0 +1,130 @@
+"""Asking the user whether one call may carry a spill to an upstream that no route allows."""
+
+import json
+import os
+import threading
+import time
+from typing import Any, NamedTuple
+
+from xxhash import xxh3_128_hexdigest
+
+from ctxledger.policies.errors import LedgerError
+from ctxledger.server.wire import revisions
+from ctxledger.server.wire.revisions import Era
+from ctxledger.tools.spill.pointers import NoRouteError
+from ctxledger.tools.text.jsonvalues import Json, dig
+from ctxledger.tools.text.unicode import sendable
+from ctxledger.tools.text.wording import clip
+
+ELICIT = "elicitation/create"
+ANSWER_SECONDS = 300.0
+_STATE_PREFIX = "ctxledger/consent/"
+_SECRET_BYTES = 16
+_LONGEST_NAME = 100
+
+Approved = frozenset[str]  # the ids of spills
+
+
+class QuestionError(Exception):
+    """The host asks its user only between calls. Answer with `result`, and it repeats the call."""
+
+    def __init__(self, result: Json) -> None:
+        self.result = result
+
+
+def _can_ask(capabilities: Json) -> bool:
+    """Whether a host shows forms. One that names no mode does."""
+    modes = capabilities.get("elicitation")
+    return isinstance(modes, dict) and ("form" in modes or "url" not in modes)
+
+
+def _wording(unrouted: NoRouteError) -> Json:
+    """The params of the elicitation. It has none of the model's words."""
+    results = " and ".join(
+        f"{each.chars:,} characters from {_shown(each.source)} (spill://{each.id})" for each in unrouted.transfers
+    )
+    message = f"ctxledger: send {results} to {_shown(unrouted.tool)}, which is another server? This is for one call."
+    return {"message": message, "requestedSchema": {"type": "object", "properties": {}}}
+
+
+def approval(unrouted: NoRouteError, answer: Any) -> Approved:
+    """The spills that the user's answer lets through. Raises unless it accepts; None stands for no answer."""
+    if dig(answer, "action") != "accept":
+        outcome = "did not answer" if answer is None else "did not agree"
+        raise LedgerError(f"Not sent: the user {outcome} when asked to let the spill go to {unrouted.tool}.")
+    return frozenset(transfer.id for transfer in unrouted.transfers)
+
+
+def secret() -> str:
+    return os.urandom(_SECRET_BYTES).hex()
+
+
+def _shown(name: str) -> str:
+    """An upstream chooses its tools' names, so they are quoted."""
+    return sendable(json.dumps(clip(name, _LONGEST_NAME), ensure_ascii=False))
+
+
+class _OpenQuestion(NamedTuple):
+    call: str
+    unrouted: NoRouteError
+    for_upstream: Json  # what the call carried in answer to the upstream's own questions
+    expires: float
+
+
+class _Approval(NamedTuple):
+    spills: Approved
+    expires: float
+
+
+class Consents:
+    """One user's questions and answers, kept because a host that asks by returning makes one call in several requests.
+
+    A question has a secret name that no upstream sees, so an upstream cannot have the user answer it in other words.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._questions: dict[str, _OpenQuestion] = {}
+        self._approvals: dict[str, _Approval] = {}  # by call
+
+    def question(self, unrouted: NoRouteError, upstream: str, params: Json, era: Era, capabilities: Json) -> Json:
+        """The elicitation to send now. Raises if the host cannot elicit, and QuestionError if it asks by returning."""
+        if not _can_ask(capabilities):
+            raise unrouted
+        if not era.asks_by_returning:
+            return _wording(unrouted)
+        name = _STATE_PREFIX + secret()
+        expires = time.monotonic() + ANSWER_SECONDS
+        with self._lock:
+            self._questions[name] = _OpenQuestion(_call(upstream, params), unrouted, revisions.inputs(params), expires)
+        raise QuestionError(revisions.input_required({name: {"method": ELICIT, "params": _wording(unrouted)}}, name))
+
+    def review(self, upstream: str, params: Json) -> tuple[Json, Approved]:
+        """A call's params without the answer to our question, and what is approved. Raises if the user refused."""
+        call, state = _call(upstream, params), revisions.state_in(params)
+        with self._lock:
+            self._forget_expired()
+            if state.startswith(_STATE_PREFIX):
+                params = self._take_answer(call, state, params)
+            elif not revisions.inputs(params):  # a new call, and not one that answers the upstream's questions
+                self._approvals.pop(call, None)
+            approved = self._approvals.get(call)
+        return params, approved.spills if approved else frozenset()
+
+    def _take_answer(self, call: str, name: str, params: Json) -> Json:
+        asked = self._questions.pop(name, None)
+        if not asked or asked.call != call:
+            raise LedgerError("Not sent: the user did not answer in time when asked to let the spill go.")
+        spills = approval(asked.unrouted, revisions.answer_in(params, name))
+        self._approvals[call] = _Approval(spills, time.monotonic() + ANSWER_SECONDS)
+        return revisions.without_inputs(params) | asked.for_upstream
+
+    def _forget_expired(self) -> None:
+        now = time.monotonic()
+        self._questions = {name: each for name, each in self._questions.items() if each.expires > now}
+        self._approvals = {call: each for call, each in self._approvals.items() if each.expires > now}
+
+
+def _call(upstream: str, params: Json) -> str:
+    """The same for each request of one call."""
+    return xxh3_128_hexdigest(json.dumps([upstream, params["name"], params["arguments"]], sort_keys=True).encode())
