@@ -21,6 +21,7 @@ from mcp.shared.exceptions import SessionNotFoundError
 from mcp.shared.message import ClientMessageMetadata, SessionMessage
 from mcp_types import JSONRPCError, JSONRPCNotification, JSONRPCRequest, JSONRPCResponse
 
+from ctxledger.server.sdk.lenient_json import LenientClient, make_messages_lenient
 from ctxledger.server.sdk.oauth import user_auth
 from ctxledger.server.sdk.stdio import stdio_streams
 from ctxledger.server.upstream.launch import BRIDGE_VARIABLE, BridgeSettings
@@ -57,12 +58,21 @@ class HttpHeaders:
             headers = {inbound.MCP_PROTOCOL_VERSION_HEADER: revision, inbound.MCP_METHOD_HEADER: message.method}
             name = params.get(inbound.NAME_BEARING_METHODS.get(message.method, ""))
             if isinstance(name, str):
-                headers[inbound.MCP_NAME_HEADER] = inbound.encode_header_value(name)
-                arguments = params.get("arguments") or {}
-                headers |= inbound.mcp_param_headers(self._argument_headers.get(name, {}), arguments)
+                headers[inbound.MCP_NAME_HEADER] = inbound.encode_header_value(_well_formed(name))
+                if repeated := self._argument_headers.get(name):
+                    headers |= inbound.mcp_param_headers(repeated, _well_formed(params.get("arguments") or {}))
         elif self.session_revision:
             headers = {inbound.MCP_PROTOCOL_VERSION_HEADER: self.session_revision}
         return SessionMessage(message, ClientMessageMetadata(headers=headers))
+
+
+def _well_formed(value: Any) -> Any:
+    """A header is UTF-8, so there a lone surrogate becomes U+FFFD."""
+    if isinstance(value, dict):
+        return {key: _well_formed(item) for key, item in value.items()}
+    if isinstance(value, str):
+        return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return value
 
 
 class Bridge:
@@ -124,9 +134,7 @@ class Bridge:
             timeouts = _CONNECT_SECONDS, _SSE_SILENCE_SECONDS
             return sse_client(settings.url, settings.headers, *timeouts, factory, auth, max_sse_event_size=MAX_EVENT)
         timeout = httpx2.Timeout(_CONNECT_SECONDS, read=None)
-        client = await stack.enter_async_context(
-            httpx2.AsyncClient(headers=settings.headers, auth=auth, timeout=timeout)
-        )
+        client = await stack.enter_async_context(LenientClient(headers=settings.headers, auth=auth, timeout=timeout))
         return streamable_http_client(
             settings.url, http_client=client, max_sse_event_size=MAX_EVENT, keep_open_on_network_error=True
         )
@@ -202,7 +210,7 @@ def _sse_http_client(
         if response.request.method == "POST" and response.is_error and response.status_code != 401:
             end()
 
-    return httpx2.AsyncClient(headers=headers, timeout=timeout, auth=auth, event_hooks={"response": [check]})
+    return LenientClient(headers=headers, timeout=timeout, auth=auth, event_hooks={"response": [check]})
 
 
 async def main(settings: BridgeSettings) -> None:
@@ -217,4 +225,5 @@ async def main(settings: BridgeSettings) -> None:
 
 if __name__ == "__main__":
     logging.disable(logging.CRITICAL)  # the SDK's tracebacks quote URLs; each failure reaches its caller anyway
+    make_messages_lenient()
     anyio.run(main, msgspec.json.decode(os.environ[BRIDGE_VARIABLE], type=BridgeSettings))
