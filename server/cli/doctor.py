@@ -1,9 +1,11 @@
 import argparse
 import asyncio
+import shlex
 
 from ctxledger.server.cli import say
-from ctxledger.server.cli.host_options import add_host_options, config_path
+from ctxledger.server.cli.host_options import add_host_options, config_path, hook_settings_path
 from ctxledger.server.render.terminal import printable, table
+from ctxledger.server.setup.backups import prune_backups
 from ctxledger.server.setup.doctor import Diagnosis, Doctor, ServerCheck
 from ctxledger.server.setup.hosts import found_hosts
 from ctxledger.tools.text.jsonvalues import to_json
@@ -18,6 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    prune_backups()
     diagnoses = asyncio.run(_examine(args))
     return 1 if any(diagnosis.is_fault for diagnosis in diagnoses) else 0
 
@@ -31,8 +34,9 @@ async def _examine(args: argparse.Namespace) -> list[Diagnosis]:
     for host, path in configs.items():
         install = f"ctxledger install {host}"
         if args.config:
-            install += f" --config {path}"
-        if checks := await doctor.check_host(host, path, install):
+            install += f" --config {shlex.quote(str(path))}"
+        hooks = hook_settings_path(args) if host == "claude-code" else None
+        if checks := await doctor.check_host(host, path, install, hooks):
             _say_table(f"{host}: {path}", checks)
     if doctor.policy.upstreams:
         _say_table("Upstreams in the policy", await doctor.check_upstreams())
@@ -64,6 +68,6 @@ def _say_verdict(diagnoses: list[Diagnosis], *, found_a_host: bool) -> None:
     say("")
     for diagnosis in diagnoses:
         kind = "Problem" if diagnosis.is_fault else "Advice"
-        say(f"{kind}: {printable(diagnosis.what)}\n  Fix: {diagnosis.fix}")
+        say(f"{kind}: {printable(diagnosis.what)}\n  Fix: {printable(diagnosis.fix)}")
     if not diagnoses:
         say("No problems found." if found_a_host else "No problems found, and no host. See ctxledger install.")

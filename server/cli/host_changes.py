@@ -6,6 +6,7 @@ import sys
 from ctxledger.server.cli import say
 from ctxledger.server.cli.host_options import add_host_options
 from ctxledger.server.render.terminal import printable
+from ctxledger.server.setup.backups import prune_backups
 from ctxledger.server.setup.change import ConfigChange
 
 
@@ -16,9 +17,20 @@ def add_change_options(parser: argparse.ArgumentParser) -> None:
 
 
 def apply_changes(changes: list[ConfigChange], args: argparse.Namespace, *, undoing: bool) -> None:
+    try:
+        _apply(changes, args, undoing=undoing)
+    finally:
+        if not args.dry_run:
+            prune_backups()
+
+
+def _apply(changes: list[ConfigChange], args: argparse.Namespace, *, undoing: bool) -> None:
+    for change in changes:
+        for remark in change.remarks:
+            say(printable(remark))
     changes = [change for change in changes if change.after != change.before]
     if not changes:
-        say("Nothing to change.")
+        say("Nothing to change in the config.")
         return
     for change in changes:
         say("\n".join(map(printable, change.diff())))

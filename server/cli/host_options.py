@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from ctxledger.policies.errors import LedgerError, nearest
+from ctxledger.server.setup.config import read_if_exists
 from ctxledger.server.setup.hosts import HOSTS, claude_dir
 
 
@@ -21,6 +22,11 @@ def config_path(args: argparse.Namespace) -> Path:
     if args.config:
         return Path(args.config).expanduser().absolute()
     return HOSTS[args.host].config()
+
+
+def may_have_own_hook(args: argparse.Namespace) -> bool:
+    """Settings that cannot hold our hook are not parsed, so that a fault in them stops nothing."""
+    return args.host == "claude-code" and b"ctxledger" in (read_if_exists(hook_settings_path(args)) or b"")
 
 
 def hook_settings_path(args: argparse.Namespace) -> Path:

@@ -1,15 +1,17 @@
 import argparse
+from functools import partial
 
 from ctxledger.policies.errors import LedgerError, nearest
 from ctxledger.server.cli import say
 from ctxledger.server.cli.host_changes import add_change_options, apply_changes
-from ctxledger.server.cli.host_options import config_path, hook_settings_path
-from ctxledger.server.render.terminal import printable, table
+from ctxledger.server.cli.host_options import config_path, hook_settings_path, may_have_own_hook
+from ctxledger.server.render.terminal import table
 from ctxledger.server.setup.change import ConfigChange
+from ctxledger.server.setup.config import BOM_FIX, bom_problem
 from ctxledger.server.setup.entries import OWN_NAME, server_entries
-from ctxledger.server.setup.hook_edits import add_hook
+from ctxledger.server.setup.hook_edits import add_hook, repair_hooks
 from ctxledger.server.setup.hosts import HOSTS, found_hosts
-from ctxledger.server.setup.launcher import Launcher, lasting_launcher, make_lasting
+from ctxledger.server.setup.launcher import Launcher, lasting_launcher, make_lasting, runtime_to_copy
 from ctxledger.server.setup.server_edits import add_own_entry, wrap_servers
 
 
@@ -24,19 +26,22 @@ def run(args: argparse.Namespace) -> None:
     if not args.host and not args.config:
         _list_hosts()
         return
-    servers = ConfigChange(config_path(args), toml=HOSTS[args.host].toml)
+    path = config_path(args)
     if args.hooks and args.host != "claude-code":
         raise LedgerError("--hooks is for claude-code only.")
     launcher = lasting_launcher(args.policy)
-    _edit_servers(servers, launcher, args)
+    host = HOSTS[args.host]
+    servers = ConfigChange(path, host, partial(_edit_servers, launcher=launcher, args=args))
     changes = [servers]
-    if args.hooks:
-        settings = ConfigChange(hook_settings_path(args))
-        add_hook(settings.config, launcher)
-        changes.append(settings)
-    if not args.dry_run:
+    if args.hooks or may_have_own_hook(args):
+        edit_hooks = add_hook if args.hooks else repair_hooks
+        changes.append(ConfigChange(hook_settings_path(args), host, lambda change: edit_hooks(change.config, launcher)))
+    if not args.dry_run and (runtime := runtime_to_copy()):
         make_lasting()
+        say(f"Copied this environment to {runtime}.")
     apply_changes(changes, args, undoing=False)
+    if problem := bom_problem(args.host, path, servers.after):
+        say(f"Problem: {problem} {BOM_FIX}")
 
 
 def _list_hosts() -> None:
@@ -59,8 +64,7 @@ def _edit_servers(change: ConfigChange, launcher: Launcher, args: argparse.Names
     if is_first_install:
         change.record.own_entry = OWN_NAME not in names
     add_own_entry(change.config, host, launcher)
-    for remark in wrap_servers(change.config, host, launcher, skipped):
-        say(printable(remark))
+    change.remarks = wrap_servers(change.config, host, launcher, skipped)
 
 
 def _split_names(given: list[str], known: list[str]) -> set[str]:

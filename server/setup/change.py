@@ -1,116 +1,115 @@
 """One change to one file: backed up, written, and recorded so that it can be undone."""
 
 import time
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 from xxhash import xxh3_128_hexdigest
 
 from ctxledger.policies.errors import LedgerError
-from ctxledger.policies.paths import data_dir
-from ctxledger.server.setup.config import parse_config, read_if_exists
+from ctxledger.server.setup.backups import NO_FILE, Backups
+from ctxledger.server.setup.config import parse_config, read_config, read_if_exists
 from ctxledger.server.setup.diff import config_diff
-from ctxledger.server.upstream.guard import identity
-from ctxledger.tools.text.files import write_atomically
-
-_RECORD_FORMAT = 1
-_NO_FILE = ""
-# Digits of a hash that keep apart the folders of files with one name, and the backups of one second.
-_FOLDER_DIGITS = 8
-_BACKUP_DIGITS = 6
-
-
-class InstallRecord(msgspec.Struct):
-    """What install did to a file, kept beside the file's backups."""
-
-    format: int = _RECORD_FORMAT
-    written: str = ""  # a hash of what install wrote
-    original: str | None = None  # the name of the backup from before any install, or _NO_FILE; None if unknown
-    own_entry: bool = True  # whether install added the ctxledger entry
+from ctxledger.server.setup.footprint import Footprint
+from ctxledger.server.setup.hosts import HostApp
+from ctxledger.server.setup.swap import PATIENCE_SECONDS, POLL_SECONDS, host_lock, replace_if_unchanged
 
 
 class ConfigChange:
-    """Edit `config`, or call `restore`; then `write`. In `before` and `after`, None means that there is no file."""
+    """`edit` changes `config`, or calls `restore`. It runs again whenever the host has written the file meanwhile.
 
-    def __init__(self, path: Path, *, toml: bool = False) -> None:
+    In `before` and `after`, None means that there is no file.
+    """
+
+    def __init__(self, path: Path, host: HostApp, edit: Callable[["ConfigChange"], None]) -> None:
         self.path = path
-        self.before = read_if_exists(path)
-        self.config = parse_config(path, self.before or b"", toml=toml)
-        self._toml = toml
-        self._unedited = self.config.data
-        self._old_value = self.config.value
-        self._restores = False
-        self._original: bytes | None = None
-        path_hash = identity(str(path.resolve()))[:_FOLDER_DIGITS]
-        self._backups = data_dir() / "backups" / f"{path.name.strip('.')}-{path_hash}"
-        self._record_file = self._backups / "record.json"
-        self.record = self._read_record()
+        self.host = host
+        self._edit = edit
+        self._backups = Backups.of(path)
+        self._plan()
 
-    @property
-    def after(self) -> bytes | None:
-        if self._restores:
-            return self._original
-        if self.config.data == self._unedited:
-            return self.before
-        return self.config.data
+    def _plan(self) -> None:
+        self.before, self.config = read_config(self.path, toml=self.host.toml)
+        self.record = self._backups.read_record()
+        self.remarks: list[str] = []
+        self._old_value = self.config.value
+        self.footprint = self.record.footprint or self._footprint_of_original()
+        self.after = self.before
+        unedited = self.config.data
+        self._edit(self)
+        if (edited := self.config.data) != unedited:
+            self.after = edited
 
     def restore(self) -> bool:
         """Go back to the original bytes, if nothing else has changed the file. Says whether it could."""
-        backup = self.record.original
-        if backup is None or not self._is_as_install_left_it():
+        if not self.record.describes(self.before):
             return False
-        if backup != _NO_FILE:
-            self._original = read_if_exists(self._backups / backup)
-            if self._original is None:
-                return False
-        self._restores = True
+        original = self._original()
+        if original is None and self.record.original != NO_FILE:
+            return False
+        self.after = original
         return True
 
     def diff(self) -> list[str]:
-        new_value = parse_config(self.path, self.after or b"", toml=self._toml).value
+        new_value = parse_config(self.path, self.after or b"", toml=self.host.toml).value
         return config_diff(self.path, self._old_value, new_value)
 
     def write(self, *, undoing: bool) -> Path | None:
-        """Gives the backup's path."""
-        if read_if_exists(self.path) != self.before:
-            raise LedgerError(f"{self.path} changed meanwhile, so it was left as it is. Run the command again.")
-        backup = self._back_up()
+        """Gives the backup's path. Undoing leaves no backups."""
+        backup = None
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while True:
+            with host_lock(self.path):
+                if read_if_exists(self.path) != self.before:
+                    self._plan()
+                if self.after == self.before:
+                    break
+                backup = self._try_to_write(undoing=undoing)
+                # Otherwise the host wrote before us, or after us and perhaps from an older copy.
+                if read_if_exists(self.path) == self.after:
+                    break
+            if time.monotonic() > deadline:
+                raise LedgerError(f"{self.path} is busy, so it was left as it is. Close the host and try again.")
+            time.sleep(POLL_SECONDS)
+        if undoing:
+            self._backups.clear()
+            return None
+        return backup
+
+    def _try_to_write(self, *, undoing: bool) -> Path | None:
+        """The backup and the record come first, in case we are killed."""
+        old_record = self._backups.read_record()
+        backup = None if self.before is None else self._backups.add(self.before, self.path.suffix)
         if not undoing:
             self._write_record(backup)
-        after = self.after
-        if after is None:
-            self.path.resolve().unlink()
-        else:
-            write_atomically(self.path, after)
-        if undoing:
-            self._record_file.unlink(missing_ok=True)
-        return backup
-
-    def _is_as_install_left_it(self) -> bool:
-        return self.record.written == xxh3_128_hexdigest(self.before or b"")
-
-    def _back_up(self) -> Path | None:
-        if self.before is None:
-            return None
-        content_hash = xxh3_128_hexdigest(self.before)[:_BACKUP_DIGITS]
-        backup = self._backups / f"{time.strftime('%Y%m%d-%H%M%S')}-{content_hash}{self.path.suffix}"
-        write_atomically(backup, self.before)
-        return backup
-
-    def _read_record(self) -> InstallRecord:
-        try:
-            record = msgspec.json.decode(read_if_exists(self._record_file) or b"{}", type=InstallRecord)
-        except ValueError:
-            return InstallRecord()
-        if record.format != _RECORD_FORMAT:
-            raise LedgerError(f"A newer ctxledger set up {self.path}. Upgrade to change it.")
-        return record
+        if replace_if_unchanged(self.path, self.before, self.after):
+            return backup
+        self._backups.write_record(old_record)
+        if backup and backup.name != old_record.original:
+            backup.unlink()
+        return None
 
     def _write_record(self, backup: Path | None) -> None:
-        if not self._is_as_install_left_it():
+        original = self.record.original
+        if not self.record.describes(self.before):
             if self.record.written and b"ctxledger" in (self.before or b""):
-                self.record.original = None  # a file that already holds an earlier install's edits is no original
+                original = None  # a file that already holds an earlier install's edits is no original
             else:
-                self.record.original = backup.name if backup else _NO_FILE
-        self.record.written = xxh3_128_hexdigest(self.after or b"")
-        write_atomically(self._record_file, msgspec.json.encode(self.record))
+                original = backup.name if backup else NO_FILE
+        self.footprint.note(self._old_value, self.config.value, self.host)
+        written, path = xxh3_128_hexdigest(self.after or b""), str(self.path.resolve())
+        record = replace(self.record, original=original, written=written, path=path, footprint=self.footprint)
+        self._backups.write_record(record)
+
+    def _original(self) -> bytes | None:
+        return read_if_exists(self._backups.folder / self.record.original) if self.record.original else None
+
+    def _footprint_of_original(self) -> Footprint:
+        """For a record that has none."""
+        footprint = Footprint()
+        if original := self._original():
+            with suppress(LedgerError):
+                footprint.note(parse_config(self.path, original, toml=self.host.toml).value, self._old_value, self.host)
+        return footprint

@@ -2,16 +2,19 @@
 
 import asyncio
 import os
+import shlex
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from ctxledger.policies.errors import LedgerError
 from ctxledger.policies.loader import LivePolicy
-from ctxledger.policies.model import Policy
-from ctxledger.server.setup.config import parse_config, read_if_exists
+from ctxledger.policies.model import Policy, UpstreamConfig
+from ctxledger.server.setup.config import BOM_FIX, bom_problem, read_config
 from ctxledger.server.setup.entries import ServerEntry, server_entries
+from ctxledger.server.setup.hook_edits import has_dead_hook
 from ctxledger.server.setup.hosts import HOSTS
+from ctxledger.server.setup.launcher import is_dead
 from ctxledger.server.setup.probe import ProbeResult, ServerStarter, probe_server, start_as_host_would
 from ctxledger.server.upstream.launch import launch
 from ctxledger.tools.core.caller import Caller
@@ -86,9 +89,12 @@ class Doctor:
             return None
         return f"Memory: {count:,} entries"
 
-    async def check_host(self, host: str, path: Path, install: str) -> list[ServerCheck]:
-        """`install` is the command that would set this config up."""
+    async def check_host(self, host: str, path: Path, install: str, hooks: Path | None) -> list[ServerCheck]:
+        """`install` is the command that would set this config up. `hooks` is the file of the host's hooks."""
         servers = self._read_servers(host, path, install)
+        repair = _repair_command(install, servers)
+        if hooks:
+            self._check_hooks(host, hooks, repair)
         probes = await asyncio.gather(*map(self._probe_entry, servers))
         readable_homes = {
             _home_of(server) for server, probe in zip(servers, probes, strict=True) if _offers_spill_read(probe)
@@ -96,17 +102,19 @@ class Doctor:
         checks = []
         for server, probe in zip(servers, probes, strict=True):
             label, readable = f"{host}: {server.name}", _home_of(server) in readable_homes
-            if not server.is_off:
+            if is_dead(server.launcher, server.env):
+                self._fault(f"{label} is dead: {server.launcher[0]} no longer starts ctxledger.", f"Run {repair}.")
+            elif not server.is_off:
                 self._check_guarding(label, server, install, pointers_readable=readable)
-            if probe:
-                self._check_start(label, probe, "the host's config")
+                if probe:
+                    self._check_start(label, probe, "the host's config")
             checks.append(ServerCheck(server.name, probe, server.is_off, server.is_guarded, readable))
         return checks
 
     async def check_upstreams(self) -> list[ServerCheck]:
         upstreams = {name: config for name, config in self.policy.upstreams.items() if not config.disabled}
         probes = await asyncio.gather(
-            *(self._probe(name, partial(launch, name, config)) for name, config in upstreams.items())
+            *(self._probe(name, partial(launch, name, config), _given_to(config)) for name, config in upstreams.items())
         )
         checks = []
         for name, probe in zip(upstreams, probes, strict=True):
@@ -116,14 +124,25 @@ class Doctor:
 
     def _read_servers(self, host: str, path: Path, install: str) -> list[ServerEntry]:
         try:
-            config = parse_config(path, read_if_exists(path) or b"", toml=HOSTS[host].toml)
+            data, config = read_config(path, toml=HOSTS[host].toml)
         except (LedgerError, OSError) as error:
             self._fault(str(error), "Correct the file; the host cannot read it either.")
             return []
+        if problem := bom_problem(host, path, data):
+            self._fault(problem, BOM_FIX)
         servers = list(server_entries(config.value, HOSTS[host]))
         if not servers:
             self._advise(f"{host} has no servers.", f"Run {install}.")
         return servers
+
+    def _check_hooks(self, host: str, path: Path, repair: str) -> None:
+        try:
+            _, settings = read_config(path, toml=False)
+        except (LedgerError, OSError) as error:
+            self._fault(str(error), "Correct the file; the host cannot read it either.")
+            return
+        if has_dead_hook(settings.value):
+            self._fault(f"{host}: the hook in {path} is dead: it no longer starts ctxledger.", f"Run {repair}.")
 
     def _check_guarding(self, label: str, server: ServerEntry, install: str, *, pointers_readable: bool) -> None:
         if server.is_guarded and not pointers_readable:
@@ -143,17 +162,30 @@ class Doctor:
         asks_the_user = "${input:" in to_json(server.fields)
         if server.is_off or asks_the_user or not is_local:
             return None
-        return await self._probe(server.name, partial(start_as_host_would, server))
+        words = server.words[len(server.own_words) :] if server.wrapped_by_install else server.words
+        arguments_in_command = str(words[0]).partition(" ")[2] if words else ""
+        given = [arguments_in_command, words[1:], server.env]
+        return await self._probe(server.name, partial(start_as_host_would, server), given)
 
-    async def _probe(self, name: str, start: ServerStarter) -> ProbeResult:
+    async def _probe(self, name: str, start: ServerStarter, given: object) -> ProbeResult:
         async with self._slots:
-            return await probe_server(name, start, self._timeout)
+            return await probe_server(name, start, self._timeout, given)
 
     def _fault(self, what: str, fix: str) -> None:
         self.diagnoses.append(Diagnosis(what, fix))
 
     def _advise(self, what: str, fix: str) -> None:
         self.diagnoses.append(Diagnosis(what, fix, is_fault=False))
+
+
+def _repair_command(install: str, servers: list[ServerEntry]) -> str:
+    """An install that wraps nothing more than is wrapped."""
+    unwrapped = {server.name for server in servers if not server.is_guarded and not server.why_not_wrappable()}
+    return f"{install} --skip {shlex.join(sorted(unwrapped))}" if unwrapped else install
+
+
+def _given_to(upstream: UpstreamConfig) -> object:
+    return [upstream.args, upstream.env, upstream.headers, upstream.oauth, upstream.url]
 
 
 def _offers_spill_read(probe: ProbeResult | None) -> bool:

@@ -1,11 +1,31 @@
 """What an editor of a config file can do, whatever the file's format."""
 
+from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
 from ctxledger.policies.errors import LedgerError
 from ctxledger.tools.text.jsonvalues import dig
 
 KeyPath = tuple[str | int, ...]  # from the top of the file to one value; a number is a place in a list
+
+
+class ValueEditor(Protocol):
+    """Edits one object in the file."""
+
+    def as_written(self, keys: KeyPath) -> Any:
+        """A string in a form that keeps its quotes and escapes when it is put somewhere else."""
+
+    def set(self, keys: KeyPath, value: Any) -> None:
+        """Replace a value, or add it to an object that exists."""
+
+    def insert_first(self, keys: KeyPath, value: Any) -> None:
+        """Put a value at the front of a list that exists."""
+
+    def delete(self, keys: KeyPath) -> None:
+        """Remove a member of an object or an item of a list."""
+
+
+Edit = Callable[[ValueEditor], None]
 
 
 class ConfigEditor(Protocol):
@@ -18,13 +38,13 @@ class ConfigEditor(Protocol):
         """A copy of what the file now says."""
 
     def set(self, keys: KeyPath, value: Any) -> None:
-        """Replace a value, or add it to an object that exists."""
-
-    def insert_first(self, keys: KeyPath, value: Any) -> None:
-        """Put a value at the front of a list that exists."""
+        """Add a member to an object that exists."""
 
     def delete(self, keys: KeyPath) -> None:
         """Remove a member of an object or an item of a list."""
+
+    def edit_each(self, edits: Mapping[KeyPath, Edit]) -> None:
+        """Edit many separate objects in one pass over the file. Each edit's keys start at its own object."""
 
 
 def ensure_container(config: ConfigEditor, keys: tuple[str, ...], kind: type[dict[str, Any] | list[Any]]) -> None:

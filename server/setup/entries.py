@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from ctxledger.server.setup.editor import KeyPath
@@ -24,6 +25,27 @@ class ServerEntry(NamedTuple):
     def project(self) -> str | None:
         """The folder that it belongs to, if it is one of Claude Code's per-project servers."""
         return str(self.keys[1]) if self.keys[0] == "projects" else None
+
+    @property
+    def label(self) -> str:
+        """Its project and the name under which it was wrapped, which a later renaming does not change."""
+        name = self.name
+        if self.wrapped_by_install:
+            name = self.words[self.words.index("wrap") + 1].removeprefix("--name=")
+        return ascii((self.project, name))
+
+    @property
+    def env(self) -> dict[str, str]:
+        env = self.fields.get("env")
+        return {name: str(value) for name, value in env.items()} if isinstance(env, dict) else {}
+
+    @property
+    def launcher(self) -> list[str]:
+        """The words that start ctxledger, before its subcommand; none if it does not run ctxledger."""
+        for subcommand in ("wrap", "serve"):
+            if self.runs(subcommand):
+                return launcher_in(self.words[: self.words.index(subcommand)])
+        return []
 
     @property
     def is_off(self) -> bool:
@@ -74,6 +96,11 @@ class ServerEntry(NamedTuple):
         if self.fields.get("sandboxEnabled"):
             return "its sandbox would hide the spill store"
         return None
+
+
+def launcher_in(words: list[Any]) -> list[str]:
+    """`words` come before a subcommand. Options such as `--home DIR` may be among them, and are left out."""
+    return list(takewhile(lambda word: not word.startswith(("--home", "--policy")), map(str, words)))
 
 
 def server_entries(config: dict[str, Any], host: HostApp) -> Iterator[ServerEntry]:

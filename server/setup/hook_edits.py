@@ -3,13 +3,15 @@
 import os
 import re
 import shlex
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ctxledger.server.setup.editor import ConfigEditor, ensure_container
-from ctxledger.server.setup.launcher import Launcher
+from ctxledger.server.setup.entries import launcher_in
+from ctxledger.server.setup.launcher import Launcher, is_dead
 from ctxledger.tools.text.jsonvalues import dig
 
-_GROUPS = ("hooks", "PostToolUse")  # a list of groups, each with a matcher and a list of hooks
+HOOK_GROUPS = ("hooks", "PostToolUse")  # a list of groups, each with a matcher and a list of hooks
+_SUBCOMMAND = " hook claude-code"
 _OWN_COMMAND = re.compile(r"ctxledger\S* hook claude-code\b")
 
 
@@ -18,30 +20,55 @@ class _OwnHook(NamedTuple):
     place: int  # in the group
     command: str
 
+    @property
+    def launcher(self) -> list[str]:
+        try:
+            return launcher_in(shlex.split(self.command.partition(_SUBCOMMAND)[0]))
+        except ValueError:  # it is inside the quotes of some other command
+            return []
+
 
 def add_hook(config: ConfigEditor, launcher: Launcher) -> None:
-    program, *args = launcher.command
-    # Claude Code runs hooks in a POSIX shell on Windows too.
-    command = shlex.join([program.replace(os.sep, "/"), *args, "hook", "claude-code", *launcher.options])
-    if [hook.command for hook in _own_hooks(config)] == [command]:
+    command = _shell_line([*launcher.command, "hook", "claude-code", *launcher.options])
+    if [hook.command for hook in _own_hooks(config.value)] == [command]:
         return
     remove_hook(config)
     ensure_container(config, ("hooks",), dict)
-    ensure_container(config, _GROUPS, list)
-    config.insert_first(_GROUPS, {"matcher": "Bash", "hooks": [{"type": "command", "command": command}]})
+    ensure_container(config, HOOK_GROUPS, list)
+    group = {"matcher": "Bash", "hooks": [{"type": "command", "command": command}]}
+    config.edit_each({HOOK_GROUPS[:1]: lambda hooks: hooks.insert_first(HOOK_GROUPS[1:], group)})
+
+
+def has_dead_hook(settings: dict[str, Any]) -> bool:
+    return any(is_dead(hook.launcher) for hook in _own_hooks(settings))
+
+
+def repair_hooks(config: ConfigEditor, launcher: Launcher) -> None:
+    """Give each dead hook this ctxledger. Its options and its place stay."""
+    for hook in _own_hooks(config.value):
+        if is_dead(hook.launcher):
+            start, subcommand, rest = hook.command.partition(_SUBCOMMAND)
+            options = shlex.split(start)[len(hook.launcher) :]
+            command = _shell_line([*launcher.command, *options]) + subcommand + rest
+            config.set((*HOOK_GROUPS, hook.group, "hooks", hook.place, "command"), command)
+
+
+def _shell_line(words: list[str]) -> str:
+    """Claude Code runs hooks in a POSIX shell on Windows too."""
+    return shlex.join([words[0].replace(os.sep, "/"), *words[1:]])
 
 
 def remove_hook(config: ConfigEditor) -> None:
-    for hook in reversed(_own_hooks(config)):  # from the end, so that the places of the others hold
-        group = dig(config.value, *_GROUPS)[hook.group]
+    for hook in reversed(_own_hooks(config.value)):  # from the end, so that the places of the others hold
+        group = dig(config.value, *HOOK_GROUPS)[hook.group]
         if len(group["hooks"]) == 1:
-            config.delete((*_GROUPS, hook.group))
+            config.delete((*HOOK_GROUPS, hook.group))
         else:
-            config.delete((*_GROUPS, hook.group, "hooks", hook.place))
+            config.delete((*HOOK_GROUPS, hook.group, "hooks", hook.place))
 
 
-def _own_hooks(config: ConfigEditor) -> list[_OwnHook]:
-    groups = dig(config.value, *_GROUPS)
+def _own_hooks(settings: dict[str, Any]) -> list[_OwnHook]:
+    groups = dig(settings, *HOOK_GROUPS)
     if not isinstance(groups, list):
         return []
     found = []

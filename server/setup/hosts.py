@@ -12,6 +12,7 @@ class HostApp(NamedTuple):
     key: str = "mcpServers"  # under which that file lists servers
     own_fields: Mapping[str, Any] = {}  # for our own entry, beside its command and args
     toml: bool = False
+    rejects_bom: bool = False  # whether a byte order mark makes the file unreadable to it
 
 
 def claude_dir() -> Path:
@@ -39,7 +40,7 @@ def _claude_desktop() -> Path:
 
 
 HOSTS = {
-    "claude-desktop": HostApp(_claude_desktop),
+    "claude-desktop": HostApp(_claude_desktop, rejects_bom=True),
     # Without alwaysLoad and required, these two leave our tools out of the first request.
     "claude-code": HostApp(
         lambda: _folder("CLAUDE_CONFIG_DIR", Path.home()) / ".claude.json",
@@ -53,7 +54,7 @@ HOSTS = {
     ),
     "cursor": HostApp(lambda: Path.home() / ".cursor/mcp.json"),
     "vscode": HostApp(lambda: _app_data() / "Code/User/mcp.json", key="servers", own_fields={"type": "stdio"}),
-    "gemini": HostApp(lambda: _folder("GEMINI_CLI_HOME", Path.home()) / ".gemini/settings.json"),
+    "gemini": HostApp(lambda: _folder("GEMINI_CLI_HOME", Path.home()) / ".gemini/settings.json", rejects_bom=True),
     "windsurf": HostApp(lambda: Path.home() / ".codeium/windsurf/mcp_config.json"),
 }
 

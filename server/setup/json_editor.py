@@ -2,16 +2,21 @@
 
 import json
 import re
+from bisect import bisect
 from codecs import BOM_UTF8
+from collections.abc import Mapping
+from copy import copy
+from functools import cache, lru_cache
 from typing import Any
 
-from ctxledger.server.setup.editor import KeyPath
+from ctxledger.server.setup.editor import Edit, KeyPath
 from ctxledger.tools.text.jsonspan import Source, Span
 
 # Each of these two patterns matches strings first, so that what is inside them is skipped.
 _STRING = rb'"(?:[^"\\\n]|\\.)*"'
 _COMMENT = re.compile(rb"(?P<string>%b)|//[^\r\n]*|/\*.*?\*/|\A%b" % (_STRING, BOM_UTF8), re.S)
 _TRAILING_COMMA = re.compile(rb"(?P<string>%b)|,(?=\s*[\]}])" % _STRING)
+_INDENTATION = re.compile(rb"[ \t]*")
 
 
 class JsonEditor:
@@ -24,6 +29,7 @@ class JsonEditor:
         self._newline = b"\r\n" if b"\r\n" in data else b"\n"
         indent = re.search(rb'\n([ \t]+)"', data)
         self._indent = indent[1] if indent else b"  "
+        self._outer_margin = b""  # of the line on which `data` starts, if it is only a part of a file
         self.data = data
         if not self._uncommented.strip():
             if data.strip():  # it has only comments
@@ -33,6 +39,30 @@ class JsonEditor:
     @property
     def value(self) -> Any:
         return json.loads(self._plain.decode())
+
+    def edit_each(self, edits: Mapping[KeyPath, Edit]) -> None:
+        top = self._find(())
+        line_starts = [0, *(match.end() for match in re.finditer(rb"\n", self.data))]
+
+        @cache
+        def members(keys: KeyPath) -> dict[str, Span]:
+            parent = members(keys[:-1])[str(keys[-1])] if keys else top
+            return dict(parent.members())
+
+        spans = {keys: members(keys[:-1])[str(keys[-1])] for keys in edits}
+        pieces, done = [], 0
+        for keys, span in sorted(spans.items(), key=lambda pair: pair[1].start):
+            part = copy(self)
+            part.data = self.data[span.start : span.end]
+            part._outer_margin = _indentation(self.data, line_starts[bisect(line_starts, span.start) - 1])
+            edits[keys](part)
+            pieces += [self.data[done : span.start], part.data]
+            done = span.end
+        self.data = b"".join([*pieces, self.data[done:]])
+
+    def as_written(self, keys: KeyPath) -> bytes:
+        span = self._find(keys)
+        return self.data[span.start : span.end]
 
     def set(self, keys: KeyPath, value: Any) -> None:
         parent, name = self._find(keys[:-1]), str(keys[-1])
@@ -109,11 +139,11 @@ class JsonEditor:
 
     @property
     def _uncommented(self) -> bytes:
-        return _COMMENT.sub(_blank_unless_string, self.data)
+        return _blanked(_COMMENT, self.data)
 
     @property
     def _plain(self) -> bytes:
-        return _TRAILING_COMMA.sub(_blank_unless_string, self._uncommented)
+        return _blanked(_TRAILING_COMMA, self._uncommented)
 
     def _find(self, keys: KeyPath) -> Span:
         span = Source.of(self._plain).value()
@@ -133,11 +163,13 @@ class JsonEditor:
 
     def _margin(self, position: int) -> bytes:
         """The indentation of the line that holds a position."""
-        line = self.data[:position].rpartition(b"\n")[2]
-        return line.removesuffix(line.lstrip(b" \t"))
+        line_start = self.data.rfind(b"\n", 0, position) + 1
+        return _indentation(self.data, line_start) or (b"" if line_start else self._outer_margin)
 
     def _render(self, value: Any, margin: bytes | None = None) -> bytes:
         """On one line, or over several that are indented from `margin`."""
+        if isinstance(value, bytes):  # from `as_written`
+            return value
         indent = None if margin is None else self._indent.decode()
         text = json.dumps(value, ensure_ascii=False, indent=indent).encode("utf-8", "backslashreplace")
         return text.replace(b"\n", self._newline + (margin or b""))
@@ -150,6 +182,16 @@ class JsonEditor:
 
     def _replace(self, start: int, end: int, text: bytes) -> None:
         self.data = self.data[:start] + text + self.data[end:]
+
+
+def _indentation(data: bytes, line_start: int) -> bytes:
+    match = _INDENTATION.match(data, line_start)
+    return match[0] if match else b""
+
+
+@lru_cache(maxsize=2)  # one for each pattern: an edit asks several times about the same text
+def _blanked(pattern: re.Pattern[bytes], data: bytes) -> bytes:
+    return pattern.sub(_blank_unless_string, data)
 
 
 def _blank_unless_string(match: re.Match[bytes]) -> bytes:

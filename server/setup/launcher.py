@@ -2,10 +2,13 @@
 
 import os
 import shutil
+import subprocess
 import sys
 import sysconfig
 import tempfile
 import venv
+from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +18,7 @@ from ctxledger.server import VERSION
 
 _MODULE = ["-P", "-m", "ctxledger.server"]
 _CACHES = {".cache", "cache", "caches", "archive-v0"}
+_START_SECONDS = 30
 
 
 class Launcher(NamedTuple):
@@ -47,16 +51,49 @@ def _command() -> list[str]:
     return [script] if script else [sys.executable, *_MODULE]
 
 
+def is_dead(command: list[str], env: Mapping[str, str] = {}) -> bool:
+    """Whether these words no longer start ctxledger. A runner such as uvx is only looked for, and not started."""
+    if not command or not os.path.isabs(command[0]) or "${" in command[0]:
+        return False
+    if not os.path.exists(command[0]):
+        return True
+    is_script = len(command) == 1 and Path(command[0]).stem == "ctxledger"
+    if is_script or command[1:] == _MODULE:
+        return not _starts(tuple(command), env.get("PYTHONPATH"))
+    return False
+
+
+@cache
+def _starts(command: tuple[str, ...], python_path: str | None) -> bool:
+    """The program may still be there when the Python behind it, or its packages, are gone."""
+    env = os.environ | ({"PYTHONPATH": python_path} if python_path else {})
+    try:
+        done = subprocess.run([*command, "--help"], input=b"", capture_output=True, env=env, timeout=_START_SECONDS)
+    except OSError:
+        return False
+    except subprocess.TimeoutExpired:
+        return True  # slow is not dead
+    return done.returncode == 0
+
+
+def runtime_to_copy() -> Path | None:
+    """Where this environment has to be copied, if it lies in a cache and has no copy that works."""
+    return _runtime() if _is_cached() and is_dead(_command()) else None
+
+
 def make_lasting() -> None:
     """`uvx` and `pipx run` delete their environments, so copy this one. That needs no network."""
-    if not _is_cached() or _runtime().exists():
+    if not runtime_to_copy():
         return
     with tempfile.TemporaryDirectory(dir=private_dir(_runtime().parent)) as folder:
         draft = Path(folder, "environment")
         venv.create(draft, symlinks=os.name != "nt")
         packages = Path(sysconfig.get_path("purelib"))
         shutil.copytree(packages, draft / packages.relative_to(sys.prefix), dirs_exist_ok=True)
+        if _runtime().exists():
+            _runtime().rename(Path(folder, "dead"))
         draft.rename(_runtime())
+    _starts.cache_clear()
 
 
 def _is_cached() -> bool:

@@ -13,12 +13,12 @@ from typing import IO, NamedTuple
 from ctxledger.policies.errors import LedgerError
 from ctxledger.policies.model import Policy
 from ctxledger.server.setup.entries import ServerEntry
+from ctxledger.server.setup.secrets import without_secrets
 from ctxledger.server.upstream.child import Child
 from ctxledger.server.upstream.launch import expand_variables
 from ctxledger.server.upstream.link import Link
 from ctxledger.server.wire.messages import RpcError
 from ctxledger.tools.text.jsonvalues import Json
-from ctxledger.tools.text.masking import without_keys
 from ctxledger.tools.text.wording import clip
 
 _STDERR_TAIL = 2000  # bytes in which to look for a failed server's last line
@@ -34,7 +34,8 @@ class ProbeResult(NamedTuple):
     failure: str = ""
 
 
-async def probe_server(name: str, start: ServerStarter, timeout: float) -> ProbeResult:
+async def probe_server(name: str, start: ServerStarter, timeout: float, given: object) -> ProbeResult:
+    """No value in `given` is quoted in a failure."""
     with tempfile.TemporaryFile() as stderr:
         async with AsyncExitStack() as running:  # it is stopped last, since what it says then is not why it failed
             began = time.perf_counter()
@@ -42,7 +43,7 @@ async def probe_server(name: str, start: ServerStarter, timeout: float) -> Probe
                 async with asyncio.timeout(timeout):
                     tools = await _list_tools(name, start(stderr), running)
             except (LedgerError, RpcError, TimeoutError) as error:
-                return ProbeResult(failure=_explain(error, timeout, stderr))
+                return ProbeResult(failure=_explain(error, timeout, stderr, given))
             return ProbeResult(time.perf_counter() - began, tuple(tools))
 
 
@@ -53,9 +54,7 @@ def start_as_host_would(server: ServerEntry, stderr: IO[bytes]) -> Child:
     def filled(text: object) -> str:
         return expand_variables(_EDITOR_VARIABLE.sub(lambda match: places[match[1]], str(text)))
 
-    env = dict(os.environ)
-    if isinstance(server.fields.get("env"), dict):
-        env |= {name: filled(value) for name, value in server.fields["env"].items()}
+    env = os.environ | {name: filled(value) for name, value in server.env.items()}
     return Child([filled(word) for word in server.words], env, filled(server.fields.get("cwd") or folder), stderr)
 
 
@@ -66,12 +65,12 @@ async def _list_tools(name: str, child: Child, running: AsyncExitStack) -> list[
     return await link.list_all("tools/list", "tools")
 
 
-def _explain(error: Exception, timeout: float, stderr: IO[bytes]) -> str:
-    reason = str(error)
+def _explain(error: Exception, timeout: float, stderr: IO[bytes], given: object) -> str:
+    reason = without_secrets(str(error), given)
     if not reason:
         reason = f"no answer in {timeout:g} s."
     stderr.seek(max(stderr.tell() - _STDERR_TAIL, 0))
     last_line = stderr.read().decode(errors="replace").strip().rpartition("\n")[2]
     if last_line:
-        reason += f" It said: {clip(without_keys(last_line), _LONGEST_QUOTE)}"
+        reason += f" It said: {clip(without_secrets(last_line, given), _LONGEST_QUOTE)}"
     return reason

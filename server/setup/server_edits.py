@@ -1,86 +1,95 @@
 """The edits that add ctxledger to a host's servers, and those that take it out."""
 
-import os
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from functools import partial
+from typing import Any
 
 from ctxledger.policies.errors import LedgerError
-from ctxledger.server.setup.editor import ConfigEditor, ensure_container
+from ctxledger.server.setup.editor import ConfigEditor, Edit, KeyPath, ValueEditor, ensure_container
 from ctxledger.server.setup.entries import OWN_NAME, ServerEntry, server_entries
 from ctxledger.server.setup.hosts import HostApp
-from ctxledger.server.setup.launcher import Launcher
+from ctxledger.server.setup.launcher import Launcher, is_dead
 
 
 def add_own_entry(config: ConfigEditor, host: HostApp, launcher: Launcher) -> None:
-    """Add an entry that runs `serve`. One that is there already is changed only if its program is gone."""
+    """Add an entry that runs `serve`, unless there is one."""
     ensure_container(config, (host.key,), dict)
+    value = config.value
+    if any(server.runs("serve") and server.project is None for server in server_entries(value, host)):
+        return
+    if OWN_NAME in value[host.key]:
+        raise LedgerError(f"The config has another server named {OWN_NAME}. Rename it first.")
     command = launcher.command[0]
     args = [*launcher.command[1:], "serve", *launcher.options]
-    serving = [
-        server for server in server_entries(config.value, host) if server.runs("serve") and server.project is None
-    ]
-    if not serving:
-        if OWN_NAME in config.value[host.key]:
-            raise LedgerError(f"The config has another server named {OWN_NAME}. Rename it first.")
-        config.set((host.key, OWN_NAME), {"command": command, "args": args, **host.own_fields})
-    for server in serving:
-        if server.words != [command, *args] and _program_is_gone(server):
-            config.set((*server.keys, "command"), command)
-            config.set((*server.keys, "args"), args)
+    config.set((host.key, OWN_NAME), {"command": command, "args": args, **host.own_fields})
 
 
 def wrap_servers(config: ConfigEditor, host: HostApp, launcher: Launcher, skipped: Collection[str]) -> list[str]:
-    """Put `wrap` in front of each server whose name is not in `skipped`. Gives a remark on each that is left."""
+    """Put `wrap` in front of each server whose name is not in `skipped`. Gives a remark on each that is left.
+
+    Any entry whose ctxledger is dead gets this one, with the options that it had unless others are in force.
+    """
     remarks = []
+    edits: dict[KeyPath, Edit] = {}
     for server in server_entries(config.value, host):
         prefix = [*launcher.command, "wrap", f"--name={server.name}", "--no-tools", *launcher.options, "--"]
-        if server.wrapped_by_install:
-            if server.name in skipped:
-                remarks.append(f"Left {server.name} wrapped, as it was; uninstall undoes that.")
-            elif server.own_words != prefix:
-                _wrap(config, _unwrap(config, server), prefix)
+        is_ours_to_update = server.wrapped_by_install and server.name not in skipped
+        needs_repair = server.launcher != launcher.command and is_dead(server.launcher, server.env)
+        if needs_repair and not (is_ours_to_update and launcher.options):
+            edits[server.keys] = partial(_replace_start, len(server.launcher), launcher.command)
+        elif is_ours_to_update:
+            if server.own_words != prefix:
+                edits[server.keys] = partial(_replace_start, len(server.own_words), prefix)
+        elif server.wrapped_by_install:
+            remarks.append(f"Left {server.name} wrapped, as it was; uninstall undoes that.")
         elif server.is_guarded:
-            continue  # by the user's own hand
+            continue  # our own entry, or by the user's own hand
         elif reason := server.why_not_wrappable():
             remarks.append(f"Left {server.name} alone: {reason}.")
         elif server.name in skipped:
             remarks.append(f"Left {server.name} alone: it was not chosen.")
         else:
-            _wrap(config, server, prefix)
+            edits[server.keys] = partial(_wrap, server, prefix)
+    config.edit_each(edits)
     return remarks
 
 
-def remove_from_servers(config: ConfigEditor, host: HostApp, *, own_entry: bool) -> None:
+def remove_from_servers(
+    config: ConfigEditor, host: HostApp, *, own_entry: bool, empty_args: Mapping[str, Any] = {}
+) -> None:
     """Unwrap what install wrapped, and with `own_entry` also delete the entry that it added."""
-    for server in server_entries(config.value, host):
-        if server.wrapped_by_install:
-            _unwrap(config, server)
-        elif own_entry and server.keys == (host.key, OWN_NAME) and server.runs("serve"):
+    servers = list(server_entries(config.value, host))
+    config.edit_each({each.keys: partial(_unwrap, each, empty_args) for each in servers if each.wrapped_by_install})
+    for server in servers:
+        if own_entry and server.keys == (host.key, OWN_NAME) and server.runs("serve"):
             config.delete(server.keys)
 
 
-def _program_is_gone(server: ServerEntry) -> bool:
-    program = str(server.words[0])
-    return os.path.isabs(program) and not os.path.exists(program)
+def _wrap(server: ServerEntry, prefix: list[str], entry: ValueEditor) -> None:
+    if not isinstance(server.fields.get("args"), list):
+        entry.set(("args",), [])
+    entry.insert_first(("args",), entry.as_written(("command",)))
+    _replace_start(1, prefix, entry)
 
 
-def _wrap(config: ConfigEditor, server: ServerEntry, prefix: list[str]) -> None:
-    command, *added = [*prefix, server.fields["command"]]
-    config.set((*server.keys, "command"), command)
-    if server.fields.get("args"):
-        for word in reversed(added):  # one by one, so that comments in the list stay
-            config.insert_first((*server.keys, "args"), word)
-    else:
-        config.set((*server.keys, "args"), added)
-
-
-def _unwrap(config: ConfigEditor, server: ServerEntry) -> ServerEntry:
-    """Gives the entry as it is afterwards."""
+def _unwrap(server: ServerEntry, empty_args: Mapping[str, Any], entry: ValueEditor) -> None:
     added = len(server.own_words)
-    command, *args = server.words[added:] or [""]
-    config.set((*server.keys, "command"), command)
-    if args:
-        for _ in range(added):
-            config.delete((*server.keys, "args", 0))
-    else:
-        config.delete((*server.keys, "args"))
-    return ServerEntry(server.keys, server.fields | {"command": command, "args": args})
+    if len(server.words) == added:  # its command has been deleted by hand
+        _replace_start(added, [""], entry)
+        return
+    _replace_start(added + 1, [entry.as_written(("args", added - 1))], entry)
+    if len(server.words) > added + 1:
+        return
+    if server.label not in empty_args:
+        entry.delete(("args",))
+    elif empty_args[server.label] != []:
+        entry.set(("args",), empty_args[server.label])
+
+
+def _replace_start(count: int, words: list[Any], entry: ValueEditor) -> None:
+    """Replace the first `count` words of a command line: one by one, so that comments in the list stay."""
+    entry.set(("command",), words[0])
+    for _ in range(count - 1):
+        entry.delete(("args", 0))
+    for word in reversed(words[1:]):
+        entry.insert_first(("args",), word)

@@ -1,68 +1,188 @@
-"""Edit TOML through tomlkit, and check that what it writes still means the same."""
+"""Edit the servers in a TOML file, changing no other byte."""
 
+import json
 import re
 import tomllib
 from codecs import BOM_UTF8
-from typing import Any
-
-import tomlkit
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 from ctxledger.policies.errors import LedgerError
-from ctxledger.server.setup.editor import KeyPath
+from ctxledger.server.setup.editor import Edit, KeyPath
+from ctxledger.server.setup.toml_layout import Layout, Pair, skip_gap, value_end
+
+_UNSAFE = "This TOML layout cannot be edited safely. Put each server in a [mcp_servers.NAME] table."
+_REST_OF_LINE = re.compile(r"[^\r\n]*")
+_SEPARATOR = re.compile(r"\s*,\s*")
+
+
+class _Written(NamedTuple):
+    text: str
+
+
+class _Splice(NamedTuple):
+    start: int
+    end: int
+    text: str = ""
 
 
 class TomlEditor:
+    """It adds and deletes tables. Their fields are edited through `edit_each`."""
+
     def __init__(self, data: bytes) -> None:
         self._encoding = "utf-8-sig" if data.startswith(BOM_UTF8) else "utf-8"
-        self._has_crlf = b"\r\n" in data
-        self._document = tomlkit.parse(data.decode(self._encoding))
+        self._newline = "\r\n" if b"\r\n" in data else "\n"
+        self._text = data.decode(self._encoding)
+        self._empty_tables: list[str] = []  # at the top; they have no text until something is put in them
 
     @property
     def data(self) -> bytes:
-        if not self._is_faithful():
-            raise LedgerError(
-                "This TOML layout cannot be edited safely. Put each server in a [mcp_servers.NAME] table."
-            )
-        text = tomlkit.dumps(self._document)
-        if self._has_crlf:
-            text = re.sub(r"\r?\n", "\r\n", text)
-        return text.encode(self._encoding)
+        return self._text.encode(self._encoding)
 
     @property
     def value(self) -> dict[str, Any]:
-        return dict(self._document.unwrap())
+        return {name: {} for name in self._empty_tables} | tomllib.loads(self._text)
+
+    def edit_each(self, edits: Mapping[KeyPath, Edit]) -> None:
+        pairs = Layout(self._text).pairs
+        splices: list[_Splice] = []
+        for keys, edit in edits.items():
+            entry = _EntryEditor(self._text, self._newline, pairs, keys)
+            edit(entry)
+            splices += entry.splices()
+        self._apply(splices)
 
     def set(self, keys: KeyPath, value: Any) -> None:
-        parent = self._find(keys[:-1])
-        if value == {}:
-            parent[keys[-1]] = tomlkit.table(is_super_table=True)  # which gets no header line of its own
+        """Add a table: inside its parent if that is inline, and otherwise at the end of the file."""
+        if not value:
+            self._empty_tables.append(str(keys[0]))
             return
-        before = tomlkit.dumps(self._document)
-        parent[keys[-1]] = value
-        if isinstance(value, dict) and not self._is_faithful():
-            # Among dotted keys, a new table would swallow the lines after it.
-            inline = tomlkit.inline_table()
-            inline.update(value)
-            dotted_key = ".".join(map(str, keys))
-            self._document = tomlkit.parse(f"{dotted_key} = {inline.as_string()}\n{before}")
-
-    def insert_first(self, keys: KeyPath, value: Any) -> None:
-        self._find(keys).insert(0, value)
+        name, newline = ".".join(map(str, keys)), self._newline
+        if parent := Layout(self._text).pairs.get(keys[:-1]):
+            inside = parent.value_start + len("{")
+            comma = ", " if self._text[inside : parent.end - 1].strip() else ""
+            self._apply([_Splice(inside, inside, f"{keys[-1]} = {_render(value)}{comma}")])
+            return
+        section = newline.join([f"[{name}]", *(f"{key} = {_render(item)}" for key, item in value.items())])
+        end = len(self._text.removesuffix(newline))
+        self._apply([_Splice(end, end, 2 * newline + section if self._text else section + newline)])
 
     def delete(self, keys: KeyPath) -> None:
-        del self._find(keys[:-1])[keys[-1]]
+        layout, splices = Layout(self._text), []
+        sections = [section for section in layout.sections if section.keys[: len(keys)] == keys]
+        for section in sections:
+            before = self._text[: section.start].rstrip(" \t").removesuffix(self._newline).removesuffix(self._newline)
+            splices.append(_Splice(len(before), section.end))
+        for inner, pair in layout.pairs.items():
+            if inner[: len(keys)] == keys and not _is_inside_another(inner, pair, keys, layout):
+                splices.append(_removal(self._text, pair))
+        self._apply(splices)
 
-    def _find(self, keys: KeyPath) -> Any:
-        item: Any = self._document
-        for key in keys:
-            item = item[key]
-        return item
-
-    def _is_faithful(self) -> bool:
-        """Whether the text still says what the document holds. An empty table may have no text."""
-        held = self.value
-        empty_tables = {key: value for key, value in held.items() if value == {}}
+    def _apply(self, splices: Iterable[_Splice]) -> None:
+        pieces, done = [], 0
+        for splice in sorted(splices):
+            pieces += [self._text[done : splice.start], splice.text]
+            done = splice.end
+        text = "".join([*pieces, self._text[done:]])
         try:
-            return tomllib.loads(tomlkit.dumps(self._document)) | empty_tables == held
+            tomllib.loads(text)
         except tomllib.TOMLDecodeError:
-            return False
+            raise LedgerError(_UNSAFE) from None
+        self._text = text
+
+
+class _EntryEditor:
+    """One server, whose fields may be scattered. Each is edited as a text of its own."""
+
+    def __init__(self, text: str, newline: str, pairs: dict[KeyPath, Pair], keys: KeyPath) -> None:
+        self._text, self._newline, self._pairs, self._keys = text, newline, pairs, keys
+        self._edited: dict[str | int, str | None] = {}  # None if it is deleted
+
+    def as_written(self, keys: KeyPath) -> _Written:
+        text, start = self._field(keys[0]), 0
+        if len(keys) > 1:
+            start = _item_start(text, int(keys[1]))
+        return _Written(text[start : value_end(text, start)])
+
+    def set(self, keys: KeyPath, value: Any) -> None:
+        (name,) = keys
+        self._edited[name] = _render(value)
+
+    def insert_first(self, keys: KeyPath, value: Any) -> None:
+        (name,) = keys
+        array = self._field(name)
+        first = _item_start(array, 0)
+        if array[first] == "]":
+            self._edited[name] = "[" + _render(value) + array[1:]
+            return
+        own_line = re.search(r"\r?\n[ \t]*\Z", array[:first])
+        self._edited[name] = f"{array[:first]}{_render(value)},{own_line[0] if own_line else ' '}{array[first:]}"
+
+    def delete(self, keys: KeyPath) -> None:
+        if len(keys) == 1:
+            self._edited[keys[0]] = None
+            return
+        array = self._field(keys[0])
+        start = _item_start(array, int(keys[1]))
+        end = value_end(array, start)
+        separator = _SEPARATOR.match(array, end)
+        self._edited[keys[0]] = array[:start] + array[separator.end() if separator else end :]
+
+    def splices(self) -> Iterator[_Splice]:
+        for name, text in self._edited.items():
+            pair = self._pairs.get((*self._keys, name))
+            if pair and text is None:
+                yield _removal(self._text, pair)
+            elif pair and text is not None:
+                yield _Splice(pair.value_start, pair.end, text)
+            elif text is not None:
+                yield self._after_command(f"{name} = {text}")
+
+    def _after_command(self, assignment: str) -> _Splice:
+        command = self._pairs[(*self._keys, "command")]
+        if command.is_inline:
+            return _Splice(command.end, command.end, f", {command.parents}{assignment}")
+        rest = _REST_OF_LINE.match(self._text, command.end)
+        end = rest.end() if rest else command.end
+        margin = self._text[self._text.rfind("\n", 0, command.start) + 1 : command.start]
+        return _Splice(end, end, f"{self._newline}{margin}{command.parents}{assignment}")
+
+    def _field(self, name: str | int) -> str:
+        if edited := self._edited.get(name):
+            return edited
+        pair = self._pairs[(*self._keys, name)]
+        return self._text[pair.value_start : pair.end]
+
+
+def _is_inside_another(inner: KeyPath, pair: Pair, keys: KeyPath, layout: Layout) -> bool:
+    """Whether a pair goes anyway, with a section or an inline table under `keys`."""
+    owners = [inner[:length] for length in range(len(keys), len(inner))]
+    in_a_section = any(each.keys in owners and each.start < pair.start < each.end for each in layout.sections)
+    return in_a_section or any(owner in layout.pairs for owner in owners)
+
+
+def _removal(text: str, pair: Pair) -> _Splice:
+    """A pair goes with the comma or the line end before it, or else with the one after it."""
+    start = pair.start
+    while text[start - 1 : start] in (" ", "\t"):
+        start -= 1
+    for before in (",", "\r\n", "\n"):
+        if text.endswith(before, 0, start):
+            return _Splice(start - len(before), pair.end)
+    after = re.compile(r"\s*, ?|\r?\n").match(text, pair.end)
+    return _Splice(pair.start, after.end() if after else pair.end)
+
+
+def _item_start(array: str, index: int) -> int:
+    position = skip_gap(array, len("["))
+    for _ in range(index):
+        position = skip_gap(array, value_end(array, position))
+    return position
+
+
+def _render(value: Any) -> str:
+    if isinstance(value, _Written):
+        return value.text
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key} = {_render(item)}" for key, item in value.items()) + "}"
+    return json.dumps(value, ensure_ascii=False)  # strings, lists of them and booleans are written as in JSON

@@ -1,4 +1,6 @@
+import re
 import tomllib
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -8,6 +10,11 @@ from support.commands import cli
 from support.configs import given_config
 
 from ctxledger.server.setup.config import parse_config
+from ctxledger.server.setup.entries import server_entries
+from ctxledger.server.setup.footprint import Footprint
+from ctxledger.server.setup.hosts import HOSTS
+from ctxledger.server.setup.launcher import Launcher
+from ctxledger.server.setup.server_edits import add_own_entry, remove_from_servers, wrap_servers
 
 
 @pytest.mark.parametrize(("host", "text"), [("cursor", '{\n"a": 1\n"b": 2}'), ("codex", "a = 1\n\nb = = 2")])
@@ -38,3 +45,30 @@ def test_json_edits_give_the_right_value_and_keep_comments(gaps, trailing, numbe
     config.delete(("b",))
     assert config.value == {"a": ["x", *(n for n in (1, 2, 3) if n != number + 1)], "c": {"d": []}}
     assert config.data.count(b"/") == text.count("/")
+
+
+TOML_FORMS = [
+    "[mcp_servers.a]\ncommand = COMMAND # c\n<args = ARGS\n>[x]\n[mcp_servers.a.env]\nA = '1'\n",
+    "[ mcp_servers . 'a.]' ]\n<  args=ARGS\n>  \"command\"=COMMAND",
+    "mcp_servers.a.command = COMMAND\nwhen = 1979-05-27 07:32:00\n<mcp_servers.a.args = ARGS\n>",
+    "[mcp_servers]\na = { command = COMMAND<, args = ARGS> }\n\n\n",
+    "mcp_servers = {a = {<args = ARGS, >command = COMMAND}}\n",
+    "s = '''\n[mcp_servers.z]'''''\n[[t]]\nu = [{v = \"]\"}, [1]]\n[mcp_servers.a]\ncommand = COMMAND\n<args = ARGS\n>",
+]
+TOML_ARGS = [None, "[]", "[ ]", '[ "x" ]', '["x",]', "[\n # ]\n]", "[ # c\n 'x', # d\n 'y'\n]", '["x",\n  "y"]']
+
+
+@pytest.mark.parametrize("form", TOML_FORMS, ids=range(len(TOML_FORMS)))
+def test_toml_in_any_layout_is_wrapped_and_comes_back_byte_for_byte(form):
+    host, launcher = HOSTS["codex"], Launcher(["ctxledger"], [])
+    for args, command, newline in product(TOML_ARGS, ["'C:\\a'", '"\\u4e2d\\""', '"""a"""'], ["\n", "\r\n"]):
+        text = re.sub("<(.*)>", r"\1" if args else "", form, flags=re.S).replace("ARGS", args or "")
+        data = text.replace("COMMAND", command).replace("\n", newline).encode()
+        config, footprint = parse_config(Path("x"), data, toml=True), Footprint()
+        (server,) = server_entries(config.value, host)
+        footprint.note(config.value, {}, host)
+        add_own_entry(config, host, launcher)
+        wrap_servers(config, host, launcher, ())
+        assert config.value[host.key][server.name]["args"][4:] == server.words
+        remove_from_servers(config, host, own_entry=True, empty_args=footprint.empty_args)
+        assert config.data == data

@@ -68,3 +68,17 @@ def test_the_policys_upstreams_are_started(policy):
 def test_a_silent_server_is_given_up_on(policy):
     policy({"upstreams": {"mute": upstream([sys.executable, "-c", "import sys; sys.stdin.read()"])}})
     assert "no answer in 0.2 s" in cli("doctor", "--timeout", "0.2", status=1)
+
+
+def test_what_a_failed_server_was_given_is_not_quoted(policy):
+    tells_all = [
+        sys.executable,
+        "-c",
+        "import os, sys; exit(f'bad {sys.argv[1][2:]} {os.environ[\"DB\"]}')",
+        "-phunter2",
+    ]
+    server = upstream(tells_all, env={"DB": "hunter3"})
+    policy({"upstreams": {"mine": server}})
+    given_config("cursor", json.dumps({"mcpServers": {"mine": server}}))
+    report = cli("doctor", "cursor", status=1)
+    assert report.count("It said: bad *** ***") == 2

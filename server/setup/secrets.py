@@ -1,0 +1,48 @@
+"""Keep the values that a server was given out of what doctor quotes from it."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from ctxledger.policies.errors import LedgerError
+from ctxledger.server.upstream.launch import expand_variables
+from ctxledger.tools.text.masking import MASK, masked, without_keys
+
+_SHORTEST_SECRET = 4  # hiding shorter values, such as "1" or "-y", would garble the message
+_SEPARATORS = re.compile(r"""[\s=:@/?&,;"']+""")
+_OPTION_NAME = re.compile(r"--[a-z-]+")
+
+
+def without_secrets(text: str, given: Any) -> str:
+    """`given` holds a server's arguments, variables and headers, at any depth. No pattern can tell which are secret."""
+    inherited = [value for name, value in os.environ.items() if masked({name: value})[name] == MASK]
+    secrets = {piece for value in _strings([given, inherited]) for piece in _pieces(value)}
+    for secret in sorted(secrets, key=len, reverse=True):
+        if len(secret) >= _SHORTEST_SECRET:
+            text = text.replace(secret, MASK)
+    return without_keys(text)
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from _strings(item)
+    elif value is not None:
+        yield str(value)
+        with suppress(LedgerError):
+            yield expand_variables(str(value))
+
+
+def _pieces(value: str) -> list[str]:
+    """A server may quote only a part, such as a URL's password or what follows `-p`."""
+    is_path = os.path.isabs(value) and os.path.isdir(os.path.dirname(value))
+    if is_path or _OPTION_NAME.fullmatch(value):
+        return []
+    pieces = [value, *_SEPARATORS.split(value)]
+    if re.match(r"-\w", value):
+        pieces.append(value[len("-p") :])
+    return pieces
