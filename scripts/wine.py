@@ -27,13 +27,13 @@ class Windows:
     def build(self):
         if not self.python.exists():
             self._create_python()
-        if not self.prefix.exists():
-            self.wine("winecfg", "-v", "win10").check_returncode()
+        if not self.prefix.exists() and self.wine("winecfg", "-v", "win10") != 0:
+            sys.exit("Wine could not be set up; its message is above.")
         self._install_dependencies()
         self._link_checkout()
 
     def run_python(self, *args):
-        return self.wine(self.python / "python.exe", *args).returncode
+        return self.wine(self.python / "python.exe", *args)
 
     def wine(self, *command):
         variables = {
@@ -42,7 +42,13 @@ class Windows:
             "WINEDLLOVERRIDES": "ucrtbase=n,b;mscoree,mshtml=",  # Microsoft's C library; no offer of .NET or a browser
             "PYTHONPYCACHEPREFIX": str(self.prefix / "bytecode"),
         }
-        return subprocess.run(["wine", *command], env=os.environ | variables, cwd=ROOT)
+        # Through a pipe, because under Wine Python cannot start if its output is a file.
+        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        with subprocess.Popen(["wine", *command], env=os.environ | variables, cwd=ROOT, **streams) as process:
+            while output := process.stdout.read1():
+                sys.stdout.buffer.write(output)
+                sys.stdout.buffer.flush()
+        return process.returncode
 
     def _create_python(self):
         create = ["micromamba", "create", "--quiet", "--yes", "--platform", "win-64", "--channel", "conda-forge"]

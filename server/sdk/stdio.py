@@ -4,17 +4,16 @@ import asyncio
 import json
 import math
 import os
-import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
-from typing import IO, Any
+from typing import Any
 
 import anyio
 from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
 from mcp.shared.message import SessionMessage
 from mcp_types import JSONRPCMessage, JSONRPCNotification, JSONRPCRequest, jsonrpc_message_adapter
 
-from ctxledger.server.wire.lines import EDGE, IN_MEMORY, Line
+from ctxledger.server.wire.lines import Line, read_host_lines
 from ctxledger.server.wire.messages import (
     CANCELLED,
     INVALID_REQUEST,
@@ -25,8 +24,9 @@ from ctxledger.server.wire.messages import (
     id_of,
 )
 from ctxledger.server.wire.outbox import Outbox
-from ctxledger.server.wire.parsing import guess_id
+from ctxledger.server.wire.parsing import guess_id, reply_id
 from ctxledger.server.wire.threads import in_background
+from ctxledger.tools.text.stdin import take_stdin
 
 Streams = tuple[MemoryObjectReceiveStream[SessionMessage | Exception], MemoryObjectSendStream[SessionMessage]]
 
@@ -54,6 +54,7 @@ class _Transport:
     def __init__(self, max_request: int) -> None:
         self._max_request = max_request
         self._loop = asyncio.get_running_loop()
+        self._stdin = take_stdin()
         self._outbox = Outbox(os.fdopen(os.dup(1), "wb"))
         os.dup2(2, 1)  # a library's stray print must not reach the host
         self._received, self.incoming = anyio.create_memory_object_stream[SessionMessage | Exception](math.inf)
@@ -63,23 +64,30 @@ class _Transport:
 
     def read(self) -> None:
         """Runs in its own thread. A RuntimeError means that the loop has closed."""
-        stream = os.fdopen(sys.stdin.fileno(), "rb", IN_MEMORY, closefd=False)
-        with suppress(OSError, RuntimeError):
-            while data := stream.readline(self._max_request):
-                if len(data) == self._max_request and not data.endswith(b"\n"):
-                    self._refuse_rest(data, stream)
-                elif not data.isspace() and (message := self._parse(data)):
-                    self._loop.call_soon_threadsafe(self._accept, message)
-        with suppress(RuntimeError):
-            self._loop.call_soon_threadsafe(self._input_ended.set)
+        try:
+            with suppress(OSError, RuntimeError), self._stdin:
+                for line in read_host_lines(self._stdin, self._max_request):
+                    if message := self._message_in(line):
+                        self._loop.call_soon_threadsafe(self._accept, message)
+        finally:
+            with suppress(RuntimeError):
+                self._loop.call_soon_threadsafe(self._input_ended.set)
 
-    def _refuse_rest(self, start: bytes, stream: IO[bytes]) -> None:
-        tail = piece = start[-EDGE:]
-        while piece and not piece.endswith(b"\n"):
-            piece = stream.readline(IN_MEMORY)
-            tail = (tail + piece[-EDGE:])[-EDGE:]
-        id = guess_id(Line(start[:EDGE] + tail))
-        self._refuse(id, f"A request may be at most {self._max_request:,} bytes.", INVALID_REQUEST)
+    def _message_in(self, line: Line) -> JSONRPCMessage | None:
+        if line.data is None:
+            return self._refuse_for_size(line, line.refused)
+        try:
+            return None if line.data.isspace() else self._parse(line.data)
+        except MemoryError:
+            return self._refuse_for_size(line, "does not fit in memory")
+
+    def _refuse_for_size(self, line: Line, reason: str) -> JSONRPCMessage | None:
+        """If the line was the host's answer to a request of ours, gives an error to take its place."""
+        text = f"The host's message {reason}."
+        if (id := reply_id(line)) is not None:
+            return self._parse(b"".join(as_line(error_reply(id, text, INVALID_REQUEST))))
+        self._refuse(guess_id(line), text, INVALID_REQUEST)
+        return None
 
     def _parse(self, data: bytes) -> JSONRPCMessage | None:
         try:

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from subprocess import PIPE
 from typing import IO
 
 from ctxledger.policies.errors import LedgerError
@@ -29,21 +30,14 @@ class Child:
         stderr: IO[bytes] | None = None,
     ) -> None:
         try:
-            self.process = subprocess.Popen(
-                [_program(command[0]), *command[1:]],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=stderr,
-                bufsize=_BUFFER_BYTES,
-                env=env,
-                cwd=cwd,
-                start_new_session=True,
-            )
+            self.process = _start(command, env, cwd, stderr)
         except OSError as error:
             raise LedgerError(f"Cannot start {command[0]}: {error.strerror}. Check the command and PATH.") from None
+        except ValueError as error:
+            raise LedgerError(f"Cannot start {command[0]}: {error}.") from None
         assert self.process.stdin and self.process.stdout
         self.stdout = self.process.stdout
-        self._kill_tree = _tie(self.process.pid)
+        self._kill_tree = _tie(self.process)
         for pipe in (self.process.stdin, self.stdout):
             _enlarge_pipe(pipe.fileno())
         self.outbox = Outbox(self.process.stdin)
@@ -82,40 +76,64 @@ def _enlarge_pipe(descriptor: int) -> None:
 
 
 if sys.platform == "win32":
+    import psutil
+    import win32api
+    import win32con
+    import win32job
 
-    def _program(name: str) -> str:
-        import shutil
+    from ctxledger.server.upstream.windows import invocation
 
-        return shutil.which(name) or name  # CreateProcess does not find npx.cmd from npx
+    def _start(
+        command: Sequence[str], env: Mapping[str, str] | None, cwd: str | None, stderr: IO[bytes] | None
+    ) -> subprocess.Popen[bytes]:
+        """It is suspended until it is tied, since a process that it started before then would be outside the job."""
+        line, env = invocation(command, os.environ if env is None else env, cwd)
+        return subprocess.Popen(
+            line,
+            _BUFFER_BYTES,
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=stderr,
+            env=env,
+            cwd=cwd,
+            creationflags=win32con.CREATE_SUSPENDED,
+        )
 
-    def _tie(pid: int) -> Callable[[], None]:
-        import win32api
-        import win32con
-        import win32job
-
+    def _tie(process: subprocess.Popen[bytes]) -> Callable[[], None]:
         job = win32job.CreateJobObject(None, "")
         kind = win32job.JobObjectExtendedLimitInformation
         limits = win32job.QueryInformationJobObject(job, kind)
         limits["BasicLimitInformation"]["LimitFlags"] |= win32job.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
         win32job.SetInformationJobObject(job, kind, limits)
-        with suppress(win32api.error):  # it has already exited
+        with suppress(win32api.error):  # a sandbox may allow no job within its own
             rights = win32con.PROCESS_SET_QUOTA | win32con.PROCESS_TERMINATE
-            win32job.AssignProcessToJobObject(job, win32api.OpenProcess(rights, False, pid))
-        return lambda: win32job.TerminateJobObject(job, 1)
+            win32job.AssignProcessToJobObject(job, win32api.OpenProcess(rights, False, process.pid))
+        psutil.Process(process.pid).resume()
+
+        def kill() -> None:
+            win32job.TerminateJobObject(job, 1)
+            with suppress(OSError):  # the job is ending it already
+                process.kill()
+
+        return kill
 
 else:
 
-    def _program(name: str) -> str:
-        return name
+    def _start(
+        command: Sequence[str], env: Mapping[str, str] | None, cwd: str | None, stderr: IO[bytes] | None
+    ) -> subprocess.Popen[bytes]:
+        return subprocess.Popen(
+            command, _BUFFER_BYTES, stdin=PIPE, stdout=PIPE, stderr=stderr, env=env, cwd=cwd, start_new_session=True
+        )
 
     def _signal_group(pid: int, signum: int) -> None:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(pid, signum)
 
-    def _tie(pid: int) -> Callable[[], None]:
+    def _tie(process: subprocess.Popen[bytes]) -> Callable[[], None]:
         watchdog = subprocess.Popen(
-            ["/bin/sh", "-c", _WATCHDOG, str(pid)],
-            stdin=subprocess.PIPE,
+            ["/bin/sh", "-c", _WATCHDOG, str(process.pid)],
+            stdin=PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             env={"PATH": os.defpath},
@@ -123,7 +141,7 @@ else:
         )
 
         def kill() -> None:
-            _signal_group(pid, signal.SIGKILL)
+            _signal_group(process.pid, signal.SIGKILL)
             watchdog.kill()
             watchdog.communicate()
 

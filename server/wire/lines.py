@@ -36,9 +36,7 @@ class Line:
 
     def extend(self, more: bytes, most: int) -> None:
         """Add a piece. The line is refused once it passes `most` bytes."""
-        if len(self.head) < EDGE:
-            self.head = (self.head + more[:EDGE])[:EDGE]
-        self.tail = (self.tail + more[-_TAIL:])[-_TAIL:]
+        self._keep_edges(more)
         if self.data is not None and self.size + len(more) <= IN_MEMORY:
             self.data += more
             self.size = len(self.data)
@@ -49,6 +47,28 @@ class Line:
             self.size = 0
             self._append(start, most)
         self._append(more, most)
+
+    def finish_in_memory(self, stream: IO[bytes], most: int) -> None:
+        """Read on to the line's end. What is past `most` bytes is counted and dropped."""
+        pieces = [self.data or b""]
+        self.data = None
+        while not self.tail.endswith(b"\n") and (more := stream.readline(IN_MEMORY)):
+            self._keep_edges(more)
+            self.size += len(more)
+            if self.size <= most:
+                pieces.append(more)
+        if self.size > most:
+            self.refused = f"is over the limit of {most:,} bytes (http.max_request)"
+            return
+        try:
+            self.data = b"".join(pieces)
+        except MemoryError:
+            self.refused = "does not fit in memory"
+
+    def _keep_edges(self, more: bytes) -> None:
+        if len(self.head) < EDGE:
+            self.head = (self.head + more[:EDGE])[:EDGE]
+        self.tail = (self.tail + more[-_TAIL:])[-_TAIL:]
 
     def _append(self, more: bytes, most: int) -> None:
         if isinstance(self._file, io.BytesIO):
@@ -103,6 +123,15 @@ def read_lines(stream: IO[bytes], most: Callable[[], int], on_refusal: Callable[
             yield line
             line = None
     if line:
+        yield line
+
+
+def read_host_lines(stream: IO[bytes], most: int) -> Iterator[Line]:
+    """Each line whole in memory, or refused if it passes `most` bytes. Unlike an upstream, a host is never cut off."""
+    while start := stream.readline(IN_MEMORY):
+        line = Line(start)
+        if line.size > most or not start.endswith(b"\n"):
+            line.finish_in_memory(stream, most)
         yield line
 
 

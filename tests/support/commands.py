@@ -1,5 +1,6 @@
 """The programs that tests start."""
 
+import ctypes
 import json
 import os
 import subprocess
@@ -16,6 +17,13 @@ FULL = [sys.executable, str(FIXTURES / "full_upstream.py")]
 RECORDING = [sys.executable, str(FIXTURES / "recording_upstream.py")]
 WRAP = ["wrap", "--", *SCRIPTED]
 posix_only = pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals or modes")
+windows_only = pytest.mark.skipif(os.name != "nt", reason="is about Windows")
+UNDER_WINE = os.name == "nt" and hasattr(ctypes.WinDLL("ntdll"), "wine_get_version")
+
+
+def not_under_wine(reason):
+    """For a test that Windows should pass, but that needs something which Wine lacks."""
+    return pytest.mark.skipif(UNDER_WINE, reason=f"Wine: {reason}")
 
 
 def cli(*args, stdin=b"", status=0, **options):

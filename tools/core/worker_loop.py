@@ -11,6 +11,8 @@ from typing import NoReturn, TypeVar
 
 import msgspec
 
+from ctxledger.tools.text.stdin import take_stdin
+
 Payload = TypeVar("Payload", bound=msgspec.Struct)
 
 
@@ -27,9 +29,10 @@ def answer_jobs(job_type: type[Payload], answer: Callable[[Payload], msgspec.Str
     """Answer one job after another, until the parent process goes."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C in a terminal is for the parent to handle
     lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+    stdin = take_stdin()
 
     def read_jobs() -> None:
-        for line in sys.stdin.buffer:
+        for line in stdin:
             lines.put(line)
         os._exit(0)  # the parent is gone, perhaps in the middle of a job
 

@@ -1,10 +1,15 @@
 """Files that are private, and never seen half written."""
 
 import os
+import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 
 from ctxledger.policies.paths import private_dir
+
+_READER_SECONDS = 5  # for whoever has a file open on Windows to close it
+_RETRY_SECONDS = 0.005
 
 
 def private_opener(path: str, flags: int) -> int:
@@ -28,9 +33,19 @@ def write_atomically(path: Path, data: bytes) -> None:
             draft.chmod(status.st_mode)
             if hasattr(os, "chown"):
                 os.chown(draft, status.st_uid, status.st_gid)
-        draft.replace(path)
+        replace_file(draft, path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def replace_file(source: Path, target: Path) -> None:
+    """`os.replace`. Windows refuses that while a reader or a virus scanner has either file open, so there it waits."""
+    deadline = time.monotonic() + _READER_SECONDS
+    while sys.platform == "win32" and time.monotonic() < deadline:
+        with suppress(PermissionError):
+            return os.replace(source, target)
+        time.sleep(_RETRY_SECONDS)
+    os.replace(source, target)
 
 
 def _remove_if_abandoned(draft: Path) -> None:
