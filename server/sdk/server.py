@@ -14,12 +14,13 @@ from mcp_types.methods import validate_client_request
 from ctxledger.policies.errors import LedgerError
 from ctxledger.policies.loader import LivePolicy
 from ctxledger.server import VERSION
+from ctxledger.server.sdk.listening import ListenStream
 from ctxledger.server.sdk.session import SdkRequest, is_greeted, writable
 from ctxledger.server.sdk.specification import SdkSpecification
 from ctxledger.server.sdk.stdio import stdio_streams
 from ctxledger.server.serve.gateway import Gateway
 from ctxledger.server.serve.request import Handler, HostRequest
-from ctxledger.server.wire import revisions
+from ctxledger.server.wire import revisions, tasks
 from ctxledger.server.wire.messages import INTERNAL_ERROR, RESOURCE_UPDATED, RpcError
 from ctxledger.tools.text.jsonvalues import Json, dig
 
@@ -45,8 +46,9 @@ class SdkServer(Server[Any]):
         self.gateway.follow_policy()
         self.instructions = self.gateway.instructions
 
-    def get_capabilities(self, *_: Any, **__: Any) -> ServerCapabilities:
-        return ServerCapabilities.model_validate(self.gateway.capabilities())
+    def get_capabilities(self, *_: Any, protocol_version: str | None = None, **__: Any) -> ServerCapabilities:
+        era = revisions.era_of_revision(protocol_version or "")
+        return ServerCapabilities.model_validate(self.gateway.capabilities(era))
 
     def end_streams(self) -> None:
         self._listeners.close()
@@ -57,7 +59,7 @@ class SdkServer(Server[Any]):
             return await call_next(ctx)
         request = SdkRequest(ctx, self.gateway.audience.leave)
         self.gateway.saw(request)
-        handler = self._handler_for(ctx)
+        handler = self._handler_for(ctx, request.era)
         if not handler:
             return await call_next(ctx)
         try:
@@ -68,11 +70,15 @@ class SdkServer(Server[Any]):
             raise MCPError(INTERNAL_ERROR, writable(ctx, str(error))) from None
         return revisions.served_result(request.era, request.method, writable(ctx, result))
 
-    def _handler_for(self, context: ServerRequestContext[Any, Any]) -> Handler | None:
+    def _handler_for(self, context: ServerRequestContext[Any, Any], era: revisions.Era) -> Handler | None:
+        if context.request_id is None:
+            return None
+        if task_handler := self.gateway.tasks.handler_for(context.method, era):
+            return task_handler  # the SDK has no types for tasks
         handler = self.gateway.handler_for(context.method)
         if context.method == revisions.LISTEN:
             handler = partial(self._listen, context)
-        if not handler or context.request_id is None:
+        if not handler:
             return None
         try:
             validate_client_request(context.method, context.protocol_version, context.params)
@@ -86,6 +92,10 @@ class SdkServer(Server[Any]):
             for uri in params.notifications.resource_subscriptions or ():
                 with suppress(RpcError, LedgerError):
                     watching.callback(await self.gateway.resources.watch(request, uri))
+            stream = ListenStream(request, context.request_id)
+            if task_ids := tasks.listened_to(request.params):
+                stream.task_ids = watching.enter_context(self.gateway.tasks.watching(task_ids, stream.task_changed))
+                context = stream.in_place_of(context)
             result = await self._listeners(context, params)
         return result.model_dump(by_alias=True, exclude_none=True)
 

@@ -12,8 +12,10 @@ from ctxledger.server.serve.prompts import Prompts
 from ctxledger.server.serve.request import Handler, HostRequest, Notify
 from ctxledger.server.serve.resources import Resources
 from ctxledger.server.serve.specification import Specification
+from ctxledger.server.serve.tasks import TASK_CAPABILITIES, Tasks
 from ctxledger.server.serve.toolset import instructions
 from ctxledger.server.upstream.guard import IDLE_AFTER, warm_up
+from ctxledger.server.wire.revisions import Era
 from ctxledger.server.wire.threads import in_background
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.core.project import Project, current_project
@@ -37,7 +39,8 @@ class Gateway:
         self.audience = Audience(is_local=is_local, is_owner=not guest, publish=publish)
         self.catalog = Catalog(self._home, self.audience, specification)
         self.calls = Calls(self.catalog, self._caller_of)
-        self.resources = Resources(self.catalog, specification)
+        self.resources = Resources(self.catalog, specification, self._caller_of)
+        self.tasks = Tasks(self.catalog, self._caller_of)
         prompts = Prompts(self.catalog, self.resources)
         self._tool_handlers: dict[str, Handler] = {"tools/list": self.calls.list, "tools/call": self.calls.call}
         self._upstream_handlers: dict[str, Handler] = {
@@ -69,13 +72,14 @@ class Gateway:
         token = policy.http.tokens.get(self._guest)
         return token.upstreams if token else []
 
-    def capabilities(self) -> Json:
+    def capabilities(self, era: Era) -> Json:
         offered: Json = {"tools": {"listChanged": True}}
         if self.catalog.upstreams:
             offered["prompts"] = {"listChanged": True}
             offered["resources"] = {"listChanged": True, "subscribe": True}
             offered["completions"] = {}
             offered["logging"] = {}
+            offered |= TASK_CAPABILITIES[era]
         return offered
 
     def saw(self, request: HostRequest) -> None:

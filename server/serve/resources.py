@@ -2,17 +2,20 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from ctxledger.policies.errors import LedgerError
 from ctxledger.server.serve.catalog import LIST_WAIT_SECONDS, Catalog
-from ctxledger.server.serve.forward import forward
+from ctxledger.server.serve.forward import Sending, forward
 from ctxledger.server.serve.lister import key_of
 from ctxledger.server.serve.request import HostRequest
 from ctxledger.server.serve.specification import Specification
 from ctxledger.server.serve.upstream import Upstream
+from ctxledger.server.upstream.guard import resource_read
 from ctxledger.server.wire.messages import INVALID_PARAMS, RpcError
 from ctxledger.server.wire.revisions import HANDSHAKE
+from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.text.jsonvalues import Json
 
 
@@ -24,9 +27,12 @@ class _Owners(NamedTuple):
 
 
 class Resources:
-    def __init__(self, catalog: Catalog, specification: Specification) -> None:
+    def __init__(
+        self, catalog: Catalog, specification: Specification, caller_of: Callable[[HostRequest], Caller]
+    ) -> None:
         self._catalog = catalog
         self._specification = specification
+        self._caller_of = caller_of
 
     async def list_resources(self, _request: HostRequest) -> Json:
         return await self._list("resources")
@@ -53,8 +59,9 @@ class Resources:
         for group in await self._owner_groups(uri):
             results: dict[str, Json] = {}
             for upstream in group.upstreams:
+                editor = partial(upstream.guard.editor, resource_read(uri), self._caller_of(request))
                 try:
-                    results[upstream.name] = await forward(upstream, request, request.params)
+                    results[upstream.name] = await forward(upstream, request, request.params, Sending(editor))
                 except RpcError as error:
                     failure = error
                     if error.code == HANDSHAKE.resource_not_found:

@@ -17,9 +17,9 @@ from ctxledger.server.wire.revisions import HANDSHAKE, STATELESS, Era
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.text.jsonvalues import Json
 
-CAPABILITIES: Json = {  # each era's greeting shows only its own
-    "tasks": {"list": {}, "cancel": {}, "requests": {"tools": {"call": {}}}},
-    "extensions": {tasks.EXTENSION: {}},
+TASK_CAPABILITIES: dict[Era, Json] = {
+    HANDSHAKE: {"tasks": {"list": {}, "cancel": {}, "requests": {"tools": {"call": {}}}}},
+    STATELESS: tasks.with_extension({}),
 }
 _ABOUT_ONE_TASK = {
     HANDSHAKE: (tasks.GET, tasks.RESULT, tasks.CANCEL),
@@ -35,6 +35,8 @@ class Tasks:
         self._caller_of = caller_of
 
     def handler_for(self, method: str, era: Era) -> Handler | None:
+        if not self._catalog.upstreams:
+            return None
         if method == tasks.LIST and era is HANDSHAKE:
             return self._list
         return self._forward if method in _ABOUT_ONE_TASK[era] else None

@@ -34,6 +34,12 @@ def listen_params(id: str) -> Json:
     return {"notifications": {"taskIds": [id]}}
 
 
+def listened_to(params: Json) -> list[str]:
+    """The tasks whose changes a `subscriptions/listen` asks for."""
+    ids = dig(params, "notifications", "taskIds")
+    return [str(id) for id in ids] if isinstance(ids, list) else []
+
+
 def not_as_task(params: Json) -> Json:
     return {key: value for key, value in params.items() if key != "task"}
 
@@ -75,8 +81,8 @@ def with_ids_changed(message: Json, change: Callable[[str], str]) -> Json:
     for path in paths:
         if isinstance(id := dig(body, *path, "taskId"), str):
             body = _with_value(body, (*path, "taskId"), change(id))
-    if isinstance(ids := dig(body, "notifications", "taskIds"), list):
-        body = _with_value(body, ("notifications", "taskIds"), [change(str(id)) for id in ids])
+    if ids := listened_to(body):
+        body = _with_value(body, ("notifications", "taskIds"), [change(id) for id in ids])
     return message | {part: body}
 
 
