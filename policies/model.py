@@ -56,8 +56,13 @@ class SpillPolicy(Section, frozen=True):
     max_chars: Annotated[Chars, about("A result over this, or over max_tokens, spills")] = Count(50_000)
     max_tokens: Annotated[Tokens, about("By a cautious estimate")] = Count(20_000)
     sample_chars: Annotated[Count, about("A notice shows at most this much from each end")] = Count(1000)
-    keep_for: Annotated[Duration, about("Since the spill was last written or read")] = Duration(7 * DAY)
-    max_store: Annotated[Size, about("Past this, the least recently read spills go first")] = Size(2 * 10**9)
+    keep_for: Annotated[
+        Duration,
+        about("How long a spill is kept after it was last written or read. A shorter time applies to new spills."),
+    ] = Duration(7 * DAY)
+    max_store: Annotated[
+        Size, about("Past this size the least recently used spills go, but none that was used in the last six hours.")
+    ] = Size(2 * 10**9)
     max_message: Annotated[Bytes, about("A longer message from an upstream fails its call")] = Size(4 * 10**9)
     rules: Annotated[list[Rule], about("Limits for single tools; the first match wins")] = []
     routes: Annotated[list[Route], about("Where {{spill://ID}} may go, besides the server that made it")] = []

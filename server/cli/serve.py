@@ -4,6 +4,7 @@ import anyio
 
 from ctxledger.policies.loader import LivePolicy
 from ctxledger.server.sdk.server import serve_stdio
+from ctxledger.server.setup.backups import prune_backups
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -14,6 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     policy = LivePolicy(args.policy)
+    prune_backups()  # they hold secrets, and `install` may never be run again
     if args.transport == "stdio":
         anyio.run(serve_stdio, policy)
     else:

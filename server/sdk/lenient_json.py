@@ -10,6 +10,8 @@ import httpx2
 from mcp_types import JSONRPCError, JSONRPCNotification, JSONRPCRequest, JSONRPCResponse, jsonrpc_message_adapter
 from pydantic import BaseModel, ValidationError
 
+from ctxledger.tools.text.jsonvalues import sendable_value
+
 _read_strictly = jsonrpc_message_adapter.validate_json
 
 
@@ -41,7 +43,7 @@ def _read(data: str | bytes | bytearray, /, **options: Any) -> Any:
             value = json.loads(text, strict=False)
         except (ValueError, RecursionError):
             raise refusal from None  # the error that the SDK expects
-        return jsonrpc_message_adapter.validate_python(value, **options)
+        return jsonrpc_message_adapter.validate_python(sendable_value(value), **options)
 
 
 def _dump(message: BaseModel, /, **_options: Any) -> dict[str, Any]:

@@ -3,8 +3,6 @@
 This file alone touches the SDK's private attributes; pyproject.toml pins its minor version.
 """
 
-import json
-import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -15,11 +13,9 @@ from mcp.server.context import ServerRequestContext
 from ctxledger.server.serve.request import Ask, Session
 from ctxledger.server.wire import revisions
 from ctxledger.server.wire.messages import RpcError
-from ctxledger.tools.text.jsonvalues import Json, to_json
-from ctxledger.tools.text.unicode import sendable
+from ctxledger.tools.text.jsonvalues import Json, sendable_value
 
 _SESSION = "ctxledger/session"
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def is_greeted(context: ServerRequestContext[Any]) -> bool:
@@ -28,14 +24,7 @@ def is_greeted(context: ServerRequestContext[Any]) -> bool:
 
 def writable(context: ServerRequestContext[Any], value: Any) -> Any:
     """The SDK's HTTP writers drop a message with a lone surrogate, so there it is spelled out, as a page spells it."""
-    return value if context.request is None else _spelled_out(value)
-
-
-def _spelled_out(value: Any) -> Any:
-    text = to_json(value)
-    if sendable(text) == text:
-        return value
-    return json.loads(_SURROGATE.sub(lambda match: "\\" + sendable(match[0]), text))
+    return value if context.request is None else sendable_value(value)
 
 
 class SdkRequest:
@@ -84,7 +73,7 @@ def _session_of(context: ServerRequestContext[Any], on_leaving: Callable[[Sessio
 
 
 def _spelling(send: Callable[[str, Any], Any]) -> Callable[[str, Any], Any]:
-    return lambda method, params: send(method, _spelled_out(params))
+    return lambda method, params: send(method, sendable_value(params))
 
 
 async def _ask(send: Ask, method: str, params: Any) -> Json:

@@ -1,7 +1,10 @@
 """JSON as plain Python values."""
 
 import json
+import re
 from typing import Any
+
+from ctxledger.tools.text.unicode import sendable
 
 Json = dict[str, Any]
 
@@ -15,3 +18,11 @@ def dig(value: Any, *keys: str) -> Any:
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value
+
+
+def sendable_value(value: Any) -> Any:
+    """With the lone surrogates in its strings spelled out, since many hosts reject a whole message for one."""
+    text = to_json(value)
+    if sendable(text) == text:
+        return value
+    return json.loads(re.sub("[\ud800-\udfff]", lambda match: "\\" + sendable(match[0]), text))

@@ -70,12 +70,12 @@ def host(request, launch_shared):
         server.shutdown()
 
 
-def test_a_result_with_a_cut_emoji_arrives(host):
-    assert host.text("cut") == "cut \ud83d"
+def test_a_result_with_a_cut_emoji_arrives_spelled_out(host):
+    assert host.text("cut") == r"cut \ud83d"
 
 
 def test_an_error_with_a_cut_emoji_arrives(host):
-    assert host.reply_to(host.begin_call("error"))["error"]["message"] == "cut \ud83d"
+    assert host.reply_to(host.begin_call("error"))["error"]["message"] == r"cut \ud83d"
 
 
 def test_nan_and_infinity_arrive(host):
