@@ -41,6 +41,7 @@ class Windows:
             "WINEDEBUG": "-all",
             "WINEDLLOVERRIDES": "ucrtbase=n,b;mscoree,mshtml=",  # Microsoft's C library; no offer of .NET or a browser
             "PYTHONPYCACHEPREFIX": str(self.prefix / "bytecode"),
+            "PYTHONDONTWRITEBYTECODE": "",  # or each process that a test starts would compile all that it imports
         }
         # Through a pipe, because under Wine Python cannot start if its output is a file.
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
