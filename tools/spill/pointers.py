@@ -17,13 +17,14 @@ if TYPE_CHECKING:
     from ctxledger.tools.storage.blocks import Spill
 
 _WHOLE = re.compile(r"\s*\{\{\s*(spill://[^\s{}]*)\s*\}\}\s*", re.I)
-_BARE = re.compile(r"\s*spill://([0-9a-f]+)\s*", re.I)
+_BARE = re.compile(r"\s*spill://([0-9a-f]{1,32})\s*", re.I)
 _WELL_SPELT = re.compile(r"\{\{\s*spill://[0-9a-f]+\s*\}\}", re.I)
 # Also with a brace missing, with something after the id, or with its slashes escaped as JSON allows.
-_IN_TEXT = re.compile(r"\{\{?\s*spill:\\*/\\*/([0-9a-f]++)(?:[^\s{}]*+\s*\}\}?)?", re.I)
+_IN_TEXT = re.compile(r"\{\{?\s*spill:\\*/\\*/([0-9a-f]{1,32}+)(?:[^\s{}]*+\s*\}\}?)?", re.I)
 _JSON_STRING = re.compile(r'(?P<literal>"(?:[^"\\]++|\\.)*+")(?P<colon>\s*:)?')
 # To the closing quote or the end of the line. An apostrophe inside a word opens nothing.
 _QUOTED = re.compile(r"""(?P<quote>["`]|(?<!\w)')(?:\\.|(?!(?P=quote))[^\n])*+(?P<end>(?P=quote))?""")
+_NEVER_ISSUED = "There is no spill://"  # how the store says so; any other failure refuses the call
 _TAKE_BARE_POINTERS = ("spill_read", "spill_query", "assemble_context")  # when the upstream is another ctxledger
 
 
@@ -177,8 +178,8 @@ class _Expansion:
             return False
         try:
             self._open(id)
-        except LedgerError:
-            if self._caller.store.origins(id.lower()):
+        except LedgerError as error:
+            if not str(error).startswith(_NEVER_ISSUED):
                 raise
             self._unknown.add(id)
             return False

@@ -54,7 +54,10 @@ def test_content_is_not_expanded_a_second_time(door, issued):
     assert received(door, "> " + pointer_argument(outer)) == "> " + (issued + "\n") * 3000
 
 
-@pytest.mark.parametrize("text", [f"See {UNKNOWN}.", "Write `{{spill://ID}}`.", "Read spill://$ID", "spill://abc"])
+@pytest.mark.parametrize(
+    "text",
+    [f"See {UNKNOWN}.", "Write `{{spill://ID}}`.", "Read spill://$ID", "spill://abc", "a {{spill://" + "f" * 40 + "}}"],
+)
 def test_text_that_only_mentions_a_pointer_passes(door, issued, text):
     text = text.replace("$ID", pointer(issued))
     assert received(door, text) == text
