@@ -12,6 +12,10 @@ class LedgerError(Exception):
     """A failure whose message names the cause and what to do next. It becomes an `isError` result or exit code 1."""
 
 
+class UnknownSpillError(LedgerError):
+    """The store never issued this pointer, as opposed to one that has expired."""
+
+
 def warn(message: str) -> None:
     with suppress(OSError, ValueError):  # a closed stderr must not fail a call
         print(f"ctxledger: {message}", file=sys.stderr, flush=True)

@@ -1,9 +1,13 @@
 import argparse
 import os
+from typing import TYPE_CHECKING
 
 from ctxledger.policies.errors import LedgerError
 from ctxledger.server.cli import importing
 from ctxledger.server.upstream.child import Child
+
+if TYPE_CHECKING:
+    from ctxledger.policies.model import UpstreamConfig
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -30,19 +34,27 @@ def run(args: argparse.Namespace) -> None:
 def _relay(child: Child, command: list[str], args: argparse.Namespace) -> None:
     with importing():  # only now, so that the upstream starts up meanwhile
         from ctxledger.policies.loader import LivePolicy
-        from ctxledger.server.upstream.guard import Guard, identity
+        from ctxledger.policies.model import UpstreamConfig
+        from ctxledger.server.upstream.address import upstream_identity
+        from ctxledger.server.upstream.guard import Guard
         from ctxledger.server.wrap.lifecycle import Wrap
         from ctxledger.server.wrap.relay import RelayOptions
 
     program, _extension = os.path.splitext(os.path.basename(command[0]))
-    guard = Guard(args.name or program, identity(args.name or command))
+    config = _remote_config(args.url, args.header) if args.url else UpstreamConfig(command=command[0], args=command[1:])
+    guard = Guard(args.name or program, upstream_identity(args.name or "", config))
     options = RelayOptions(guard, is_named=bool(args.name), adds_tools=not args.no_tools)
     Wrap(child, LivePolicy(args.policy), options).run()
 
 
 def _remote(url: str, header_lines: list[str]) -> Child:
-    from ctxledger.policies.model import UpstreamConfig
     from ctxledger.server.upstream.launch import launch
+
+    return launch("URL", _remote_config(url, header_lines))
+
+
+def _remote_config(url: str, header_lines: list[str]) -> "UpstreamConfig":
+    from ctxledger.policies.model import UpstreamConfig
 
     if not url.startswith(("http://", "https://", "${")) or not all(":" in line for line in header_lines):
         raise LedgerError("--url starts with http:// or https://, and each --header is 'NAME: VALUE'.")
@@ -50,4 +62,4 @@ def _remote(url: str, header_lines: list[str]) -> Child:
     for line in header_lines:
         name, _, value = line.partition(":")
         headers[name.strip()] = value.strip()
-    return launch("URL", UpstreamConfig(url=url, headers=headers))
+    return UpstreamConfig(url=url, headers=headers)

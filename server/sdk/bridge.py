@@ -56,7 +56,7 @@ class HttpHeaders:
         headers = {}
         if revision := revisions.stated_revision(params):
             headers = {inbound.MCP_PROTOCOL_VERSION_HEADER: revision, inbound.MCP_METHOD_HEADER: message.method}
-            name = params.get(inbound.NAME_BEARING_METHODS.get(message.method, ""))
+            name = params.get(inbound.NAME_BEARING_METHODS.get(message.method, "taskId"))  # the SDK knows no tasks
             if isinstance(name, str):
                 headers[inbound.MCP_NAME_HEADER] = inbound.encode_header_value(_well_formed(name))
                 if repeated := self._argument_headers.get(name):

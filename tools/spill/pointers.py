@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ctxledger.policies.errors import LedgerError
+from ctxledger.policies.errors import LedgerError, UnknownSpillError
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.text.unicode import decode
 
@@ -24,7 +24,6 @@ _IN_TEXT = re.compile(r"\{\{?\s*spill:\\*/\\*/([0-9a-f]{1,32}+)(?:[^\s{}]*+\s*\}
 _JSON_STRING = re.compile(r'(?P<literal>"(?:[^"\\]++|\\.)*+")(?P<colon>\s*:)?')
 # To the closing quote or the end of the line. An apostrophe inside a word opens nothing.
 _QUOTED = re.compile(r"""(?P<quote>["`]|(?<!\w)')(?:\\.|(?!(?P=quote))[^\n])*+(?P<end>(?P=quote))?""")
-_NEVER_ISSUED = "There is no spill://"  # how the store says so; any other failure refuses the call
 _TAKE_BARE_POINTERS = ("spill_read", "spill_query", "assemble_context")  # when the upstream is another ctxledger
 
 
@@ -178,9 +177,7 @@ class _Expansion:
             return False
         try:
             self._open(id)
-        except LedgerError as error:
-            if not str(error).startswith(_NEVER_ISSUED):
-                raise
+        except UnknownSpillError:
             self._unknown.add(id)
             return False
         return True

@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
-from ctxledger.policies.errors import LedgerError, warn
+from ctxledger.policies.errors import LedgerError, UnknownSpillError, warn
 from ctxledger.policies.model import SpillPolicy
 from ctxledger.tools.storage.blocks import Spill, WrittenBlocks, write_blocks
 from ctxledger.tools.storage.database import CorruptError, Database
@@ -80,7 +80,7 @@ class Store:
                 self._write(lambda index: self._renew(index, id, terms))
             return spill
         if self._read(lambda index: index.digest(id)) is None:
-            raise LedgerError(f"There is no spill://{id}. Check the id; spill_read() lists recent spills.")
+            raise UnknownSpillError(f"There is no spill://{id}. Check the id; spill_read() lists recent spills.")
         tool = next((origin.tool for origin in self.origins(id)), "the tool that made it")
         raise LedgerError(f"spill://{id} has expired. It came from {tool}: run that again if it is safe to repeat.")
 

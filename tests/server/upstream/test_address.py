@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 from support.commands import SCRIPTED
-from support.doors import Door
+from support.doors import DOORS, Door
 from support.replies import numbered, pointer, pointer_argument
 
 from ctxledger.policies.model import UpstreamConfig
@@ -55,7 +55,7 @@ def test_any_other_difference_changes_the_identity(config, monkeypatch):
     assert with_value(config, "one", monkeypatch) != with_value(config, "two", monkeypatch)
 
 
-@pytest.mark.parametrize("kind", ["serve"])
+@pytest.mark.parametrize("kind", DOORS)
 def test_a_namesake_does_not_get_a_pointer_but_the_same_server_with_a_new_key_does(kind, tmp_path):
     def door(*args, **options):
         return closing(Door(kind, tmp_path, server="db", command=[*SCRIPTED, *args], **options))
