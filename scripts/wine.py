@@ -62,9 +62,14 @@ class Windows:
             subprocess.run([*link, "-o", self.python / "bcryptprimitives.dll"], check=True)
 
     def _install_dependencies(self):
+        wanted = (ROOT / "pyproject.toml").read_bytes()
+        installed = self.python / "installed.toml"
+        if installed.exists() and installed.read_bytes() == wanted:
+            return
         install = ["uv", "pip", "install", "--quiet", "--only-binary", ":all:", "--target", self.site_packages]
         platform = ["--python-platform", "x86_64-pc-windows-msvc", "--python-version", PYTHON_VERSION]
         subprocess.run([*install, *platform, "-r", "pyproject.toml", "--extra", "dev"], cwd=ROOT, check=True)
+        installed.write_bytes(wanted)
 
     def _link_checkout(self):
         package = self.site_packages / "ctxledger"
