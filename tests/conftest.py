@@ -2,10 +2,12 @@ from contextlib import ExitStack, closing
 
 import pytest
 from hypothesis import HealthCheck, settings
-from support.commands import PERSONAL_VARIABLES, scratch_environment, scratch_variables, write_policy
+from support.commands import PERSONAL_VARIABLES, UNDER_WINE, scratch_environment, scratch_variables, write_policy
 from support.doors import DOORS, Door
 from support.host import Host
 from support.waiting import listener
+
+from ctxledger.tools.storage.spills import store_at
 
 settings.register_profile(
     "quick", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
@@ -19,7 +21,9 @@ def home(tmp_path, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     for name, value in scratch_variables(tmp_path).items():
         monkeypatch.setenv(name, value)
-    return tmp_path / "home"
+    yield tmp_path / "home"
+    if UNDER_WINE:  # it keeps a descriptor for each look at a database that is open, and would run out
+        store_at.cache_clear()
 
 
 @pytest.fixture
