@@ -23,13 +23,13 @@ from mcp_types import JSONRPCError, JSONRPCNotification, JSONRPCRequest, JSONRPC
 
 from ctxledger.server.sdk.lenient_json import LenientClient, make_messages_lenient
 from ctxledger.server.sdk.oauth import user_auth
+from ctxledger.server.sdk.reply_limit import MAX_REPLY, limit_body
 from ctxledger.server.sdk.stdio import stdio_streams
 from ctxledger.server.upstream.launch import BRIDGE_VARIABLE, BridgeSettings
 from ctxledger.server.wire import revisions
 from ctxledger.server.wire.messages import CANCELLED, RequestId, error_reply, id_of
 from ctxledger.tools.text.jsonvalues import Json, dig
 
-MAX_EVENT = 512 * 1024 * 1024
 _CONNECT_SECONDS = 30
 _SSE_SILENCE_SECONDS = 86400
 _GREETING_AGAIN = "ctxledger-reconnect"  # the id of a greeting that the host did not send
@@ -132,11 +132,13 @@ class Bridge:
         if is_sse:
             factory = partial(_sse_http_client, stack.enter_context(anyio.CancelScope()).cancel)
             timeouts = _CONNECT_SECONDS, _SSE_SILENCE_SECONDS
-            return sse_client(settings.url, settings.headers, *timeouts, factory, auth, max_sse_event_size=MAX_EVENT)
+            return sse_client(settings.url, settings.headers, *timeouts, factory, auth, max_sse_event_size=MAX_REPLY)
         timeout = httpx2.Timeout(_CONNECT_SECONDS, read=None)
-        client = await stack.enter_async_context(LenientClient(headers=settings.headers, auth=auth, timeout=timeout))
+        client = await stack.enter_async_context(
+            LenientClient(headers=settings.headers, auth=auth, timeout=timeout, event_hooks={"response": [limit_body]})
+        )
         return streamable_http_client(
-            settings.url, http_client=client, max_sse_event_size=MAX_EVENT, keep_open_on_network_error=True
+            settings.url, http_client=client, max_sse_event_size=MAX_REPLY, keep_open_on_network_error=True
         )
 
     async def _greet_again(self, greeting: JSONRPCRequest, incoming: Any, outgoing: Any) -> None:
