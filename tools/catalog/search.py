@@ -7,7 +7,7 @@ from ctxledger.tools.catalog.show import show_hits
 from ctxledger.tools.catalog.skills import Skill, find_skills
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.core.upstreams import ToolSnapshot
-from ctxledger.tools.search.analyser import MAX_QUERY
+from ctxledger.tools.search.analyser import MAX_QUERY, cut_note
 from ctxledger.tools.search.embedder import embedder
 from ctxledger.tools.text.wording import clip
 
@@ -21,7 +21,8 @@ def search_catalog(tools: ToolSnapshot, query: str, limit: int, missing: str, ca
     skills = list(find_skills(caller.policy.catalog.skills, caller.project.folder).values())
     model = embedder(caller.policy.memory.model)
     hits, about_model = _index_of(tools, skills).search(query[:MAX_QUERY], limit, model)
-    remarks = "".join(f"\n{remark}" for remark in (clip(missing, _LONGEST_REMARK), about_model) if remark)
+    caveats = (clip(missing, _LONGEST_REMARK), about_model, cut_note(query))
+    remarks = "".join(f"\n{caveat}" for caveat in caveats if caveat)
     limits = caller.reply_limits()
     if len(hits) > 1:  # a single hit was asked for by name, and gets its whole schema
         limits = limits.lower(tokens=caller.policy.catalog.reply_tokens)

@@ -25,7 +25,7 @@ _TOLD_LATER = 7 * 86400  # an event is often written down some days after it
 _MEANING_WEIGHT = 0.4  # against 0.6 for the words
 _UNRELATED_COSINE = 0.1  # what any two texts reach
 _CLOSE_COSINE = 0.25  # from here, meaning alone makes a match
-_MOST_TERMS = 100  # each costs two look-ups
+MOST_TERMS = 100  # each costs two look-ups
 
 
 class _QueryPostings(NamedTuple):
@@ -58,7 +58,7 @@ def score_entries(
 
 def _look_up(db: sqlite3.Connection, index: MemoryIndex, query: str, visible: Array) -> _QueryPostings:
     found = _QueryPostings(topics={}, names={}, by_named_speaker=np.zeros(index.size, bool))
-    for term in query_terms(query)[:_MOST_TERMS]:
+    for term in query_terms(query)[:MOST_TERMS]:
         posting = index.posting(db, term, visible)
         spoken = index.posting(db, speaker_term(term), visible).documents
         found.by_named_speaker[spoken] = True

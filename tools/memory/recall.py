@@ -12,12 +12,12 @@ from ctxledger.tools.memory.dates import Period, period
 from ctxledger.tools.memory.entry import Entry
 from ctxledger.tools.memory.folders import IndexedFolders, index_folders
 from ctxledger.tools.memory.index import MemoryIndex, index_of
-from ctxledger.tools.memory.ranking import score_entries
+from ctxledger.tools.memory.ranking import MOST_TERMS, score_entries
 from ctxledger.tools.memory.results import Matches
 from ctxledger.tools.memory.rows import select_entries, tag_term
 from ctxledger.tools.memory.store import memory_at
 from ctxledger.tools.memory.vectors import filler
-from ctxledger.tools.search.analyser import MAX_QUERY
+from ctxledger.tools.search.analyser import MAX_QUERY, cut_note
 from ctxledger.tools.search.embedder import Embedder, embedder
 from ctxledger.tools.search.ranker import Array, best
 
@@ -28,6 +28,7 @@ def recall(caller: Caller, arguments: MemorySearchArguments, *, by_meaning: bool
     wanted = _wanted_period(arguments.since, arguments.until)
     folders = IndexedFolders() if arguments.scope == GLOBAL else index_folders(store, caller)
     model, note = _usable_model(caller, query) if by_meaning else (None, "")
+    note = f"{note} {cut_note(arguments.query, most_terms=MOST_TERMS)}".strip()
     index = index_of(store)
     with store.database.transaction(write=False) as db:
         index.refresh(db)

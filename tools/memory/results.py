@@ -14,7 +14,7 @@ class WriteOutcome(Struct, frozen=True, kw_only=True):
 class Matches(Struct, frozen=True, kw_only=True):
     entries: list[Entry]  # the best first
     searched: int  # how many entries passed the filters
-    note: str = ""  # why the embedding model could not take part, if it could not
+    note: str = ""  # why the embedding model or the end of a long query took no part, if so
     unsearched: list[str] = []  # the project files and folders that were left out, each with its reason
 
 

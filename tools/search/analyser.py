@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import snowballstemmer
 
-MAX_QUERY = 4000  # characters; the rest of a longer query is ignored
+MAX_QUERY = 4000  # characters; the rest of a longer query is left out, and `cut_note` says so
 CJK = "\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\uac00-\ud7a3\U00020000-\U0003134f"
 # A run of Chinese, Japanese or Korean characters, or a word with any ending such as 's, ++ or #.
 _TOKEN = re.compile(rf"([{CJK}]+)|([^\W{CJK}]+(?:['’](?:s|t|re|ve|ll|d|m)\b|(?:\+\+|#)(?!\w))?)")
@@ -73,6 +73,17 @@ def query_terms(query: str) -> list[str]:
     if not found:  # then the common words are what is sought
         found = terms(query, keep_common=True)
     return list(dict.fromkeys(found))
+
+
+def cut_note(query: str, most_chars: int = MAX_QUERY, most_terms: int | None = None) -> str:
+    """What a reply must say if only the start of its question was searched for; otherwise empty."""
+    if most_terms and len(query_terms(query[:most_chars])) > most_terms:
+        searched = f"{most_terms} terms"
+    elif len(query.rstrip()) > most_chars:
+        searched = f"{most_chars:,} characters"
+    else:
+        return ""
+    return f"Only the question's first {searched} were searched for. Ask the rest separately."
 
 
 def split_speaker(text: str) -> tuple[str, str]:

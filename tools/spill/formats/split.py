@@ -60,12 +60,14 @@ def _split(text: Text, *, is_thorough: bool, depth: int) -> Document:
     for file in files:
         splitter.found.append(Part(file.heading_start, file.start, file=file.name))
         splitter.split(file.start, file.end, file.name)
-    return Document(text, _with_prose(_without_coincidences(splitter.found, text), text))
+    parts = _with_prose(_without_coincidences(splitter.found, text), text)
+    return Document(text, parts, has_skipped_prose=splitter.has_skipped_prose)
 
 
 class _Splitter:
     def __init__(self, text: Text, *, is_thorough: bool, depth: int) -> None:
         self.found: list[Part] = []
+        self.has_skipped_prose = False
         self._text = text
         self._is_thorough = is_thorough
         self._depth = depth
@@ -84,6 +86,7 @@ class _Splitter:
         while position < (limit := min(end, prose_start + self._reach)):
             if (ahead := self._search.next_line(position, limit)) > position:
                 position, line_before, title = ahead, b"", b""
+                self.has_skipped_prose = True
                 continue
             self._search.spend(LINE)
             if len(self.found) >= self._most_parts:
@@ -100,6 +103,7 @@ class _Splitter:
                 title = line
             line_before = b"" if part else line
             position = part.end if part else text.line_end(position)
+        self.has_skipped_prose |= position < end
 
     def _read_at(self, position: int, end: int, line: bytes, line_before: bytes, section_start: int) -> Part | None:
         place = None

@@ -24,7 +24,6 @@ from ctxledger.tools.storage.blocks import Spill
 from ctxledger.tools.storage.files import read_chunks
 from ctxledger.tools.text.wording import clip
 
-_LONGEST_SEARCH = 2000  # characters; only the first terms are used anyway
 _NOTES_SHARE = 0.25  # of a reply; the rest is for the notice
 _QUOTED_POINTER = re.compile(r"""(?<=['"])spill://\w+(?=['"])""")
 _workers = WorkerPool("ctxledger.tools.spill.querying.worker", QueryReply, "queries")
@@ -36,7 +35,7 @@ def query_spill(spill: Spill, sql: str, path: str, caller: Caller) -> str:
 
 
 def search_spill(spill: Spill, words: str, limit: int | None, limits: Limits, caller: Caller) -> str:
-    return _ask(spill, PassageQuestion(words[:_LONGEST_SEARCH], limit), limits, caller)
+    return _ask(spill, PassageQuestion(words, limit), limits, caller)
 
 
 def _sql_question(sql: str, path: str, caller: Caller) -> SqlQuestion:

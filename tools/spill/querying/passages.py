@@ -9,7 +9,7 @@ import numpy as np
 
 from ctxledger.policies.errors import LedgerError
 from ctxledger.tools.core.limits import Limits
-from ctxledger.tools.search.analyser import query_terms, terms
+from ctxledger.tools.search.analyser import cut_note, query_terms, terms
 from ctxledger.tools.search.ranker import best, bm25, rarity, saturation
 from ctxledger.tools.spill.querying.heading_paths import HeadingPaths
 from ctxledger.tools.spill.querying.identifiers import identifier_patterns
@@ -23,6 +23,7 @@ from ctxledger.tools.text.unicode import decode, sendable
 from ctxledger.tools.text.wording import clip
 
 _SHORTLIST = 200  # passages that are analysed word by word, which is slow
+_LONGEST_QUESTION = 2000  # characters
 _MOST_TERMS = 64  # each costs a pass over the spill
 _DEFAULT_LIMIT = 3
 _NEARLY_AS_GOOD = 0.7  # of the best score; with no limit given, a weaker passage is not worth its tokens
@@ -84,6 +85,12 @@ class _Question:
 
 
 def best_passages(spill: Spill, words: str, limit: int | None, limits: Limits) -> str:
+    if note := cut_note(words, _LONGEST_QUESTION, _MOST_TERMS):
+        note = f"\nNote: {note}"
+    return _reply(spill, words[:_LONGEST_QUESTION], limit, limits.minus(note)) + note
+
+
+def _reply(spill: Spill, words: str, limit: int | None, limits: Limits) -> str:
     question, passages = _ranked(spill, words)
     if not passages:
         return nothing_found(spill, "No passage has these words. Try other words, or grep for part of one.", limits)

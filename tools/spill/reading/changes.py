@@ -63,11 +63,19 @@ class Comparison:
     def unit(self) -> str:
         return "line" if self.is_by_line else "piece"
 
+    @property
+    def is_rough(self) -> bool:
+        """Whether the windows may have slid past pieces that match. Those would be both removed and added."""
+        fits_one_window = self.same + max(self.removed, self.added) < _WINDOW
+        return not fits_one_window and min(self.removed, self.added) > 0 and self.removed + self.added >= _SETTLED
+
     def summary(self) -> str:
         counts = "no change"
         if self.places:
             counts = f"{plural(self.added, self.unit)} added and {self.removed:,} removed"
             counts += f" in {plural(self.places, 'place')}, {self.same:,} unchanged"
+        if self.is_rough:
+            counts += f"; so large a change is aligned roughly, and unchanged {self.unit}s may be among both"
         return counts + ("; refs are not compared and may be new" if self.ignores_refs else "")
 
 
