@@ -1,5 +1,7 @@
 """Make a typed table from a raw one."""
 
+from collections.abc import Iterator
+
 from ctxledger.tools.spill.formats.column_types import TEXT
 from ctxledger.tools.spill.notice.table import quoted
 from ctxledger.tools.spill.querying.cells import RawCells
@@ -10,14 +12,14 @@ from ctxledger.tools.spill.querying.text_columns import TypedColumn, read_column
 
 # With no rows nothing shows a column's type, and both `sum` and `LIKE` should work on it.
 _ANY_TYPE = TypedColumn("NULL", "NULL")
+_NARROW = 50  # columns
 
 
 def create_table(workspace: Workspace, name: str, raw: RawTable) -> dict[str, TypedColumn]:
     """Gives the new table's columns, by name."""
     columns = {}
     has_rows = bool(workspace.db.execute(f"FROM {raw.name} LIMIT 1").fetchall())
-    for number, column in enumerate(raw.columns):
-        cells = RawCells(workspace.db, raw.name, f"c{number}")
+    for column, cells in zip(raw.columns, _cells_by_column(workspace, raw), strict=True):
         is_left_by_trailing_separator = column.is_unnamed and not cells.sample
         if not is_left_by_trailing_separator:
             columns[column.name] = _typed(workspace, raw, column, cells) if has_rows else _ANY_TYPE
@@ -25,6 +27,19 @@ def create_table(workspace: Workspace, name: str, raw: RawTable) -> dict[str, Ty
     workspace.db.execute(f"CREATE TABLE {quoted(name)} AS SELECT {selected or '1 AS _'} FROM {raw.name}")
     workspace.drop_all()
     return columns
+
+
+def _cells_by_column(workspace: Workspace, raw: RawTable) -> Iterator[RawCells]:
+    """Planning a query takes time by its table's width, so a wide table is examined in narrow copies, one at a time."""
+    names = [f"c{number}" for number in range(len(raw.columns))]
+    if len(names) <= _NARROW:
+        yield from (RawCells(workspace.db, raw.name, name) for name in names)
+        return
+    for start in range(0, len(names), _NARROW):
+        some = names[start : start + _NARROW]
+        copy = workspace.store(f"SELECT {', '.join(some)} FROM {raw.name}")
+        yield from (RawCells(workspace.db, copy, name) for name in some)
+        workspace.drop(copy)
 
 
 def _typed(workspace: Workspace, raw: RawTable, column: RawColumn, cells: RawCells) -> TypedColumn:

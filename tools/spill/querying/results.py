@@ -1,6 +1,5 @@
 """A query's result as lines of CSV."""
 
-import re
 from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
@@ -10,7 +9,6 @@ import duckdb
 from ctxledger.tools.spill.querying.shown_columns import ShownColumns
 from ctxledger.tools.spill.querying.spelling import DottedName, Spellings, restore_in_json, shortest_form
 
-_NEEDS_QUOTES = re.compile(r'[,"\r\n]|^\s|\s$|^(?:NULL)?$')
 _ROWS_IN_A_BATCH = 10_000
 
 
@@ -65,4 +63,8 @@ def _as_text(column: str, kind: str) -> str:
 
 
 def _field(text: str) -> str:
-    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+    # A regular expression is too slow here for a result near the size limit to be written in time.
+    has_marks = "," in text or '"' in text or "\n" in text or "\r" in text
+    if has_marks or text in ("", "NULL") or text != text.strip():
+        return '"' + text.replace('"', '""') + '"'
+    return text
