@@ -6,7 +6,7 @@ from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
-from limit_rig import Failure, expect, pointer
+from limit_rig import UPSTREAM, Failure, expect, pointer
 
 MB = 10**6
 GB = 10**9
@@ -212,6 +212,15 @@ def memory_question(rig, over):
     rig.call("memory_write", text="The walrus sleeps.")
     reply = rig.call("memory_search", query=" ".join([*_words(99 + over), "walrus"]))
     expect("first 100 terms" if over else "The walrus sleeps.", reply)
+
+
+@trial()
+def query_length(rig, over):
+    rig.serve(upstreams={"a": {"command": UPSTREAM[0], "args": UPSTREAM[1:]}}, catalog={"expose": "search"})
+    rig.call("memory_write", text="The widget is blue.")
+    query = "widget".rjust(4000 + over, ".")
+    expect("first 4,000 characters" if over else "widget is blue", rig.call("memory_search", query=query))
+    expect("first 4,000 characters" if over else "a/widget", rig.call("tool_search", query=query))
 
 
 def _last_section(rig, over, unit, last, limit):

@@ -1,6 +1,7 @@
 """Compare retrieved texts word by word, to find those that repeat or overlap."""
 
 import re
+from collections import defaultdict
 
 # Words, and every mark that can change the meaning: only case, spacing and sentence punctuation are ignored.
 _WORD = re.compile(
@@ -55,3 +56,42 @@ class SnippetChunk:
         shared = self.key.count(" ", at) - 1
         rest = other.text[other.words[shared - 1].end() :]
         return SnippetChunk(self.text[: self.words[-1].end()] + rest, self.source)
+
+
+class ChunkIndex:
+    """Finds the chunks that one may repeat or overlap, without comparing every pair.
+
+    Of two such chunks, one always has the other's first few words somewhere in it.
+    """
+
+    def __init__(self) -> None:
+        self._by_opening: defaultdict[str, set[int]] = defaultdict(set)
+        self._by_phrase: defaultdict[str, set[int]] = defaultdict(set)
+
+    def add(self, place: int, chunk: SnippetChunk) -> None:
+        self._by_opening[_opening(chunk)].add(place)
+        for phrase in _phrases(chunk):
+            self._by_phrase[phrase].add(place)
+
+    def remove(self, place: int, chunk: SnippetChunk) -> None:
+        self._by_opening[_opening(chunk)].remove(place)
+        for phrase in _phrases(chunk):
+            self._by_phrase[phrase].remove(place)
+
+    def related(self, chunk: SnippetChunk) -> list[int]:
+        """Their places, in order."""
+        places = set(self._by_phrase.get(_opening(chunk), ()))
+        for phrase in _phrases(chunk):
+            places.update(self._by_opening.get(phrase, ()))
+        return sorted(places)
+
+
+def _opening(chunk: SnippetChunk) -> str:
+    return " ".join(chunk.key.split()[:_LEAST_OVERLAP])
+
+
+def _phrases(chunk: SnippetChunk) -> set[str]:
+    """Each run of words that is short enough to be an opening. A chunk with no words has only the empty one."""
+    words = chunk.key.split()
+    lengths = range(1, _LEAST_OVERLAP + 1)
+    return {" ".join(words[start : start + length]) for start in range(len(words)) for length in lengths} or {""}

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Sequence
+from itertools import count
 from typing import Any, NamedTuple
 
 from ctxledger.policies.model import AssemblePolicy
-from ctxledger.tools.assemble.chunk import SnippetChunk
+from ctxledger.tools.assemble.chunk import ChunkIndex, SnippetChunk
 from ctxledger.tools.assemble.conflicts import settle_conflicts, snippet_trust
 from ctxledger.tools.assemble.message import canonical_json, without_surrogates
 from ctxledger.tools.assemble.result import SnippetConflict
@@ -37,28 +38,36 @@ class _Packer:
 
     def __init__(self, room: int) -> None:
         self._room = room
-        self.placed: list[_Placed] = []
+        self._index = ChunkIndex()
+        self._places = count()
+        self.placed: dict[int, _Placed] = {}  # by place, in the order in which they were taken
         self.left_out: dict[int, str] = {}
 
     def add(self, number: int, chunk: SnippetChunk) -> None:
-        if any(each.chunk.holds(chunk) for each in self.placed):
+        related = self._index.related(chunk)
+        if any(self.placed[place].chunk.holds(chunk) for place in related):
             self.left_out[number] = "repeats another snippet"
             return
         absorbed = []
-        for each in self.placed:
-            if merged := chunk.merged_with(each.chunk):
+        while related:
+            place = related.pop(0)
+            if merged := chunk.merged_with(self.placed[place].chunk):
                 chunk = merged
-                absorbed.append(each)
+                absorbed.append(place)
+                related = [later for later in self._index.related(chunk) if later > place]
         tokens = _line_tokens(_line(chunk))
-        growth = tokens - sum(each.tokens for each in absorbed)
+        growth = tokens - sum(self.placed[place].tokens for place in absorbed)
         if growth > self._room:
             self.left_out[number] = OVER_RETRIEVAL_CAP
             return
         self._room -= growth
-        for each in absorbed:
-            self.placed.remove(each)
+        for place in absorbed:
+            each = self.placed.pop(place)
+            self._index.remove(place, each.chunk)
             self.left_out[each.number] = "overlaps another snippet, and is merged with it"
-        self.placed.append(_Placed(number, chunk, tokens))
+        place = next(self._places)
+        self.placed[place] = _Placed(number, chunk, tokens)
+        self._index.add(place, chunk)
 
 
 def inject(status: str, snippets: Sequence[Snippet], cap: int, policy: AssemblePolicy) -> Injection:
@@ -80,7 +89,7 @@ def inject(status: str, snippets: Sequence[Snippet], cap: int, policy: AssembleP
     packer = _Packer(room)
     for number in sorted(contenders, key=lambda number: _precedence(snippets[number], policy)):
         packer.add(number, SnippetChunk(snippets[number].text.strip(), snippets[number].source))
-    lines += [_line(each.chunk) for each in packer.placed]
+    lines += [_line(each.chunk) for each in packer.placed.values()]
 
     text = "\n".join([_OPEN, *lines, _CLOSE]) if lines else ""
     return Injection(text, status_was_cut, lost | packer.left_out, conflicts)
