@@ -25,6 +25,11 @@ EXCESSES = {
         {"history": [], "window": 999, "snippets": [{"text": "a"}] * 10_001},
         "10000",
     ),
+    "a long memory query in an assembly": (
+        "assemble_context",
+        {"history": [{"role": "user", "content": "Hello."}], "window": 8000, "memory_query": MANY_WORDS},
+        "first 100 terms",
+    ),
     "a large request": ("current_time", {"at": "x" * 3_000_000}, "2,000,000 bytes"),
 }
 

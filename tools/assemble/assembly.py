@@ -71,6 +71,8 @@ class _Assembly:
         if self.arguments.injects:
             retrieved = retrieve(self.arguments, allocation.retrieval, self.caller, self.archive)
 
+        if retrieved.warning:
+            self.warnings.append(retrieved.warning)
         layout = self._lay_out(history, retrieved.text)
         sent = self._sizes(fixed, history, retrieved.text)
         compacted = cut.point > self._last_request_length()

@@ -13,6 +13,7 @@ from ctxledger.tools.assemble.snippets import OVER_RETRIEVAL_CAP, inject
 from ctxledger.tools.assemble.tool import AssembleArguments, Snippet
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.memory.arguments import MemorySearchArguments
+from ctxledger.tools.memory.results import Matches
 from ctxledger.tools.memory.tools import memories_of
 from ctxledger.tools.search.excerpt import excerpt
 
@@ -24,11 +25,13 @@ class Retrieved(NamedTuple):
     text: str
     dropped: list[Dropped]
     conflicts: list[SnippetConflict]
+    warning: str = ""
 
 
 def retrieve(arguments: AssembleArguments, cap: int, caller: Caller, archive: Archive) -> Retrieved:
     status = _status_text(arguments)
-    memories = _recall(arguments.memory_query, caller) if arguments.memory_query else []
+    matches = _recall(arguments.memory_query, caller)
+    memories = _as_snippets(matches, arguments.memory_query)
     injection = inject(status, [*arguments.snippets, *memories], cap, caller.policy.assemble)
 
     cut: list[tuple[Dropped, str]] = []
@@ -48,7 +51,8 @@ def retrieve(arguments: AssembleArguments, cap: int, caller: Caller, archive: Ar
             # As a message, it is counted once and not on every turn.
             item["tokens"] = plain_message("user", text, FORMATS[arguments.format]).text_tokens
             item["pointer"] = pointer
-    return Retrieved(injection.text, [item for item, _ in cut], injection.conflicts)
+    warning = f"memory_query: {matches.note}" if matches.note else ""
+    return Retrieved(injection.text, [item for item, _ in cut], injection.conflicts, warning)
 
 
 def _status_text(arguments: AssembleArguments) -> str:
@@ -57,13 +61,18 @@ def _status_text(arguments: AssembleArguments) -> str:
     return canonical_json(arguments.status).decode() if arguments.status else ""
 
 
-def _recall(query: str, caller: Caller) -> list[Snippet]:
+def _recall(query: str, caller: Caller) -> Matches:
+    if not query:
+        return Matches(entries=[], searched=0)
     arguments = MemorySearchArguments(query=query, limit=caller.policy.assemble.memories)
     # Words only: whether a model has loaded yet must not change the request.
-    entries = memories_of(caller).search(arguments, by_meaning=False).entries
+    return memories_of(caller).search(arguments, by_meaning=False)
+
+
+def _as_snippets(matches: Matches, query: str) -> list[Snippet]:
     return [
         Snippet(
             excerpt(entry.text, query, _MEMORY_CHARS), f"memory {entry.id} {entry.date}", score=-rank / _RANKS_PER_POINT
         )
-        for rank, entry in enumerate(entries)
+        for rank, entry in enumerate(matches.entries)
     ]
