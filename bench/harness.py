@@ -64,8 +64,10 @@ class Session:
 
     def kill(self):
         with suppress(psutil.Error):
-            for process in [*psutil.Process(self.process.pid).children(recursive=True), self.process]:
-                process.kill()
+            for child in psutil.Process(self.process.pid).children(recursive=True):
+                with suppress(psutil.Error):  # it may have ended with another
+                    child.kill()
+        self.process.kill()
 
     def _watch(self):
         while self.process.poll() is None:

@@ -178,7 +178,7 @@ class HttpPolicy(Section, frozen=True):
     tokens: dict[Name, Token] = {}
     allowed_hosts: Annotated[list[str], about("Host headers to accept, besides loopback and the bound name")] = []
     allowed_origins: Annotated[list[str], about("Browser origins to accept, besides loopback")] = []
-    max_request: Annotated[Bytes, about("Of one request to serve, on stdio too; read at start-up")] = Size(64 * 10**6)
+    max_request: Annotated[Bytes, about("Of one message to serve or wrap; read at start-up")] = Size(64 * 10**6)
 
 
 class LedgerPolicy(Section, frozen=True):

@@ -144,7 +144,7 @@ def _exchange_at_once(one: Path, other: Path) -> bool:
         status = ctypes.CDLL(None).renamex_np(first, second, _RENAME_EXCHANGE)
     elif sys.platform == "linux" and (rename := getattr(ctypes.CDLL(None), "renameat2", None)):
         status = rename(_AT_FDCWD, first, _AT_FDCWD, second, _RENAME_EXCHANGE)
-    return status == 0
+    return bool(status == 0)
 
 
 def _move_unless_taken(source: Path, target: Path) -> bool:

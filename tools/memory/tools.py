@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.core.tool import Tool, always
 from ctxledger.tools.memory.arguments import (
@@ -10,7 +12,9 @@ from ctxledger.tools.memory.arguments import (
     MemorySearchArguments,
     MemoryWriteArguments,
 )
+from ctxledger.tools.memory.entry import MAX_TEXT
 from ctxledger.tools.memory.replies import forget_reply, read_reply, search_reply, write_reply
+from ctxledger.tools.spill.pointers import expanded_text
 
 if TYPE_CHECKING:
     from ctxledger.tools.memory.memories import Memories
@@ -24,7 +28,8 @@ def memories_of(caller: Caller) -> "Memories":
 
 
 def memory_write(arguments: MemoryWriteArguments, caller: Caller) -> str:
-    return write_reply(memories_of(caller).write(arguments))
+    text = expanded_text(arguments.text, caller, MAX_TEXT)  # a saved pointer would outlive its spill
+    return write_reply(memories_of(caller).write(replace(arguments, text=text)))
 
 
 def memory_search(arguments: MemorySearchArguments, caller: Caller) -> str:

@@ -22,8 +22,10 @@ _WELL_SPELT = re.compile(r"\{\{\s*spill://[0-9a-f]+\s*\}\}", re.I)
 # Also with a brace missing, with something after the id, or with its slashes escaped as JSON allows.
 _IN_TEXT = re.compile(r"\{\{?\s*spill:\\*/\\*/([0-9a-f]{1,32}+)(?:[^\s{}]*+\s*\}\}?)?", re.I)
 _JSON_STRING = re.compile(r'(?P<literal>"(?:[^"\\]++|\\.)*+")(?P<colon>\s*:)?')
-# To the closing quote or the end of the line. An apostrophe inside a word opens nothing.
-_QUOTED = re.compile(r"""(?P<quote>["`]|(?<!\w)')(?:\\.|(?!(?P=quote))[^\n])*+(?P<end>(?P=quote))?""")
+# Quotes may span lines. An apostrophe inside a word opens nothing, and neither does a code fence.
+_QUOTED = re.compile(r"""(?P<quote>"|(?<!`)`(?!`)|(?<!\w)')(?:\\.|(?!(?P=quote)).)*+(?P<end>(?P=quote))?""", re.S)
+_IN_YAML_BLOCK = re.compile(r"[:-] [|>][-+\d]{0,2}[ \t]*\r?\n[ \t]+(?=\{)")
+_MOST_JSON_BYTES_IN_A_CHAR = len(r"\u0000")
 _TAKE_BARE_POINTERS = ("spill_read", "spill_query", "assemble_context")  # when the upstream is another ctxledger
 
 
@@ -78,6 +80,24 @@ def expand_pointers(arguments: Any, caller: Caller, target: Target, open_spills:
     expanded = expansion.of(arguments)
     expansion.check_spills()
     return expanded
+
+
+def expanded_text(text: str, caller: Caller, most_chars: int) -> str:
+    """For a tool of our own that keeps text. It needs no route, since the text stays with the same caller."""
+    if not has_pointers(text):
+        return text
+    with ExitStack() as open_spills:
+        expansion = _Expansion(caller, Target("", ""), open_spills)
+        expanded = expansion.of(text)
+        if isinstance(expanded, str):
+            return expanded
+        pieces, size = [], 0
+        for piece in expanded:
+            pieces.append(piece)
+            size += len(piece)
+            if size > _MOST_JSON_BYTES_IN_A_CHAR * most_chars:
+                raise LedgerError(f"With the spill's content, the text is over the limit of {most_chars:,} characters.")
+        return str(json.loads(b"".join(pieces)))
 
 
 class _Expansion:
@@ -141,6 +161,7 @@ class _Expansion:
 
     def _pieces_of_text(self, text: str, depth: int) -> Iterator[_Piece]:
         self._refuse_in_quotes(text)
+        self._refuse_in_yaml_block(text)
         done = 0
         for pointer in self._issued_in(text):
             if not _WELL_SPELT.fullmatch(pointer[0]):
@@ -160,7 +181,15 @@ class _Expansion:
             if quoted["end"] and (pointers := self._issued_in(quoted[0])):
                 raise LedgerError(
                     f"Not sent: spill://{pointers[0][1]} is inside quotes, which its content could break. "
-                    "Give it as a whole argument or on its own line. To only mention it, drop the braces."
+                    "Give it as a whole argument or outside all quotes. To only mention it, drop the braces."
+                )
+
+    def _refuse_in_yaml_block(self, text: str) -> None:
+        """Only the first line of the content would be indented, and the others would become keys."""
+        for opening in _IN_YAML_BLOCK.finditer(text):
+            if (pointer := _IN_TEXT.match(text, opening.end())) and self._is_issued(pointer[1]):
+                raise LedgerError(
+                    f"Not sent: spill://{pointer[1]} is in a YAML block, whose lines it would not indent."
                 )
 
     def _refuse_if_bare(self, text: str) -> None:

@@ -14,7 +14,7 @@ from ctxledger.policies.paths import private_dir
 from ctxledger.tools.storage.blocks import Spill, WrittenBlocks, write_blocks
 from ctxledger.tools.storage.files import read_chunks
 from ctxledger.tools.storage.records import Label
-from ctxledger.tools.text.files import private_opener
+from ctxledger.tools.text.files import private_opener, replace_file
 
 INDEX = "index.db"
 _OUR_FILE = re.compile(r"([0-9a-f]{12}|[0-9a-f]{32})\.(?:txt|label)")
@@ -39,7 +39,7 @@ class Folder:
             path = self.path(id)
             remove(path)
             draft.chmod(0o400)
-            draft.replace(path)
+            replace_file(draft, path)
 
     def measure(self, id: str) -> WrittenBlocks | None:
         """Read a file through. Gives None if it is missing, or if its content does not match its name."""

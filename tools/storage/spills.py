@@ -4,7 +4,7 @@ import re
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, closing, suppress
-from functools import cache, partial
+from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
@@ -26,6 +26,7 @@ T = TypeVar("T")
 _ID_DIGITS = 12  # of the digest; all of it is the id if these are taken
 _POINTER = re.compile(r"(?:\{\{)?(?:spill://)?([0-9a-f]{1,32})(?:\}\})?")
 _LONGEST_QUOTE = 60  # characters of a mistaken pointer, in the error
+_OPEN_STORES = 256  # each holds three files open
 _PRUNE_BATCH = 200  # bounds the wait of the call that finds a whole store expired
 _PRUNE_EVERY = 60  # seconds; a process that spills more often does not prune each time
 _SWEEP_EVERY = 3600  # seconds between listings of the folder, other than at start-up
@@ -81,8 +82,8 @@ class Store:
             return spill
         if self._read(lambda index: index.digest(id)) is None:
             raise UnknownSpillError(f"There is no spill://{id}. Check the id; spill_read() lists recent spills.")
-        tool = next((origin.tool for origin in self.origins(id)), "the tool that made it")
-        raise LedgerError(f"spill://{id} has expired. It came from {tool}: run that again if it is safe to repeat.")
+        source = next((f"It came from {origin.tool}: run that" for origin in self.origins(id)), "Run its tool")
+        raise LedgerError(f"spill://{id} has expired. {source} again if it is safe to repeat.")
 
     def origins(self, id: str) -> list[Origin]:
         return [origin for origin, _ in self._read(lambda index: index.origins(id))]
@@ -270,6 +271,6 @@ class Store:
         return count, stuck
 
 
-@cache
+@lru_cache(_OPEN_STORES)
 def store_at(root: Path) -> Store:
     return Store(root)

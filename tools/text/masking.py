@@ -27,6 +27,11 @@ _CONFIG_SECRETS = [
     for before, secret in (
         (r"\$\{(?:env:)?\w+:-", r"[^}]+"),  # a variable's default
         (r"://", r"\S+(?=@)"),  # a URL's user and password
+        (
+            r"(?<![^\s=])[\w.-]+[:/](?!//)",
+            r"[^\s@]+(?=@(?:\w+\(|//|[\w.-]+[:/]))",
+        ),  # root:...@tcp(db), scott/...@db:1521
+        (r"(?<!\S)(?-i:-p)", r"(?=\S*\d)\S+"),  # as mysql takes a password
         (r"://[^?#\s]*[?#](?:[\w.-]+=)?|&[\w.-]+=", r"[^&\s]+"),  # the values of its query
         (rf"(?<![\w.{{-]){_NAME}[\"']?\s*[=:]\s*", r"\$\{\w+\}(?=&)|.+"),  # api_key=..., "token": ...
         (rf"(?<!\S){_SECRET_FLAG}[\s=]+|\bbearer\s+", r".+"),

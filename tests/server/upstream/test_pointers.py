@@ -73,6 +73,15 @@ def test_a_pointer_inside_quotes_that_are_not_json_is_refused(door, issued, text
     assert "inside quotes" in door.error("do", text=text.replace("$P", issued))
 
 
+@pytest.mark.parametrize("text", ["INSERT INTO t VALUES ('\n$P\n')", 'x = """\n$P\n"""', "let x = `\n$P\n`"])
+def test_a_pointer_inside_quotes_that_span_lines_is_refused(door, issued, text):
+    assert "inside quotes" in door.error("do", text=text.replace("$P", issued))
+
+
+def test_a_pointer_in_a_yaml_block_is_refused(door, issued):
+    assert "YAML block" in door.error("do", text=f"log: |\n  {issued}\nb: 1")
+
+
 def test_a_pointer_in_a_key_is_refused(door, issued):
     assert "in a key" in door.error("do", nested=[{issued: 1}])
     assert "in a key" in door.error("do", text=json.dumps({issued: 1}))

@@ -7,6 +7,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 from mcp_types import ListRootsResult, Root
 from support.commands import CTXLEDGER
+from support.spills import put
 
 
 def test_a_projects_memory_is_not_seen_from_another(launch, tmp_path):
@@ -32,3 +33,10 @@ async def test_the_project_comes_from_the_hosts_roots(tmp_path, mode):
     server = StdioServerParameters(command=sys.executable, args=[*CTXLEDGER[1:], "serve"], env=dict(os.environ))
     async with Client(server, mode=mode, list_roots_callback=roots) as client:
         assert "project my app" in (await client.call_tool("memory_write", {"text": "x"})).content[0].text
+
+
+def test_a_pointer_is_saved_as_its_content(launch):
+    id = put("端口 is 8001.\n" * 9000)
+    host = launch("serve")
+    host.text("memory_write", text="Ports:\n{{spill://" + id + "}}", key="ports")
+    assert "Ports:\n端口 is 8001.\n端口" in host.text("memory_read", id="ports")
