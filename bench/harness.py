@@ -31,7 +31,7 @@ def options(description, **extra):
 class Session:
     """A server in a scratch HOME. A call that takes longer than `patience` kills it and raises EOFError."""
 
-    def __init__(self, command, env=None, policy=None, patience=120):
+    def __init__(self, command, env=None, policy=None, patience=120, client="bench"):
         self.home = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         scratch = {"HOME": self.home.name, "CTXLEDGER_HOME": self.home.name, "FASTMCP_CHECK_FOR_UPDATES": "off"}
         scratch["HF_HOME"] = os.environ.get("HF_HOME", str(Path.home() / ".cache/huggingface"))
@@ -48,7 +48,7 @@ class Session:
             cwd=self.home.name,
         )
         threading.Thread(target=self._watch, daemon=True).start()
-        info = {"name": "bench", "version": "1"}
+        info = {"name": client, "version": "1"}
         self.request("initialize", {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": info})
         self.send({"method": "notifications/initialized"})
         self.tools = self.request("tools/list", {})["tools"]

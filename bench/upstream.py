@@ -16,7 +16,7 @@ for line in sys.stdin.buffer:
         continue
     method, params = request["method"], request.get("params") or {}
     out.write(b'{"jsonrpc":"2.0","id":%b,' % json.dumps(request["id"]).encode())
-    if method == "tools/call" and (name := params["arguments"].get("name")):
+    if method == "tools/call" and (name := params.get("_meta", {}).get("prepared") or params["arguments"].get("name")):
         out.write(b'"result":')
         with open(os.path.join(sys.argv[1], name), "rb") as file:
             out.writelines(iter(lambda: file.read(1 << 20), b""))

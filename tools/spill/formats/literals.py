@@ -16,10 +16,10 @@ from ctxledger.tools.text.unicode import decode
 _MOST_NESTING = 100
 _JUDGED_CHARS = 200  # in which a word such as None shows that it is Python
 _HOLE = "\0"  # stands for a token while the text between the tokens is rewritten
-_STRING = r""""(?:[^"\\\n]++|\\.)*+"|'(?:[^'\\\n]++|\\.)*+'"""
+STRING = r""""(?:[^"\\\n]++|\\.)*+"|'(?:[^'\\\n]++|\\.)*+'"""
 _ARGUMENTS = r"\((?:[^()]++|\((?:[^()]++|\([^()]*+\))*+\))*+\)"
 _WHOLE_TOKEN = re.compile(
-    rf"(?:{_STRING})(?:\s*\n\s*(?:{_STRING}))*+|(?:datetime\.\w+|Timestamp){_ARGUMENTS}|<(?!Record )[^<>\n]{{1,200}}>"
+    rf"(?:{STRING})(?:\s*\n\s*(?:{STRING}))*+|(?:datetime\.\w+|Timestamp){_ARGUMENTS}|<(?!Record )[^<>\n]{{1,200}}>"
 )
 # A string that never ends takes all the rest. Otherwise each quote inside it would be tried in turn.
 _TOKEN = re.compile(rf"""({_WHOLE_TOKEN.pattern}|["'](?s:.*))""")
