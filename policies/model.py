@@ -41,6 +41,7 @@ class Rule(Section, frozen=True):
     max_chars: Chars | None = None
     max_tokens: Tokens | None = None
     sample_chars: Count | None = None
+    repack: Annotated[bool | None, about("Replaces `spill.repack` for these tools.")] = None
 
 
 class Route(Section, frozen=True):
@@ -55,6 +56,10 @@ class SpillPolicy(Section, frozen=True):
 
     max_chars: Annotated[Chars, about("A result over this, or over max_tokens, spills")] = Count(50_000)
     max_tokens: Annotated[Tokens, about("By a cautious estimate")] = Count(20_000)
+    min_chars: Annotated[
+        Chars, about("From this size, a result that does not spill is stored too, and a known host gets its pointer.")
+    ] = Count(2000)
+    repack: Annotated[bool, about("Whether such a result is rewritten in fewer tokens, without loss.")] = True
     sample_chars: Annotated[Count, about("A notice shows at most this much from each end")] = Count(1000)
     keep_for: Annotated[
         Duration,
@@ -69,6 +74,10 @@ class SpillPolicy(Section, frozen=True):
 
     def routes_to(self, source: str, tool: str) -> bool:
         return any(matches(source, route.source) and matches(tool, route.to) for route in self.routes)
+
+    def repacks(self, tool: str) -> bool:
+        own = self.rule_for(tool).repack
+        return self.repack if own is None else own
 
     def rule_for(self, tool: str) -> Rule:
         return next((rule for rule in self.rules if matches(tool, rule.match)), _NO_RULE)

@@ -2,6 +2,8 @@
 spill:
   max_chars: 50000
   max_tokens: 20000
+  min_chars: 2000
+  repack: true
   sample_chars: 1000
   keep_for: 1w
   max_store: 2GB

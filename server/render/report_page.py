@@ -44,7 +44,7 @@ def _spills(report: Savings) -> list[h.Element]:
     return [
         key_figures(
             KeyFigure(f"~{short_number(total.saved_tokens)}", "tokens kept out of context"),
-            KeyFigure(f"{total.saved_tokens / max(total.spilled_tokens, 1):.1%}", "of what spilled"),
+            KeyFigure(f"~{short_number(total.repack_saved_tokens)}", "of them by repacking"),
             KeyFigure(f"{total.spills:,}", "spills"),
             KeyFigure(f"{total.reads:,}", "read-backs"),
         ),

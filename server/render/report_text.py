@@ -5,8 +5,18 @@ from collections.abc import Iterable
 from ctxledger.server.render.terminal import table
 from ctxledger.tools.report.savings import AssemblyFigures, GroupFigures, Savings, rules_to_paste
 
-FIGURE_HEADINGS = ("Spills", "~Spilled", "~Notices", "Reads", "~Read back", "~Kept out")
-ABOUT_ESTIMATES = "That is net of notices and read-backs; ~ marks estimated tokens."
+FIGURE_HEADINGS = (
+    "Spills",
+    "~Spilled",
+    "~Notices",
+    "Mid-sized",
+    "~Repacking",
+    "Reads",
+    "Failed",
+    "~Read back",
+    "~Kept out",
+)
+ABOUT_ESTIMATES = "That is net of notices, pointers and read-backs; ~ marks estimated tokens."
 NOTHING_SPILLED = "Nothing has spilled yet. `ctxledger doctor` shows which servers are guarded."
 _MOST_ROWS = 15  # of servers and of tools; the page and the JSON have them all
 
@@ -15,7 +25,8 @@ def report_text(report: Savings) -> str:
     paragraphs = []
     if report.by_tool:
         paragraphs += [
-            f"~{report.total.saved_tokens:,} tokens kept out of context in {report.days} days. {ABOUT_ESTIMATES}",
+            f"~{report.total.saved_tokens:,} tokens kept out of context in {report.days} days, "
+            f"~{report.total.repack_saved_tokens:,} of them by repacking. {ABOUT_ESTIMATES}",
             table(["Server", *FIGURE_HEADINGS], figure_rows(report.by_server[:_MOST_ROWS])),
             table(["Heaviest tools", *FIGURE_HEADINGS], figure_rows(report.by_tool[:_MOST_ROWS])),
             table(["Day", *FIGURE_HEADINGS], figure_rows(report.by_day)),
@@ -35,7 +46,10 @@ def figure_rows(groups: Iterable[GroupFigures]) -> list[list[str | int]]:
             each.spills,
             each.spilled_tokens,
             each.notice_tokens,
+            each.mid_sized,
+            each.repack_saved_tokens,
             each.reads,
+            each.failed_reads,
             each.read_tokens,
             each.saved_tokens,
         ]

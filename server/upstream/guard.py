@@ -58,15 +58,18 @@ class Guard(NamedTuple):
         return params | {"arguments": expand_pointers(params["arguments"], caller, target, open_spills)}
 
     def editor(self, asked: Asked, caller: Caller, size: int) -> Editor | None:
-        """What keeps a message of `size` bytes within its limits; None if it cannot be over them."""
-        if asked.is_for_widget or size <= _ALWAYS_SMALL or size <= min(caller.limits(self.path(asked.tool))):
+        """What spills or repacks a message of `size` bytes; None if it is too small for either."""
+        if asked.is_for_widget or size <= _ALWAYS_SMALL:
             return None
-        return partial(self._within_limits, asked, caller)
+        tool = self.path(asked.tool)
+        if size > min(caller.limits(tool)) or (size >= caller.policy.spill.min_chars and caller.gets_pointers(tool)):
+            return partial(self._edited, asked, caller)
+        return None
 
     def path(self, tool: str) -> str:
         return f"{self.server}/{tool}"
 
-    def _within_limits(self, asked: Asked, caller: Caller, message: Json) -> Json:
+    def _edited(self, asked: Asked, caller: Caller, message: Json) -> Json:
         from ctxledger.tools.spill.spiller import Spiller  # `wrap` answers its first request before this is loaded
 
         changes = _guarded_fields(message, asked, Spiller(caller, self.path(asked.tool), self.identity))

@@ -57,6 +57,10 @@ class Caller(Struct, frozen=True, kw_only=True):
             limits = Limits(rule.max_chars or limits.chars, rule.max_tokens or limits.tokens)
         return limits.lower(host.max_chars, host.max_tokens, host.max_bytes)
 
+    def gets_pointers(self, tool: str) -> bool:
+        """Whether a mid-sized result of `server/tool` may be changed. An unknown client may be a program."""
+        return self.policy.knows_host(self.host) and self.policy.spill.rule_for(tool).spill != "never"
+
     def reply_limits(self, max_chars: int | None = None) -> Limits:
         """A reply of ours is 8,000 bytes at most, unless the model asks for more."""
         return self.limits().lower(bytes=8000) if max_chars is None else self.limits().lower(max(max_chars, 200))

@@ -19,6 +19,7 @@ from ctxledger.tools.text.jsonvalues import to_json
 _DAY = 86_400  # seconds
 _MOSTLY_READ = 0.7  # of a tool's spilled tokens: with the extra calls, spilling then saves about nothing
 _HARDLY_READ = 0.1
+_FEW_FAILURES = 0.05  # of the reads and queries
 _LEAN_CHARS = 8000  # the lean preset's limit
 _ROUND_LIMIT = 10_000  # a suggested limit is a multiple of this
 _MOST_SUGGESTIONS = 8
@@ -42,7 +43,10 @@ class SpillFigures(Struct, kw_only=True):
     spills: int = 0
     spilled_tokens: int = 0
     notice_tokens: int = 0
+    mid_sized: int = 0
+    repack_saved_tokens: int = 0  # net of the pointers that follow mid-sized results
     reads: int = 0
+    failed_reads: int = 0  # of those
     read_tokens: int = 0
     saved_tokens: int = 0
 
@@ -145,9 +149,14 @@ def _add(figures: SpillFigures, row: _LedgerRow) -> None:
         figures.spills += row.events
         figures.spilled_tokens += row.whole
         figures.notice_tokens += row.sent
+    elif row.kind == "mid":
+        figures.mid_sized += row.events
+        figures.repack_saved_tokens += row.whole - row.sent
     else:
         figures.reads += row.events
         figures.read_tokens += row.sent
+        if row.kind == "fail":
+            figures.failed_reads += row.events
     figures.saved_tokens += row.whole - row.sent
 
 
@@ -159,7 +168,7 @@ def _add_assemblies(figures: AssemblyFigures, row: _LedgerRow) -> None:
 
 
 def _heaviest_first(figures: GroupFigures) -> tuple[int, str]:
-    return -figures.spilled_tokens, figures.name
+    return -figures.spilled_tokens - figures.repack_saved_tokens, figures.name
 
 
 def _suggestion(tool: GroupFigures, largest: int, policy: Policy) -> Suggestion | None:
@@ -173,7 +182,9 @@ def _suggestion(tool: GroupFigures, largest: int, policy: Policy) -> Suggestion 
         limit = ceil(largest / _ROUND_LIMIT) * _ROUND_LIMIT
         rule = SuggestedRule(match, max_chars=limit, max_tokens=limit)
         return Suggestion(rule, f"{share:.0%} was read back, so spilling saved little")
-    if share < _HARDLY_READ and policy.spill.max_chars > _LEAN_CHARS:
+    # Where queries fail, little is read back because the model could not get at the data, not because it had no need.
+    reads_work = tool.failed_reads <= _FEW_FAILURES * tool.reads
+    if share < _HARDLY_READ and reads_work and policy.spill.max_chars > _LEAN_CHARS:
         rule = SuggestedRule(match, max_chars=_LEAN_CHARS)
         return Suggestion(rule, f"only {share:.0%} was read back, so smaller results could spill too")
     return None

@@ -1,5 +1,8 @@
 """What spills and read-backs enter in the ledger."""
 
+from collections.abc import Callable
+
+from ctxledger.policies.errors import LedgerError, UnknownSpillError
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.core.ledger import Event, enter, likely_tokens
 from ctxledger.tools.storage.blocks import Spill
@@ -20,12 +23,29 @@ def enter_spill(caller: Caller, tool: str, spill: Spill, notice: str) -> None:
     enter(caller, event)
 
 
-def enter_read_back(caller: Caller, pointer: str, reply: str) -> None:
-    """Charge a reply to the tool whose spill it came from."""
+def enter_mid_sized(caller: Caller, tool: str, original: str, shown: str) -> None:
+    """Also one that only gained a pointer, since the pointer's tokens are paid for too."""
+    enter(caller, lambda: Event("mid", tool, whole=likely_tokens(original), sent=likely_tokens(shown)))
 
+
+def read_back(caller: Caller, pointer: str, reply_of: Callable[[], str]) -> str:
+    """Give the reply of a read or query, and charge it, or its failure, to the tool that made the spill."""
+    id = parse_id(pointer)
+    try:
+        reply = reply_of()
+    except UnknownSpillError:
+        raise  # no tool made it
+    except LedgerError as error:
+        _enter_reply(caller, "fail", id, str(error))
+        raise
+    _enter_reply(caller, "read", id, reply)
+    return reply
+
+
+def _enter_reply(caller: Caller, kind: str, id: str, reply: str) -> None:
     def event() -> Event:
-        origins = caller.store.origins(parse_id(pointer))
+        origins = caller.store.origins(id)
         tool = origins[0].tool if origins else "unknown/unknown"
-        return Event("read", tool, whole=0, sent=likely_tokens(reply))
+        return Event(kind, tool, whole=0, sent=likely_tokens(reply))
 
     enter(caller, event)

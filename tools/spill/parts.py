@@ -1,6 +1,6 @@
 """The parts of a tool result that a model would read, as spans of the upstream's message."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import chain, islice
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ from ctxledger.tools.core.limits import Limits
 from ctxledger.tools.spill.blobs import decoded, is_text_blob
 from ctxledger.tools.spill.spiller import Chunks
 from ctxledger.tools.text.jsonspan import Span
-from ctxledger.tools.text.jsonvalues import dig, to_json
+from ctxledger.tools.text.jsonvalues import Json, dig, to_json
 from ctxledger.tools.text.unicode import decode, encode
 from ctxledger.tools.text.wording import clip
 
@@ -90,6 +90,34 @@ def joined_chunks(parts: Sequence[ResultPart]) -> Iterator[bytes]:
         if part.label:
             yield encode(f"[{part.label}]\n")
         yield from part.chunks()
+
+
+def new_blocks(
+    content: ResultContent, texts: dict[int, str | None], new_block: Callable[[str, Span | None], Json]
+) -> list[Any]:
+    """The blocks, with `texts` in their places. None removes a block."""
+    blocks: list[Any] = []
+    if content.is_crowd and 0 not in texts:  # the blocks fit; only `structuredContent` did not
+        blocks = list(content.parts[0].value.items())
+    else:
+        for place, block in enumerate(content.blocks):
+            if place not in texts:
+                blocks.append(block)
+            elif (text := texts[place]) is not None:
+                blocks.append(new_block(text, block))
+    structured_text = texts.get(len(content.blocks))
+    if structured_text is not None:
+        blocks.append(text_block(structured_text, None))
+    return blocks
+
+
+def text_block(text: str, replaced: Span | None) -> dict[str, Any]:
+    """It keeps the annotations and other fields of the block that it replaces."""
+    kept = replaced.fields() if replaced else {}
+    kept.pop("resource", None)
+    if is_link(kept):  # its other fields are what was spilled
+        kept = {name: value for name, value in kept.items() if name == "annotations"}
+    return {**kept, "type": "text", "text": text}
 
 
 def is_link(block: dict[str, Span]) -> bool:

@@ -1,15 +1,24 @@
 """Keep a whole tool result, with all its blocks, within the limits."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import partial
 from typing import Any, NamedTuple
 
 from ctxledger.tools.core.limits import Limits
 from ctxledger.tools.spill.beside import caveat_beside
 from ctxledger.tools.spill.calls import note_call
+from ctxledger.tools.spill.midsize import MidSizedResult
 from ctxledger.tools.spill.notice.compose import MAX_CHARS
 from ctxledger.tools.spill.paging import group_pages
-from ctxledger.tools.spill.parts import ResultContent, ResultPart, is_link, joined_chunks, read_content, text_within
+from ctxledger.tools.spill.parts import (
+    ResultContent,
+    ResultPart,
+    joined_chunks,
+    new_blocks,
+    read_content,
+    text_block,
+    text_within,
+)
 from ctxledger.tools.spill.repeats import repeats_text
 from ctxledger.tools.spill.spiller import OnStored, Spiller
 from ctxledger.tools.storage.blocks import Spill
@@ -45,13 +54,15 @@ def guard_result(
     For a tool with a `widget`, `structuredContent` goes to the widget and not to the model, so it is left alone.
     """
     limits = spiller.limits
-    if result.kind != b"{" or result.size <= min(limits):
+    if result.kind != b"{":
         return None
     fields: dict[str, Any] = result.fields()
     content = read_content(fields.get("content"))
     structured = None if widget else _structured_part(fields, content)
     if _fit([*content.parts, structured] if structured else content.parts, limits):
-        return None
+        if widget or not spiller.caller.gets_pointers(spiller.origin.tool):
+            return None
+        return MidSizedResult(spiller, arguments).with_pointers(fields, content, structured)
     if structured:
         # Several hosts show it instead of the text, where it would hide the notice.
         del fields["structuredContent"]
@@ -60,8 +71,8 @@ def guard_result(
                 return fields
             structured = None
     texts = _new_texts(content.parts, structured, spiller, arguments)
-    changes = [_text_block(change, None) for change in texts.changes]
-    return fields | {"content": _new_blocks(content, texts.by_place, _text_block) + changes}
+    changes = [text_block(change, None) for change in texts.changes]
+    return fields | {"content": new_blocks(content, texts.by_place, text_block) + changes}
 
 
 def guard_resource(result: Span, spiller: Spiller, uri: str) -> dict[str, Any] | None:
@@ -71,7 +82,7 @@ def guard_resource(result: Span, spiller: Spiller, uri: str) -> dict[str, Any] |
     if _fit(content.parts, spiller.limits):
         return None
     texts = _new_texts(content.parts, None, spiller, {"uri": uri})
-    return fields | {"contents": _new_blocks(content, texts.by_place, partial(_resource_text, uri))}
+    return fields | {"contents": new_blocks(content, texts.by_place, partial(_resource_text, uri))}
 
 
 def guard_texts(holder: Span, names: Iterable[str], spiller: Spiller) -> dict[str, Any] | None:
@@ -185,33 +196,6 @@ def _spill_group(group: list[ResultPart], spiller: Spiller, room: Limits, share:
     if not part.label or min(room.minus(label)) < _BARE_NOTICE_ROOM:
         label = ""
     return label + spiller.spill(part.chunks, room.minus(label), share - len(label) / MAX_CHARS, on_stored)
-
-
-def _new_blocks(
-    content: ResultContent, texts: dict[int, str | None], new_block: Callable[[str, Span | None], Json]
-) -> list[Any]:
-    blocks: list[Any] = []
-    if content.is_crowd and 0 not in texts:  # the blocks fit; only `structuredContent` did not
-        blocks = list(content.parts[0].value.items())
-    else:
-        for place, block in enumerate(content.blocks):
-            if place not in texts:
-                blocks.append(block)
-            elif (text := texts[place]) is not None:
-                blocks.append(new_block(text, block))
-    structured_text = texts.get(len(content.blocks))
-    if structured_text is not None:
-        blocks.append(_text_block(structured_text, None))
-    return blocks
-
-
-def _text_block(text: str, replaced: Span | None) -> dict[str, Any]:
-    """It keeps the annotations and other fields of the block that it replaces."""
-    kept = replaced.fields() if replaced else {}
-    kept.pop("resource", None)
-    if is_link(kept):  # its other fields are what was spilled
-        kept = {name: value for name, value in kept.items() if name == "annotations"}
-    return {**kept, "type": "text", "text": text}
 
 
 def _resource_text(uri: str, text: str, replaced: Span | None) -> dict[str, Any]:

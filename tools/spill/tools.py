@@ -7,32 +7,32 @@ from ctxledger.tools.spill.arguments import SpillQueryArguments, SpillReadArgume
 
 
 def spill_read(arguments: SpillReadArguments, caller: Caller) -> str:
-    from ctxledger.tools.spill.accounting import enter_read_back
+    from ctxledger.tools.spill.accounting import read_back
     from ctxledger.tools.spill.reading.reply import list_spills, read_spill
 
     if not arguments.id:
         return list_spills(arguments, caller)
-    reply = read_spill(arguments, caller)
-    enter_read_back(caller, arguments.id, reply)
-    return reply
+    return read_back(caller, arguments.id, lambda: read_spill(arguments, caller))
 
 
 def spill_query(arguments: SpillQueryArguments, caller: Caller) -> str:
-    from ctxledger.tools.spill.accounting import enter_read_back
+    from ctxledger.tools.spill.accounting import read_back
     from ctxledger.tools.spill.querying.client import query_spill
 
     sql, path = arguments.sql.strip(), arguments.path.strip()
     if not sql and not path:
         raise LedgerError('Give sql or path, such as sql="SELECT * FROM t LIMIT 3".')
-    with caller.open(arguments.id) as spill:
-        reply = query_spill(spill, sql, path, caller)
-    enter_read_back(caller, arguments.id, reply)
-    return reply
+
+    def reply() -> str:
+        with caller.open(arguments.id) as spill:
+            return query_spill(spill, sql, path, caller)
+
+    return read_back(caller, arguments.id, reply)
 
 
 SPILL_READ = Tool(
     "spill_read",
-    "Read a large result stored as spill://ID, by section, lines, characters, grep or search. "
+    "Read a result stored as spill://ID, by section, lines, characters, grep or search. "
     "To pass all of it to a tool without reading it, put {{spill://ID}} in a string argument.",
     SpillReadArguments,
     spill_read,

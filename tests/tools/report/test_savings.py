@@ -51,6 +51,22 @@ def test_the_suggested_rules_can_be_pasted_and_are_then_not_suggested(kept_out, 
     assert json.loads(cli("report", "--json"))["suggestions"] == []
 
 
+def test_a_failed_query_is_no_sign_that_a_spill_was_not_needed(launch, report):
+    host = launch(*WRAP)
+    host.error("spill_query", id=pointer(host.text("do", text=numbered(9000))), sql="SELECT nothing FROM t")
+    eventually(lambda: report().total.failed_reads == 1)
+    assert report().suggestions == []
+
+
+def test_repacking_is_counted_net_of_its_pointer(launch, report):
+    text = json.dumps([{"id": n, "city": "Oslo", "name": f"customer {n}"} for n in range(200)], indent=2)
+    shown = launch(*WRAP, name="claude-code").text("do", text=text)
+    eventually(lambda: report().total.mid_sized == 1)
+    true_saving = count_tokens(text) - count_tokens(shown)
+    assert 0.7 * true_saving < report().total.repack_saved_tokens < true_saving
+    assert report().total.saved_tokens == report().total.repack_saved_tokens
+
+
 def test_assembly_is_counted_apart(report):
     assemble_context(history=[{"role": "user", "content": "hi"}], window=900)
     eventually(lambda: report().assembly.calls == 1)
@@ -65,7 +81,10 @@ def test_json_names_each_group_by_its_kind(home):
         "spills": 2,
         "spilled_tokens": 1000,
         "notice_tokens": 100,
+        "mid_sized": 0,
+        "repack_saved_tokens": 0,
         "reads": 0,
+        "failed_reads": 0,
         "read_tokens": 0,
         "saved_tokens": 900,
     }
