@@ -5,6 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from ctxledger.policies.errors import LedgerError
+from ctxledger.tools.core.limits import UNLIMITED
 from ctxledger.tools.spill.accounting import enter_mid_sized
 from ctxledger.tools.spill.beside import caveat_beside
 from ctxledger.tools.spill.calls import call_record
@@ -54,7 +55,9 @@ class MidSizedResult:
         except (OSError, LedgerError):
             return None
         shown = [each for each in (blocks, value) if each]
-        if not shown or not all(self._spiller.limits.fit(each.text) for each in shown):
+        # The estimate of tokens is cautious by far more than a pointer, so only the sizes can have passed a limit.
+        sizes = self._spiller.limits._replace(tokens=UNLIMITED)
+        if not shown or not all(sizes.fit(each.text) for each in shown):
             return None
         enter_mid_sized(self._spiller.caller, self._spiller.origin.tool, *shown[0])
         return changed

@@ -1,6 +1,7 @@
 """A cautious token count that needs no tokenizer, for processes that must stay small."""
 
 import re
+from functools import lru_cache
 from math import ceil
 from string import ascii_lowercase, ascii_uppercase, digits, punctuation
 
@@ -53,10 +54,20 @@ _PER_RARE_BYTE = 0.9
 _PER_FOREIGN_LETTER = 0.17
 _LETTERS_PER_ACCENT = 150  # how much of the text around it one accent marks as foreign
 _SAFETY_FACTOR = 1.06
+_LONGEST_REMEMBERED = 50_000  # characters
 
 
 def estimate_tokens(text: str) -> int:
     """At or above o200k_base's count on real text, usually by 10 to 40%, and never above the byte count."""
+    return _remembered(text) if len(text) <= _LONGEST_REMEMBERED else _estimate(text)
+
+
+@lru_cache(4)  # one result is measured by the guard, by repacking and by the ledger
+def _remembered(text: str) -> int:
+    return _estimate(text)
+
+
+def _estimate(text: str) -> int:
     data = encode(text)
     classes = data.translate(_CLASSES)
     total = sum(classes.count(gram) * weight for gram, weight in _WEIGHTS.items())
