@@ -90,6 +90,19 @@ class QueryPolicy(Section, frozen=True):
     max_memory: Annotated[Size, about("Of one worker process")] = Size(2 * 10**9)
 
 
+class ScriptPolicy(Section, frozen=True):
+    """When a script is stopped."""
+
+    # Several hosts give up on a call after a minute, and the model would not learn which calls had run.
+    timeout: Annotated[Duration, about("For one script, with all its waits except for consent")] = Duration(50)
+    max_memory: Annotated[
+        Annotated[Size, Meta(extra={"least": 10**6})],
+        about("Of one script. One text in it may take a quarter of this."),
+    ] = Size(500 * 10**6)
+    max_calls: Annotated[Count, about("How many calls to upstreams one script may make")] = Count(200)
+    max_output: Annotated[Chars, about("How many characters one script may print")] = Count(10_000_000)
+
+
 class MemoryPolicy(Section, frozen=True):
     """What memory searches, and how."""
 
@@ -231,6 +244,7 @@ class Policy(Section, frozen=True):
 
     spill: SpillPolicy = SpillPolicy()
     query: QueryPolicy = QueryPolicy()
+    script: ScriptPolicy = ScriptPolicy()
     memory: MemoryPolicy = MemoryPolicy()
     assemble: AssemblePolicy = AssemblePolicy()
     upstreams: dict[Server, UpstreamConfig] = {}

@@ -13,6 +13,11 @@ spill:
 query:
   timeout: 30s
   max_memory: 2GB
+script:
+  timeout: 50s
+  max_memory: 500MB
+  max_calls: 200
+  max_output: 10000000
 memory:
   folders: []
   model: Xenova/all-MiniLM-L6-v2

@@ -29,6 +29,7 @@ COMMANDS = {
     "spill": "store a file or standard input, and print its notice",
     "read": "read or grep a spill; with no ID, list those made here",
     "query": "run SQL or JSONPath on a spill",
+    "script": "run a Python script over spills and the policy's upstreams",
     "purge": "delete spills",
     "memory": "add, search, list, forget, export or import memories",
     "assemble": "fit one request to a budget, and print it",

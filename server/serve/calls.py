@@ -13,6 +13,7 @@ from ctxledger.server.serve.offers import Offer
 from ctxledger.server.serve.pointer_call import PointerCall
 from ctxledger.server.serve.request import HostRequest
 from ctxledger.server.serve.roots import RootsNeededError, ask_for_roots, project_for
+from ctxledger.server.serve.scripts import ScriptHost, Scripts
 from ctxledger.server.serve.tool_call import ToolCall
 from ctxledger.server.serve.toolset import own_tools
 from ctxledger.server.upstream.consent import Consents, QuestionError
@@ -20,8 +21,9 @@ from ctxledger.server.wire import apps, tasks
 from ctxledger.server.wire.messages import INVALID_PARAMS, RpcError
 from ctxledger.server.wire.results import as_result, failure_result
 from ctxledger.tools.core.caller import Caller
-from ctxledger.tools.core.tool import Tool
+from ctxledger.tools.core.tool import Arguments, Tool
 from ctxledger.tools.core.upstreams import ArgumentsRefusedError, ToolSnapshot, UpstreamResult, Upstreams, UpstreamTool
+from ctxledger.tools.script.tools import SCRIPT_RUN, SCRIPT_RUN_WRITE
 from ctxledger.tools.spill.pointers import has_pointers
 from ctxledger.tools.text.jsonvalues import Json
 from ctxledger.tools.text.wording import clip
@@ -31,14 +33,16 @@ _MOST_THREADS = 64  # for each token
 
 
 class Calls:
-    def __init__(self, catalog: Catalog, caller_of: Callable[[HostRequest], Caller]) -> None:
+    def __init__(self, catalog: Catalog, scripts: Scripts, caller_of: Callable[[HostRequest], Caller]) -> None:
         self._catalog = catalog
+        self._scripts = scripts
         self._caller_of = caller_of
         self._threads = anyio.CapacityLimiter(_MOST_THREADS)
         self._consents = Consents()
 
     def _own_tools(self) -> dict[str, Tool]:
-        tools = own_tools(hides_tools=self._catalog.hides_tools, has_skills=bool(self._catalog.policy.catalog.skills))
+        catalog, has_skills = self._catalog, bool(self._catalog.policy.catalog.skills)
+        tools = own_tools(has_upstreams=bool(catalog.upstreams), hides_tools=catalog.hides_tools, has_skills=has_skills)
         return {tool.name: tool for tool in tools}
 
     async def list(self, request: HostRequest) -> Json:
@@ -74,9 +78,15 @@ class Calls:
         arguments = tool.parse(request.params.get("arguments"))
         if tool.needs_project(arguments, caller.policy):
             caller = replace(caller, project=await project_for(request, caller))
+        if tool in (SCRIPT_RUN, SCRIPT_RUN_WRITE):
+            return as_result(await self._scripts.reply(request, partial(self._run_script, tool, arguments, caller)))
         if tool.needs_upstreams:
             return as_result(await tool.function(arguments, replace(caller, upstreams=upstreams)))
         return await _in_thread(lambda: as_result(tool.function(arguments, caller)), self._threads)
+
+    async def _run_script(self, tool: Tool, arguments: Arguments, caller: Caller, host: ScriptHost) -> str:
+        upstreams = _ScriptUpstreams(self._catalog, host, caller, self._threads, self._consents)
+        return str(await tool.function(arguments, replace(caller, upstreams=upstreams)))
 
     def _unknown(self, name: str) -> RpcError:
         listed = [*self._own_tools(), *(tool["name"] for tool in self._catalog.listed_tools())]
@@ -105,12 +115,18 @@ class _RequestUpstreams(Upstreams):
 
     async def find(self, name: str) -> UpstreamTool | None:
         offer = await self.current_offer(name)
-        return UpstreamTool(offer.path, offer.item) if offer and not offer.is_app_only else None
+        if not offer or offer.is_app_only:
+            return None
+        return UpstreamTool(offer.path, offer.item, offer.upstream.guard.identity)
 
-    async def call(self, name: str, arguments: Json) -> UpstreamResult:
+    def _callable(self, name: str) -> Offer:
         offer = self._catalog.named("tools").find(name)
         if not offer or offer.is_app_only:
             raise LedgerError(f"There is no tool {name}.")
+        return offer
+
+    async def call(self, name: str, arguments: Json) -> UpstreamResult:
+        offer = self._callable(name)
         params = tasks.not_as_task(self._request.params) | {"arguments": arguments}  # our own tools take none
         try:
             return UpstreamResult(await self.forward(offer, params))
@@ -147,6 +163,20 @@ class _RequestUpstreams(Upstreams):
             pointers = PointerCall(offer.upstream.guard, request, caller, self._consents, in_thread)
             params, expand = pointers.without_our_answer(params | {"name": offer.item["name"]}), pointers.expand
         return await ToolCall(offer, request, caller, params).result(expand)
+
+
+class _ScriptUpstreams(_RequestUpstreams):
+    def __init__(
+        self, catalog: Catalog, host: ScriptHost, caller: Caller, threads: anyio.CapacityLimiter, consents: Consents
+    ) -> None:
+        super().__init__(catalog, host.request, caller, threads, consents)
+        self._host = host
+
+    async def fetch(self, name: str, arguments: Json, most_bytes: int) -> Json:
+        return await self._host.fetch(self._callable(name), arguments, self._caller, most_bytes)
+
+    async def user_allows(self, sources: list[str], tool: str) -> bool | None:
+        return await self._host.user_allows(sources, tool)
 
 
 async def _in_thread(function: Callable[[], T], threads: anyio.CapacityLimiter) -> T:

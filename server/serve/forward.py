@@ -27,8 +27,8 @@ from ctxledger.tools.text.jsonvalues import Json, dig
 Expand = Callable[[Json, ExitStack], Awaitable[Json]]  # gives the params with their pointers expanded
 
 _CAPABILITY_FOR = {"sampling/createMessage": "sampling", "elicitation/create": "elicitation", "roots/list": "roots"}
-_MOST_ROUNDS = 20
-_POLL_SECONDS = 0.25  # before calling again an upstream that wants no input, only more time
+MOST_ROUNDS = 20
+POLL_SECONDS = 0.25  # before calling again an upstream that wants no input, only more time
 _PARKED_SECONDS = 900
 _OUR_STATE = "ctxledger-"
 _OUR_QUESTION = "ctxledger/input"
@@ -73,7 +73,7 @@ async def forward(upstream: Upstream, request: HostRequest, params: Json, sendin
         return tasks.with_extension(of_host) if sending.follows_tasks else of_host
 
     behalf = OnBehalf(request.sender, capabilities, request.log_level, editor)
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(MOST_ROUNDS):
         with ExitStack() as open_spills:
             ready = await expand(params, open_spills) if expand else params
             exchange = link.begin(sending.method or request.method, ready, behalf, open_spills.pop_all())
@@ -82,7 +82,7 @@ async def forward(upstream: Upstream, request: HostRequest, params: Json, sendin
         if questions is None or request.era.asks_by_returning:
             return result
         params = revisions.with_answers(params, result, await answers_to(questions, upstream, request))
-    raise LedgerError(f"{upstream.name} asked for input {_MOST_ROUNDS} times without finishing.")
+    raise LedgerError(f"{upstream.name} asked for input {MOST_ROUNDS} times without finishing.")
 
 
 async def answers_to(questions: Json, upstream: Upstream, request: HostRequest) -> Json:
@@ -90,7 +90,7 @@ async def answers_to(questions: Json, upstream: Upstream, request: HostRequest) 
     if request.era.asks_by_returning:  # only a task that we wait for gets here with such a host
         raise LedgerError(f"{upstream.name} runs this as a task that needs input, and the host does not support tasks.")
     if not questions:
-        await asyncio.sleep(_POLL_SECONDS)
+        await asyncio.sleep(POLL_SECONDS)
     answers = {}
     for key, question in questions.items():
         method = dig(question, "method")

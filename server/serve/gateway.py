@@ -11,6 +11,7 @@ from ctxledger.server.serve.catalog import Catalog
 from ctxledger.server.serve.prompts import Prompts
 from ctxledger.server.serve.request import Handler, HostRequest, Notify
 from ctxledger.server.serve.resources import Resources
+from ctxledger.server.serve.scripts import Scripts
 from ctxledger.server.serve.specification import Specification
 from ctxledger.server.serve.tasks import TASK_CAPABILITIES, Tasks
 from ctxledger.server.serve.toolset import instructions
@@ -38,7 +39,7 @@ class Gateway:
         self.instructions = ""
         self.audience = Audience(is_local=is_local, is_owner=not guest, publish=publish)
         self.catalog = Catalog(self._home, self.audience, specification)
-        self.calls = Calls(self.catalog, self._caller_of)
+        self.calls = Calls(self.catalog, Scripts(self.audience), self._caller_of)
         self.resources = Resources(self.catalog, specification, self._caller_of)
         self.tasks = Tasks(self.catalog, self._caller_of)
         prompts = Prompts(self.catalog, self.resources)

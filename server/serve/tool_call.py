@@ -10,7 +10,7 @@ from ctxledger.server.serve.offers import Offer
 from ctxledger.server.serve.request import HostRequest
 from ctxledger.server.serve.tasks import FOLLOWS_TASKS, ask_about
 from ctxledger.server.upstream.guard import Asked, arguments_of
-from ctxledger.server.upstream.link import outcome
+from ctxledger.server.upstream.link import Link, outcome
 from ctxledger.server.wire import apps, tasks
 from ctxledger.server.wire.messages import RpcError
 from ctxledger.tools.core.caller import Caller
@@ -21,14 +21,22 @@ _LEAST_POLL_MILLISECONDS = 50
 
 
 class ToolCall:
-    def __init__(self, offer: Offer, request: HostRequest, caller: Caller, params: Json) -> None:
+    def __init__(
+        self, offer: Offer, request: HostRequest, caller: Caller, params: Json, script_room: int | None = None
+    ) -> None:
+        """`script_room` is given for a script's call, as the size of the largest reply that it can take."""
         self._offer = offer
         self._upstream = offer.upstream
         self._request = request
         self._caller = caller
         self._params = params | {"name": offer.item["name"]}
-        widget = apps.has_widget(offer.item)
-        self._call = Asked(offer.item["name"], arguments_of(params), has_widget=widget, is_for_widget=offer.is_app_only)
+        self._call = Asked(
+            offer.item["name"],
+            arguments_of(params),
+            has_widget=apps.has_widget(offer.item),
+            is_for_widget=offer.is_app_only,
+            script_room=script_room,
+        )
 
     async def result(self, expand: Expand | None) -> Json:
         link = await self._upstream.link(self._request.era)
@@ -45,6 +53,8 @@ class ToolCall:
             if not tasks.is_required_by(error):
                 raise
             return await self._send_and_wait(params, sending._replace(follows_tasks=True))  # it has not run
+        if self._call.script_room is not None:  # a script cannot follow a task, even if its host can
+            return await self._final(result, link)
         if id := tasks.started_by(result):
             listeners = [self._request.session.notify] if self._request.session else []
             self._upstream.tasks.add(Task(id, link, self._call, listeners), self._caller)
@@ -52,9 +62,11 @@ class ToolCall:
 
     async def _send_and_wait(self, params: Json, sending: Sending) -> Json:
         assert sending.link
-        result = await forward(self._upstream, self._request, params, sending)
+        return await self._final(await forward(self._upstream, self._request, params, sending), sending.link)
+
+    async def _final(self, result: Json, link: Link) -> Json:
         if id := tasks.started_by(result):
-            task = Task(id, sending.link, self._call, [])
+            task = Task(id, link, self._call, [])
             try:
                 result = await (self._ask(task, tasks.RESULT) if task.link.era.has_sessions else self._poll(task))
             except BaseException:

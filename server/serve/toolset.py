@@ -9,6 +9,7 @@ from ctxledger.tools.clock import CURRENT_TIME
 from ctxledger.tools.core.limits import Limits
 from ctxledger.tools.core.tool import Tool
 from ctxledger.tools.memory.tools import MEMORY_TOOLS
+from ctxledger.tools.script.tools import SCRIPT_RUN, SCRIPT_RUN_ON_SPILLS, SCRIPT_RUN_WRITE
 from ctxledger.tools.spill.tools import SPILL_TOOLS
 from ctxledger.tools.text.wording import clip
 
@@ -22,9 +23,10 @@ _HOST_LIMIT = Limits(bytes=2000)  # hosts cut longer instructions
 _LONGEST_DESCRIPTION = 200
 
 
-def own_tools(*, hides_tools: bool, has_skills: bool) -> list[Tool]:
+def own_tools(*, has_upstreams: bool, hides_tools: bool, has_skills: bool) -> list[Tool]:
     """`hides_tools` says that there are upstream tools which the list does not show."""
     tools = [*SPILL_TOOLS, *MEMORY_TOOLS, CURRENT_TIME, ASSEMBLE_CONTEXT]
+    tools += [SCRIPT_RUN, SCRIPT_RUN_WRITE] if has_upstreams else [SCRIPT_RUN_ON_SPILLS]
     if hides_tools or has_skills:
         tools.append(TOOL_SEARCH)
     if hides_tools:
@@ -34,7 +36,7 @@ def own_tools(*, hides_tools: bool, has_skills: bool) -> list[Tool]:
     return tools
 
 
-TOOLS = own_tools(hides_tools=True, has_skills=True)
+TOOLS = own_tools(has_upstreams=True, hides_tools=True, has_skills=True)
 
 
 def instructions(upstreams: Mapping[str, UpstreamConfig], *, hides_tools: bool, has_skills: bool) -> str:

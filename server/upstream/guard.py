@@ -12,6 +12,7 @@ from xxhash import xxh3_64_hexdigest
 from ctxledger.policies.model import Policy
 from ctxledger.server.upstream.reader import Editor
 from ctxledger.server.wire import apps, tasks
+from ctxledger.server.wire.messages import error_reply
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.spill.pointers import Target, expand_pointers
 from ctxledger.tools.text.jsonspan import Span
@@ -34,6 +35,7 @@ class Asked(NamedTuple):
     method: str = "tools/call"
     has_widget: bool = False
     is_for_widget: bool = False  # the model never sees it, and a widget cannot read a spill
+    script_room: int | None = None  # for a script's call: the bytes that it can take, which it gets unguarded
 
 
 def resource_read(uri: str) -> Asked:
@@ -59,6 +61,8 @@ class Guard(NamedTuple):
 
     def editor(self, asked: Asked, caller: Caller, size: int) -> Editor | None:
         """What spills or repacks a message of `size` bytes; None if it is too small for either."""
+        if asked.script_room is not None:
+            return partial(_too_large_for_script, asked.script_room) if size > asked.script_room else None
         if asked.is_for_widget or size <= _ALWAYS_SMALL:
             return None
         tool = self.path(asked.tool)
@@ -74,6 +78,11 @@ class Guard(NamedTuple):
 
         changes = _guarded_fields(message, asked, Spiller(caller, self.path(asked.tool), self.identity))
         return message | changes if changes else message
+
+
+def _too_large_for_script(room: int, message: Json) -> Json:
+    reason = f"The call ran, but its result is over the {room:,} bytes that a script can take. Call it directly."
+    return message | {"params": {}} if "method" in message else error_reply(message.get("id"), reason)
 
 
 def _guarded_fields(holder: Json, asked: Asked, spiller: "Spiller") -> Json:

@@ -10,6 +10,7 @@ from typing import Any
 from ctxledger.policies.model import Policy
 from ctxledger.server.upstream.guard import Asked, Guard
 from ctxledger.server.wire.apps import has_widget, is_app_only, shows_widgets
+from ctxledger.tools.script.tools import SCRIPT_RUN_ON_SPILLS
 from ctxledger.tools.spill.tools import SPILL_TOOLS
 from ctxledger.tools.text.files import write_atomically
 from ctxledger.tools.text.jsonvalues import Json
@@ -40,7 +41,7 @@ class _ToolsOfAKind:
 
 class ToolList:
     def __init__(self, home: Path, identity: str, *, adds_tools: bool) -> None:
-        self.own = {tool.name: tool for tool in SPILL_TOOLS} if adds_tools else {}
+        self.own = {tool.name: tool for tool in (*SPILL_TOOLS, SCRIPT_RUN_ON_SPILLS)} if adds_tools else {}
         self._with_widget = _ToolsOfAKind(home / "catalog" / f"{identity}.widgets", has_widget)
         self._app_only = _ToolsOfAKind(home / "catalog" / f"{identity}.app-only", is_app_only)
 

@@ -45,22 +45,23 @@ async def tool_search(arguments: ToolSearchArguments, caller: Caller) -> str:
 
 
 async def tool_call(arguments: CallArguments, caller: Caller) -> UpstreamResult:
-    return await _call(await _find(arguments.name, caller), arguments, caller)
+    return await _call(await find_tool(arguments.name, caller), arguments, caller)
 
 
 async def tool_call_readonly(arguments: CallArguments, caller: Caller) -> UpstreamResult:
     from ctxledger.tools.catalog.show import is_read_only
 
-    tool = await _find(arguments.name, caller)
+    tool = await find_tool(arguments.name, caller)
     if not is_read_only(tool.definition):
         raise LedgerError(f"{tool.name} is not marked read-only, so it was not called. Use tool_call.")
     return await _call(tool, arguments, caller)
 
 
-async def _find(name: str, caller: Caller) -> UpstreamTool:
+async def find_tool(name: str, caller: Caller) -> UpstreamTool:
     if tool := await caller.upstreams.find(name):
         return tool
-    hint = nearest(name, caller.upstreams.tool_names()) or "Use tool_search."
+    names = caller.upstreams.tool_names()
+    hint = nearest(name, names) or ("Use tool_search." if names else "")
     raise LedgerError(f"There is no tool {clip(name, 80)!r}. {hint} {caller.upstreams.missing()}".strip())
 
 

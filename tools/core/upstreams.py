@@ -10,6 +10,7 @@ from ctxledger.tools.text.jsonvalues import Json
 class UpstreamTool(NamedTuple):
     name: str  # server/tool
     definition: Json
+    upstream: str = ""  # its identity, if it was asked for by name
 
 
 class UpstreamResult(NamedTuple):
@@ -45,6 +46,14 @@ class Upstreams:
 
     async def call(self, name: str, arguments: Json) -> UpstreamResult:
         raise LedgerError(f"There is no tool {name}.")
+
+    async def fetch(self, name: str, arguments: Json, most_bytes: int) -> Json:
+        """For a script: a call's final result, unguarded. The arguments are sent as they are."""
+        raise LedgerError(f"There is no tool {name}.")
+
+    async def user_allows(self, sources: list[str], tool: str) -> bool | None:
+        """Ask whether a script may send data from these tools to this one. None if there is no answer."""
+        return None
 
     def tool_names(self) -> list[str]:
         return []

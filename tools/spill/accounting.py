@@ -7,6 +7,7 @@ from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.core.ledger import Event, enter, likely_tokens
 from ctxledger.tools.storage.blocks import Spill
 from ctxledger.tools.storage.spills import parse_id
+from ctxledger.tools.text.unicode import encode
 
 # A spill's tokens are estimated from samples spread through it.
 _SAMPLES = 3
@@ -26,6 +27,16 @@ def enter_spill(caller: Caller, tool: str, spill: Spill, notice: str) -> None:
 def enter_mid_sized(caller: Caller, tool: str, original: str, shown: str) -> None:
     """Also one that only gained a pointer, since the pointer's tokens are paid for too."""
     enter(caller, lambda: Event("mid", tool, whole=likely_tokens(original), sent=likely_tokens(shown)))
+
+
+def enter_kept_in_script(caller: Caller, tool: str, text: str) -> None:
+    """A result that a script took in the model's place."""
+    sample, size = text[: _SAMPLES * _SAMPLE_BYTES], len(encode(text))
+    enter(caller, lambda: Event("script", tool, whole=likely_tokens(sample, size), sent=0))
+
+
+def enter_script_reply(caller: Caller, tool: str, reply: str) -> None:
+    enter(caller, lambda: Event("script", tool, whole=0, sent=likely_tokens(reply)))
 
 
 def read_back(caller: Caller, pointer: str, reply_of: Callable[[], str]) -> str:

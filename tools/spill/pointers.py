@@ -11,6 +11,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ctxledger.policies.errors import LedgerError, UnknownSpillError
 from ctxledger.tools.core.caller import Caller
+from ctxledger.tools.spill.provenance import sources_of
+from ctxledger.tools.text.jsonspan import serialise
+from ctxledger.tools.text.jsonvalues import Json
 from ctxledger.tools.text.unicode import decode
 
 if TYPE_CHECKING:
@@ -35,14 +38,19 @@ class Target(NamedTuple):
     tool: str  # server/tool
     upstream: str  # its identity
     approved: Collection[str] = ()  # the ids of spills that the user has let this one call carry
+    mere_text: Collection[str] = ()  # the ids of pointers that are sent as they stand
 
 
 class Transfer(NamedTuple):
     """A spill that would go to another upstream than the one that made it."""
 
     id: str
-    source: str  # server/tool
+    sources: list[str]  # each a server/tool; a spill that a script made may have several
     chars: int
+
+    @property
+    def source(self) -> str:
+        return ", ".join(self.sources)
 
 
 class NoRouteError(LedgerError):
@@ -51,11 +59,16 @@ class NoRouteError(LedgerError):
     def __init__(self, transfers: list[Transfer], tool: str) -> None:
         self.transfers = transfers
         self.tool = tool
-        id, source, _ = transfers[0]
+        first = transfers[0]
         super().__init__(
-            f"spill://{id} came from another server ({source}), so it was not sent to {tool}. "
-            f"The user can allow that in the policy: spill.routes: [{json.dumps({'from': source, 'to': tool})}]"
+            f"spill://{first.id} came from another server ({first.source}), so it was not sent to {tool}. "
+            + route_advice(first.sources, tool)
         )
+
+
+def route_advice(sources: list[str], tool: str) -> str:
+    routes = [{"from": source, "to": tool} for source in sources]
+    return f"The user can allow that in the policy: spill.routes: {json.dumps(routes)}"
 
 
 class _Piece(NamedTuple):
@@ -74,12 +87,32 @@ def has_pointers(value: Any) -> bool:
     return isinstance(value, str) and bool(_IN_TEXT.search(value) or _WHOLE.fullmatch(value) or _BARE.fullmatch(value))
 
 
+def pointed_ids(text: str) -> set[str]:
+    """Of all that would be taken for a pointer if this text were an argument."""
+    bare = _BARE.fullmatch(text)
+    return {id.lower() for id in ([bare[1]] if bare else _IN_TEXT.findall(text))}
+
+
 def expand_pointers(arguments: Any, caller: Caller, target: Target, open_spills: ExitStack) -> Any:
     """The arguments, with each string that has a pointer as a stream of JSON. Raises before any of it is sent."""
     expansion = _Expansion(caller, target, open_spills)
     expanded = expansion.of(arguments)
     expansion.check_spills()
     return expanded
+
+
+def loaded_arguments(arguments: Json, caller: Caller, target: Target, most_bytes: int) -> tuple[Json, list[str]]:
+    """The arguments as plain values, and the ids of the spills now in them, whose routes are still to be checked."""
+    if not has_pointers(arguments):
+        return arguments, []
+    with ExitStack() as open_spills:
+        expansion = _Expansion(caller, target, open_spills)
+        data = bytearray()
+        for piece in serialise(expansion.of(arguments)):
+            data += piece
+            if len(data) > most_bytes:
+                raise LedgerError(f"Not sent: with its spills it is over {most_bytes:,} bytes. Call the tool directly.")
+        return json.loads(data), expansion.ids
 
 
 def expanded_text(text: str, caller: Caller, most_chars: int) -> str:
@@ -108,6 +141,10 @@ class _Expansion:
         self._spills: dict[str, Spill] = {}
         self._unknown: set[str] = set()
 
+    @property
+    def ids(self) -> list[str]:
+        return [spill.id for spill in self._spills.values()]
+
     def of(self, value: Any) -> Any:
         if isinstance(value, dict):
             for key in value:
@@ -117,7 +154,7 @@ class _Expansion:
             return [self.of(item) for item in value]
         if not isinstance(value, str):
             return value
-        if whole := _WHOLE.fullmatch(value):
+        if (whole := _WHOLE.fullmatch(value)) and pointed_ids(value).isdisjoint(self._target.mere_text):
             return _as_json([_Piece(self._open(whole[1]), 1)])
         self._refuse_if_bare(value)
         return _as_json(list(self._pieces(value, 1))) if self._issued_in(value) else value
@@ -133,12 +170,10 @@ class _Expansion:
             raise NoRouteError(transfers, self._target.tool)
 
     def _unrouted(self, spill: "Spill") -> Transfer | None:
-        tool, upstream, approved = self._target
-        origins, policy = self._caller.store.origins(spill.id), self._caller.policy.spill
-        is_routed = any(origin.upstream == upstream or policy.routes_to(origin.tool, tool) for origin in origins)
-        if is_routed or spill.id in approved:
-            return None
-        return Transfer(spill.id, origins[0].tool if origins else "*/*", spill.chars)
+        target, policy = self._target, self._caller.policy.spill
+        sources = [] if spill.id in target.approved else sources_of(spill.id, self._caller)
+        foreign = [source.name for source in sources if not source.may_go_to(target.tool, target.upstream, policy)]
+        return Transfer(spill.id, foreign, spill.chars) if foreign else None
 
     def _pieces(self, text: str, depth: int) -> Iterator[_Piece]:
         if _is_json(text):
@@ -202,7 +237,7 @@ class _Expansion:
 
     def _is_issued(self, id: str) -> bool:
         """Raises if it was, and has expired."""
-        if id in self._unknown:
+        if id in self._unknown or id.lower() in self._target.mere_text:
             return False
         try:
             self._open(id)

@@ -33,15 +33,15 @@ def test_the_instructions_without_upstreams_or_skills_match_their_snapshot(bare_
     assert bare_host.hello["instructions"] == snapshot
 
 
-@pytest.mark.parametrize("tool", ["tool_search", "tool_call", "skill_read"])
+@pytest.mark.parametrize("tool", ["tool_search", "tool_call", "skill_read", "script_run_write"])
 def test_a_tool_with_nothing_configured_for_it_is_not_listed(bare_host, tool):
     assert tool not in bare_host.tools()
 
 
-def test_the_tool_list_for_upstreams_fits_two_thousand_tokens(host):
+def test_the_tool_list_for_upstreams_fits_1550_tokens(host):
     tools = host.tools()
     del tools["skill_read"]
-    assert count_tokens(to_json(list(tools.values()))) <= 2000
+    assert count_tokens(to_json(list(tools.values()))) <= 1550
 
 
 def test_tool_call_is_marked_destructive(host):

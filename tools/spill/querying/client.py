@@ -1,9 +1,15 @@
 """The server's side of a query or a search."""
 
+import json
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
+from decimal import Decimal
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from ctxledger.policies.errors import LedgerError
 from ctxledger.tools.core.caller import Caller
@@ -11,6 +17,7 @@ from ctxledger.tools.core.limits import Limits
 from ctxledger.tools.core.worker_pool import JobLimits, WorkerPool
 from ctxledger.tools.spill.beside import inherit_caveats, kept_note
 from ctxledger.tools.spill.querying.jobs import (
+    MAX_RESULT,
     PassageQuestion,
     PathQuestion,
     QueryJob,
@@ -22,6 +29,8 @@ from ctxledger.tools.spill.querying.jobs import (
 from ctxledger.tools.spill.spiller import DERIVED, Spiller
 from ctxledger.tools.storage.blocks import Spill
 from ctxledger.tools.storage.files import read_chunks
+from ctxledger.tools.text.jsonvalues import Json
+from ctxledger.tools.text.unicode import decode
 from ctxledger.tools.text.wording import clip
 
 _NOTES_SHARE = 0.25  # of a reply; the rest is for the notice
@@ -29,16 +38,36 @@ _QUOTED_POINTER = re.compile(r"""(?<=['"])spill://\w+(?=['"])""")
 _workers = WorkerPool("ctxledger.tools.spill.querying.worker", QueryReply, "queries")
 
 
+class QueryRows(NamedTuple):
+    rows: list[Json]
+    text: str  # the same, as JSON
+    notes: list[str]
+
+
 def query_spill(spill: Spill, sql: str, path: str, caller: Caller) -> str:
-    question = _sql_question(sql, path, caller) if sql else PathQuestion(path)
+    question = sql_question(sql, path, caller) if sql else PathQuestion(path)
     return _ask(spill, question, caller.reply_limits(), caller)
+
+
+def query_rows(spill: Spill, question: SqlQuestion, most_bytes: int, caller: Caller) -> QueryRows:
+    """The whole result as values, or an error if it is too large."""
+    question = replace(question, as_json=True)
+    with _answered(spill, question, caller.reply_limits(), caller, most_bytes) as (reply, result_file):
+        text = decode(result_file.read_bytes())
+    return QueryRows(json.loads(text, parse_float=_number), text, reply.notes.split("\nNote: "))
+
+
+def _number(text: str) -> float | Decimal:
+    """A float, unless that would lose digits."""
+    number = float(text)
+    return number if repr(number) == text or Decimal(repr(number)) == Decimal(text) else Decimal(text)
 
 
 def search_spill(spill: Spill, words: str, limit: int | None, limits: Limits, caller: Caller) -> str:
     return _ask(spill, PassageQuestion(words, limit), limits, caller)
 
 
-def _sql_question(sql: str, path: str, caller: Caller) -> SqlQuestion:
+def sql_question(sql: str, path: str, caller: Caller) -> SqlQuestion:
     """Only the worker parses SQL, so only it can tell whether a pointer is a table or a mere string."""
     others, refusals = [], {}
     for pointer in dict.fromkeys(_QUOTED_POINTER.findall(sql.lower())):
@@ -55,9 +84,25 @@ def _stored(spill: Spill, caveat: str = "") -> StoredSpill:
 
 
 def _ask(spill: Spill, question: SpillQuestion, limits: Limits, caller: Caller) -> str:
-    policy = caller.policy.query
     caveat = kept_note(spill, limits, caller)
     limits = limits.minus(caveat)
+    with _answered(spill, question, limits, caller) as (reply, result_file):
+        if reply.text is not None:
+            return reply.text + caveat
+        notes = clip(reply.notes, int(min(limits) * _NOTES_SHARE))
+        others = question.others if isinstance(question, SqlQuestion) else []
+        notice = _spill_result(
+            result_file, [_stored(spill), *others], limits.minus(notes), caller, reply.notes + caveat
+        )
+        return notice + notes + caveat
+
+
+@contextmanager
+def _answered(
+    spill: Spill, question: SpillQuestion, limits: Limits, caller: Caller, max_result: int = MAX_RESULT
+) -> Iterator[tuple[QueryReply, Path]]:
+    """The worker's reply, and the file that holds a result which is not in it."""
+    policy = caller.policy.query
     with caller.store.draft() as scratch_file, caller.store.draft() as result_file:
         job = QueryJob(
             question=question,
@@ -66,17 +111,13 @@ def _ask(spill: Spill, question: SpillQuestion, limits: Limits, caller: Caller) 
             result_file=str(result_file),
             reply_limits=Limits(*map(int, limits)),  # msgspec does not take the policy's subclasses of int
             max_memory=int(policy.max_memory),
+            max_result=int(max_result),
         )
         job_limits = JobLimits(timeout=policy.timeout, max_memory=policy.max_memory)
         reply = _workers.run(job, caller, job_limits, subject=job.spill.file)
         if reply.error is not None:
             raise LedgerError(reply.error)
-        if reply.text is not None:
-            return reply.text + caveat
-        notes = clip(reply.notes, int(min(limits) * _NOTES_SHARE))
-        others = question.others if isinstance(question, SqlQuestion) else []
-        notice = _spill_result(result_file, [job.spill, *others], limits.minus(notes), caller, reply.notes + caveat)
-        return notice + notes + caveat
+        yield reply, result_file
 
 
 def _spill_result(result_file: Path, sources: list[StoredSpill], limits: Limits, caller: Caller, notes: str) -> str:

@@ -7,6 +7,8 @@ from msgspec import Struct
 from ctxledger.tools.core.limits import Limits
 from ctxledger.tools.storage.blocks import Spill
 
+MAX_RESULT = 1_000_000_000  # bytes; a careless join must not fill the disk
+
 
 class StoredSpill(Struct, frozen=True):
     """A spill that the server has opened for the caller, as the worker finds it."""
@@ -29,6 +31,7 @@ class SqlQuestion(Struct, frozen=True, tag=True):
     path: str  # JSONPath that selects the table's rows, or ""
     others: list[StoredSpill]  # whose pointers are in `sql`
     refusals: dict[str, str]  # why each other pointer in it could not be opened
+    as_json: bool = False  # the result is a JSON array of objects, and not CSV
 
 
 class PathQuestion(Struct, frozen=True, tag=True):
@@ -50,6 +53,7 @@ class QueryJob(Struct, frozen=True, kw_only=True):
     result_file: str  # for a result that is too large for a reply
     reply_limits: Limits
     max_memory: int
+    max_result: int = MAX_RESULT
 
 
 class QueryReply(Struct, frozen=True, kw_only=True):

@@ -1,7 +1,10 @@
-"""A query's result as lines of CSV."""
+"""A query's result as lines of CSV, or of JSON for a script."""
 
+import json
+import re
 from collections.abc import Callable, Iterator
 from functools import cache
+from itertools import count
 from typing import Any
 
 import duckdb
@@ -10,6 +13,8 @@ from ctxledger.tools.spill.querying.shown_columns import ShownColumns
 from ctxledger.tools.spill.querying.spelling import DottedName, Spellings, restore_in_json, shortest_form
 
 _ROWS_IN_A_BATCH = 10_000
+_WRITTEN_AS_JSON = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|BOOLEAN|DOUBLE|FLOAT|DECIMAL.*|JSON")
+_NOT_FINITE = {"nan": "NaN", "-nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
 
 
 def csv_lines(
@@ -17,7 +22,7 @@ def csv_lines(
 ) -> Iterator[str]:
     """`reply_size` is the most that is sent."""
     relation = db.sql(sql)
-    names = [name.replace("count_star()", "count").replace('"', "") for name in relation.columns]
+    names = _names(relation)
     kinds = [str(kind) for kind in relation.types]
     writers = [_writer(kind, source, spellings) for kind, source in zip(kinds, sources.of(names), strict=True)]
     as_text = ", ".join(_as_text(f"#{number}", kind) for number, kind in enumerate(kinds, 1))
@@ -33,6 +38,42 @@ def csv_lines(
             cells = zip(row, writers, strict=True)
             yield ",".join(null if cell is None else write(cell) for cell, write in cells)
         rows = result.fetchmany(_ROWS_IN_A_BATCH)
+
+
+def json_lines(db: duckdb.DuckDBPyConnection, sql: str) -> Iterator[str]:
+    """An array with an object for each row. Dates and times are strings."""
+    relation = db.sql(sql)
+    keys = [json.dumps(name) for name in _distinct(_names(relation))]
+    kinds = [str(kind) for kind in relation.types]
+    writers = [_json_cell if _is_nested(kind) or _WRITTEN_AS_JSON.fullmatch(kind) else json.dumps for kind in kinds]
+    as_text = (f"#{n}::VARCHAR" if kind == "JSON" else _as_text(f"#{n}", kind) for n, kind in enumerate(kinds, 1))
+    result = db.execute(relation.project(", ".join(as_text)).sql_query())
+    lead = "["
+    while rows := result.fetchmany(_ROWS_IN_A_BATCH):
+        for row in rows:
+            cells = zip(keys, row, writers, strict=True)
+            yield lead + "{" + ",".join(f"{key}:{write(cell)}" for key, cell, write in cells) + "}"
+            lead = ","
+    yield "[]" if lead == "[" else "]"
+
+
+def _json_cell(cell: str | None) -> str:
+    return "null" if cell is None else _NOT_FINITE.get(cell, cell)
+
+
+def _names(relation: duckdb.DuckDBPyRelation) -> list[str]:
+    return [name.replace("count_star()", "count").replace('"', "") for name in relation.columns]
+
+
+def _distinct(names: list[str]) -> list[str]:
+    """A join's second `id` becomes `id_2`, since a dict would lose one."""
+    taken, distinct = set(names), dict[str, None]()
+    for name in names:
+        if name in distinct:
+            name = next(new for number in count(2) if (new := f"{name}_{number}") not in taken)
+            taken.add(name)
+        distinct[name] = None
+    return list(distinct)
 
 
 def _writer(kind: str, source: DottedName, spellings: Spellings) -> Callable[[str], str]:
@@ -54,8 +95,12 @@ def _is_decimal(kind: str) -> bool:
     return kind.startswith("DECIMAL") and not kind.endswith("]")
 
 
+def _is_nested(kind: str) -> bool:
+    return kind.endswith("]") or kind.startswith(("STRUCT", "MAP"))
+
+
 def _as_text(column: str, kind: str) -> str:
-    if kind.endswith("]") or kind.startswith(("STRUCT", "MAP")):
+    if _is_nested(kind):
         return f"to_json({column})::VARCHAR"
     if _is_decimal(kind):
         return shortest_form(f"{column}::VARCHAR")

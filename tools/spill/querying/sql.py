@@ -16,14 +16,14 @@ from ctxledger.tools.spill.querying.database import (
 )
 from ctxledger.tools.spill.querying.jobs import QueryJob, SqlQuestion, StoredSpill
 from ctxledger.tools.spill.querying.raw import ColumnChoice
-from ctxledger.tools.spill.querying.results import csv_lines
+from ctxledger.tools.spill.querying.results import csv_lines, json_lines
 from ctxledger.tools.spill.querying.statement import Statement, read_statement
 
 _kept: list[QueryDatabase] = []  # the last one, for the next question about the same tables
 
 
 def run_sql(job: QueryJob, question: SqlQuestion, notes: list[str]) -> Iterator[str]:
-    """The result as lines of CSV. `notes` is filled before the first is given."""
+    """The result as lines of CSV or JSON. `notes` is filled before the first is given."""
     try:
         statement = read_statement(_parser(), question.sql)
     except duckdb.ParserException as error:
@@ -36,7 +36,10 @@ def run_sql(job: QueryJob, question: SqlQuestion, notes: list[str]) -> Iterator[
     spellings = database.spellings(statement.columns)
     reply_size = min(job.reply_limits.bytes, job.reply_limits.chars)
     try:
-        yield from csv_lines(database.db, question.sql, statement.sources, spellings, reply_size)
+        if question.as_json:
+            yield from json_lines(database.db, question.sql)
+        else:
+            yield from csv_lines(database.db, question.sql, statement.sources, spellings, reply_size)
     except duckdb.OutOfMemoryException as error:
         raise LedgerError(duckdb_message(error)) from None
     except duckdb.Error as error:

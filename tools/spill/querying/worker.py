@@ -16,8 +16,6 @@ from ctxledger.tools.storage.blocks import Spill
 from ctxledger.tools.text.files import private_opener
 from ctxledger.tools.text.unicode import encode, sendable
 
-MAX_RESULT = 1_000_000_000  # bytes; a careless join must not fill the disk
-
 
 def _answer(job: QueryJob) -> QueryReply:
     try:
@@ -61,22 +59,23 @@ def _deliver(lines: Iterator[str], notes: list[str], job: QueryJob) -> QueryRepl
         if size > limits.bytes:
             break
     remarks = "".join(f"\nNote: {note}" for note in notes)
-    if size <= limits.bytes:
+    wants_file = isinstance(job.question, SqlQuestion) and job.question.as_json  # which keeps the notes apart
+    if size <= limits.bytes and not wants_file:
         text = sendable("\n".join(first_lines) + remarks)
         if limits.fit(text):
             return QueryReply(text=text)
-    _write_result(chain(first_lines, lines), job.result_file)
+    _write_result(chain(first_lines, lines), job.result_file, job.max_result)
     return QueryReply(notes=remarks)
 
 
-def _write_result(lines: Iterable[str], path: str) -> None:
+def _write_result(lines: Iterable[str], path: str, most: int) -> None:
     size, separator = 0, ""
     with open(path, "wb", opener=private_opener) as file:
         for line in lines:
             size += file.write(encode(separator + line))
             separator = "\n"
-            if size > MAX_RESULT:
-                raise LedgerError(f"The result is over {MAX_RESULT:,} bytes. Ask for less.")
+            if size > most:
+                raise LedgerError(f"The result is over {most:,} bytes. Ask for less.")
 
 
 if __name__ == "__main__":

@@ -1,0 +1,38 @@
+"""A script with one call, beside FastMCP's CodeMode. Both call the same upstream, over stdio, and take turns."""
+
+import sys
+from contextlib import ExitStack
+from statistics import median
+
+from harness import CTXLEDGER, HERE, Session, options, peer, table
+
+UPSTREAM = [sys.executable, "-S", str(HERE.parent / "tests/fixtures/echo_upstream.py")]
+OURS = 'call("u/look", {"text": "hello"}).upper()'
+THEIRS = 'return (await call_tool("look", {"text": "hello"})).upper()'
+
+
+def milliseconds(session, tool, code):
+    reply = session.call(tool, code=code)
+    assert reply == "HELLO", reply
+    return session.took * 1e3
+
+
+def main(args):
+    policy = {"upstreams": {"u": {"command": UPSTREAM[0], "args": UPSTREAM[1:]}}, "memory": {"model": "none"}}
+    with ExitStack() as stack:
+        runs = {"ctxledger": (stack.enter_context(Session([CTXLEDGER, "serve"], policy=policy)), "script_run", OURS)}
+        if args.peers:
+            command = [peer(args.peers, "fastmcp"), HERE / "fastmcp_code_mode.py", *UPSTREAM]
+            runs["FastMCP"] = (stack.enter_context(Session(command)), "execute", THEIRS)
+        rounds = [{name: milliseconds(*run) for name, run in runs.items()} for _ in range(1 + args.rounds)]
+    first, *later = rounds
+    table(
+        {
+            name: {"the first script, ms": first[name], "later ones, p50, ms": median(each[name] for each in later)}
+            for name in runs
+        }
+    )
+
+
+if __name__ == "__main__":
+    main(options(__doc__, rounds=200))
