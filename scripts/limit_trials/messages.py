@@ -1,0 +1,133 @@
+"""Limits on messages, and on the store that large ones go to."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from limit_rig import Failure, expect, pointer
+
+from .common import GB, MB, MIB, trial
+
+_ENVELOPE = 1000  # bytes; more than the JSON-RPC around a text takes
+_LINE = "x" * 98 + "\\n"  # 100 bytes of JSON
+
+
+def _near(limit, over):
+    """The size of a text whose message is on one side of the limit."""
+    return limit + _ENVELOPE if over else limit - _ENVELOPE
+
+
+def _long_reply(rig, size):
+    """The upstream writes it a megabyte at a time, so that its own memory stays small."""
+    opening = '{"jsonrpc":"2.0","id":$ID,"result":{"content":[{"type":"text","text":"'
+    lines = [[_LINE, MB // 100]] * (size // MB) + [[_LINE, size % MB // 100]]
+    return rig.call("do", raw=[[opening, 1], *lines, ['THE END"}]}}\n', 1]])
+
+
+@trial()
+def message(rig, over):
+    rig.wrap()
+    reply = _long_reply(rig, _near(4 * GB, over))
+    if over:
+        expect("4,000,000,000 bytes (spill.max_message)", reply)
+    else:
+        expect("39999991; end]\nTHE END", rig.call("spill_read", id=pointer(reply), offset=-1))
+
+
+@trial()
+def message_without_disk(rig, over):
+    rig.home.write_text("A file stands where the folder should be.")
+    rig.wrap()
+    expect("536,870,912 bytes" if over else "THE END", _long_reply(rig, _near(512 * MIB, over)))
+
+
+class _RemoteUpstream(BaseHTTPRequestHandler):
+    """Answers a call with a text of `size` bytes: as an event at /event, and elsewhere as a plain body."""
+
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.send_response(200 if "id" in request else 202)
+        is_event = self.path == "/event"
+        self.send_header("Content-Type", "text/event-stream" if is_event else "application/json")
+        self.end_headers()
+        if "id" not in request:
+            return
+        result = {"tools": [], "content": [{"type": "text", "text": "$TEXT"}]}
+        if request["method"] == "initialize":
+            info = {"name": "remote", "version": "1"}
+            result = {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}, "serverInfo": info}
+        before, _, after = json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}).partition("$TEXT")
+        lines = request.get("params", {}).get("arguments", {}).get("size", 0) // 100
+        self.wfile.write((f"data: {before}" if is_event else before).encode())
+        for start in range(0, lines, 10_000):
+            self.wfile.write(_LINE.encode() * min(10_000, lines - start))
+        self.wfile.write(f"{'THE END' if after else ''}{after}\n\n".encode())
+
+    def log_message(self, *_):
+        pass
+
+
+def _remote_reply(rig, over, path):
+    server = ThreadingHTTPServer(("127.0.0.1", 0), _RemoteUpstream)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    rig.wrap("--url", f"http://127.0.0.1:{server.server_port}{path}")
+    reply = rig.call("do", size=_near(512 * MIB, over))
+    if over:
+        expect("536870912", reply.replace(",", ""))
+    else:
+        expect("THE END", rig.call("spill_read", id=pointer(reply), offset=-1))
+
+
+@trial(cap=5 * GB)
+def remote_event(rig, over):
+    _remote_reply(rig, over, "/event")
+
+
+@trial(cap=5 * GB)
+def remote_body(rig, over):
+    _remote_reply(rig, over, "/body")
+
+
+@trial()
+def nesting(rig, over):
+    rig.wrap()
+    depth = 150 + over - 2  # the reply and its result are levels too
+    opening = '{"jsonrpc":"2.0","id":$ID,"result":{"content":[{"type":"text","text":"whole"}],"deep":'
+    reply = rig.call("do", raw=[[opening, 1], ["[", depth], ["]", depth], ["}}\n", 1]])
+    expect("over 150 levels" if over else "whole", reply)
+
+
+@trial()
+def serve_request(rig, over):
+    rig.serve()
+    history = [{"role": "user", "content": "Hello."}]
+    arguments = {"history": history, "window": 8000}
+    padding = {"padding": "x" * _near(64 * MB, over)}
+    reply = rig.request("tools/call", {"name": "assemble_context", "arguments": arguments, "_meta": padding})
+    expect("64,000,000 bytes (http.max_request)" if over else "Hello.", json.dumps(reply))
+
+
+@trial()
+def wrap_request(rig, over):
+    rig.wrap()
+    size = _near(64 * MB, over)
+    expect("64,000,000 bytes (http.max_request)" if over else f"{size:,} chars", rig.call("do", text="x" * size))
+
+
+@trial()
+def store(rig, over):
+    """Fresh spills stay on both sides of the cap."""
+    rig.wrap()
+    first = pointer(_long_reply(rig, MB))
+    _long_reply(rig, 2 * GB + (MB if over else -30 * MB))
+    rig.spill("A new process prunes.\n" * 5000)
+    expect("THE END", rig.call("spill_read", id=first, offset=-1))
+
+
+@trial()
+def notice(rig, over):
+    rig.wrap(spill={"sample_chars": 2000 if over else 1000})
+    reply = rig.call("do", text="abcdefghijklmnopqrstuvwxyz" * 4, times=1000)
+    expect("104,000 chars", reply)
+    if len(reply) > 3000:
+        raise Failure(f"the notice has {len(reply):,} characters")
