@@ -1,7 +1,7 @@
 """Run the demo and the tests on Windows Python under Wine: `python3 scripts/wine.py FOLDER [PYTEST ARGUMENTS]`.
 
 It needs micromamba, uv, and Debian's wine, wine64 and binutils-mingw-w64-x86-64. The first run builds a Python in
-FOLDER, and later runs reuse it. A folder serves one checkout at a time.
+FOLDER, and later runs reuse it. A folder serves one run at a time, so use pytest's `-n` for more workers.
 """
 
 import os
