@@ -15,7 +15,7 @@ from pathlib import Path
 
 from ctxledger.policies.errors import LedgerError
 from ctxledger.server.setup.config import read_if_exists
-from ctxledger.tools.text.files import write_atomically
+from ctxledger.tools.text.files import once_closed, remove_file, replace_file, write_atomically
 
 PATIENCE_SECONDS = 15
 POLL_SECONDS = 0.02
@@ -72,7 +72,7 @@ def replace_if_unchanged(path: Path, old: bytes | None, new: bytes | None) -> bo
         _put_back(spare, path, new)
         return False
     finally:
-        spare.unlink(missing_ok=True)
+        remove_file(spare)
 
 
 def _put_back(spare: Path, path: Path, ours: bytes | None) -> None:
@@ -119,20 +119,22 @@ def _exchange(spare: Path, path: Path) -> bool:
     try:
         path.replace(aside)
     except FileNotFoundError:
-        return not spare.exists() or _move_unless_taken(spare, path)
+        return not spare.exists() or once_closed(lambda: _move_unless_taken(spare, path))
     except PermissionError:
         if sys.platform == "win32":  # someone has it open
             return False
         raise
     try:
         moved = not spare.exists() or _move_unless_taken(spare, path)
-    except BaseException:
-        _move_unless_taken(aside, path)
+    except BaseException as error:
+        once_closed(lambda: _move_unless_taken(aside, path))
+        if sys.platform == "win32" and isinstance(error, PermissionError):
+            return False  # someone has the spare open, and to wait here would leave the host without a config
         raise
     if moved:
-        aside.replace(spare)
+        replace_file(aside, spare)
     else:
-        aside.unlink()  # the host's newer file has taken its place
+        remove_file(aside)  # the host's newer file has taken its place
     return moved
 
 
@@ -149,10 +151,20 @@ def _exchange_at_once(one: Path, other: Path) -> bool:
 
 def _move_unless_taken(source: Path, target: Path) -> bool:
     try:
-        os.link(source, target)
+        if sys.platform == "win32":
+            source.rename(target)  # there it never replaces a file
+        else:
+            _move_by_link(source, target)
     except FileExistsError:
         return False
+    return True
+
+
+def _move_by_link(source: Path, target: Path) -> None:
+    try:
+        os.link(source, target)
+    except FileExistsError:
+        raise
     except OSError:  # the file system has no links
         source.rename(target)
     source.unlink(missing_ok=True)
-    return True

@@ -1,15 +1,20 @@
 """Files that are private, and never seen half written."""
 
 import os
+import stat
 import sys
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 from ctxledger.policies.paths import private_dir
 
 _READER_SECONDS = 5  # for whoever has a file open on Windows to close it
 _RETRY_SECONDS = 0.005
+
+T = TypeVar("T")
 
 
 def private_opener(path: str, flags: int) -> int:
@@ -35,17 +40,29 @@ def write_atomically(path: Path, data: bytes) -> None:
                 os.chown(draft, status.st_uid, status.st_gid)
         replace_file(draft, path)
     finally:
-        draft.unlink(missing_ok=True)
+        remove_file(draft)
 
 
 def replace_file(source: Path, target: Path) -> None:
-    """`os.replace`. Windows refuses that while a reader or a virus scanner has either file open, so there it waits."""
+    once_closed(lambda: os.replace(source, target))
+
+
+def remove_file(path: Path) -> None:
+    """It may be missing, or read-only, which on Windows also forbids deleting."""
+    with suppress(FileNotFoundError):
+        if sys.platform == "win32":
+            path.chmod(stat.S_IWRITE)
+        once_closed(path.unlink)
+
+
+def once_closed(action: Callable[[], T]) -> T:
+    """Windows refuses to rename or delete a file that a reader or a virus scanner has open, so there it waits."""
     deadline = time.monotonic() + _READER_SECONDS
     while sys.platform == "win32" and time.monotonic() < deadline:
         with suppress(PermissionError):
-            return os.replace(source, target)
+            return action()
         time.sleep(_RETRY_SECONDS)
-    os.replace(source, target)
+    return action()
 
 
 def _remove_if_abandoned(draft: Path) -> None:

@@ -2,11 +2,13 @@
 
 import json
 import os
+import stat
 import sys
+import threading
 import time
 
 import pytest
-from support.commands import cli
+from support.commands import cli, windows_only
 from support.configs import given_config, servers_in
 
 from ctxledger.policies.errors import LedgerError
@@ -75,6 +77,60 @@ def test_a_file_that_the_host_has_opened_but_not_yet_written_stays_in_place(path
     with opened[0] as file:
         file.write("theirs")
     assert path.read_text() == "theirs"
+
+
+@pytest.fixture
+def read_for_a_moment():
+    """Opens a file and closes it a little later. Until then Windows lets nobody rename or delete it."""
+    closers = []
+
+    def read(path):
+        closers.append(threading.Timer(0.3, path.open().close))
+        closers[-1].start()
+
+    yield read
+    for closer in closers:
+        closer.join()
+
+
+def test_install_waits_for_a_reader_of_the_config(path, monkeypatch, read_for_a_moment):
+    once_before(monkeypatch, swap, "_exchange", lambda: read_for_a_moment(path))
+    ConfigChange(path, HOSTS["cursor"], add_ours).write(undoing=False)
+    assert json.loads(path.read_text()) == {"ours": 1}
+    assert os.listdir(path.parent) == [path.name]
+
+
+@pytest.mark.parametrize("step", ["_copy_permissions", "_exchange"], ids=["the new file", "the old file"])
+def test_install_outlasts_a_scanner_that_opens_its_spare_file(path, monkeypatch, read_for_a_moment, step):
+    real = getattr(swap, step)
+
+    def scanned(*paths):
+        monkeypatch.setattr(swap, step, real)
+        answer = real(*paths)
+        read_for_a_moment(next(spare for spare in paths if spare != path))
+        return answer
+
+    monkeypatch.setattr(swap, step, scanned)
+    ConfigChange(path, HOSTS["cursor"], add_ours).write(undoing=False)
+    assert json.loads(path.read_text()) == {"ours": 1}
+    assert os.listdir(path.parent) == [path.name]
+
+
+@windows_only
+def test_a_config_that_a_reader_never_closes_is_left_whole(path, monkeypatch):
+    monkeypatch.setattr("ctxledger.server.setup.change.PATIENCE_SECONDS", 0)
+    with path.open(), pytest.raises(LedgerError, match="is busy"):
+        ConfigChange(path, HOSTS["cursor"], add_ours).write(undoing=False)
+    assert path.read_text() == "{}"
+    assert os.listdir(path.parent) == [path.name]
+
+
+def test_a_read_only_config_is_changed_and_stays_read_only(path):
+    path.chmod(stat.S_IREAD)
+    ConfigChange(path, HOSTS["cursor"], add_ours).write(undoing=False)
+    assert json.loads(path.read_text()) == {"ours": 1}
+    assert not path.stat().st_mode & stat.S_IWRITE
+    assert os.listdir(path.parent) == [path.name]
 
 
 def test_a_half_written_file_is_read_again(monkeypatch):
