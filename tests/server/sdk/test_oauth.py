@@ -1,15 +1,18 @@
 """Logging in to a remote upstream, and out again."""
 
 import json
-import os
 import subprocess
 import sys
 from urllib.request import urlopen
 
 import pytest
-from support.commands import CTXLEDGER, FIXTURES, cli, posix_only
+from support.commands import FIXTURES, cli, posix_only
 
-pytestmark = posix_only  # the program `true` stands in for the browser
+WITHOUT_A_BROWSER = """
+import runpy, webbrowser
+webbrowser.open = lambda *args, **options: True
+runpy.run_module("ctxledger.server", run_name="__main__")
+"""
 
 
 @pytest.fixture
@@ -23,8 +26,7 @@ def origin(listening, policy):
 
 def log_in():
     """Follows the link that `login` prints, as the user would."""
-    environment = os.environ | {"BROWSER": "true"}
-    with subprocess.Popen([*CTXLEDGER, "login", "far"], stderr=subprocess.PIPE, env=environment) as login:
+    with subprocess.Popen([sys.executable, "-c", WITHOUT_A_BROWSER, "login", "far"], stderr=subprocess.PIPE) as login:
         link = login.stderr.readline().decode().split()[-1]
         urlopen(link).close()
         assert login.wait(20) == 0
@@ -36,11 +38,20 @@ def test_an_upstream_that_needs_a_login_says_how(launch):
 
 
 @pytest.mark.usefixtures("origin")
-def test_a_login_is_used_refreshed_and_kept_private(launch, home):
+def test_a_login_is_used_and_refreshed(launch):
     log_in()
     host = launch("serve")
     assert host.text("tool_call", name="far/whoami") == "authorization_code-0"
     assert host.text("tool_call", name="far/whoami") == "refresh_token-2"
+
+
+@posix_only
+@pytest.mark.usefixtures("origin")
+def test_a_login_is_kept_private(launch, home):
+    log_in()
+    host = launch("serve")
+    for _ in range(2):  # the second call refreshes the tokens, and writes them again
+        host.text("tool_call", name="far/whoami")
     access_of_others = {path.stat().st_mode & 0o077 for path in (home / "oauth").rglob("*")}
     assert access_of_others == {0}
 
