@@ -1,4 +1,4 @@
-"""A script with one call, beside FastMCP's CodeMode. Both call the same upstream, over stdio, and take turns."""
+"""A script with one call, beside FastMCP's CodeMode. Both call the same upstream over stdio."""
 
 import sys
 from contextlib import ExitStack
@@ -7,6 +7,7 @@ from statistics import median
 from harness import CTXLEDGER, HERE, Session, options, peer, table
 
 UPSTREAM = [sys.executable, "-S", str(HERE.parent / "tests/fixtures/echo_upstream.py")]
+STREAK = 25  # scripts in a row; a process that has been idle is slower
 OURS = 'call("u/look", {"text": "hello"}).upper()'
 THEIRS = 'return (await call_tool("look", {"text": "hello"})).upper()'
 
@@ -24,14 +25,15 @@ def main(args):
         if args.peers:
             command = [peer(args.peers, "fastmcp"), HERE / "fastmcp_code_mode.py", *UPSTREAM]
             runs["FastMCP"] = (stack.enter_context(Session(command)), "execute", THEIRS)
-        rounds = [{name: milliseconds(*run) for name, run in runs.items()} for _ in range(1 + args.rounds)]
-    first, *later = rounds
-    table(
-        {
-            name: {"the first script, ms": first[name], "later ones, p50, ms": median(each[name] for each in later)}
-            for name in runs
-        }
-    )
+        figures = {name: {"the first script, ms": milliseconds(*run)} for name, run in runs.items()}
+        for row, streak in (("back to back, p50, ms", STREAK), ("taking turns, p50, ms", 1)):
+            times = {name: [] for name in runs}
+            for _ in range(args.rounds // streak):
+                for name, run in runs.items():
+                    times[name] += [milliseconds(*run) for _ in range(streak)]
+            for name in runs:
+                figures[name][row] = median(times[name])
+    table(figures)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 import pytest
 from support.scripts import script_policy
-from support.waiting import eventually
+from support.waiting import descendants, eventually, survivors
 
 LIMITS = {"max_memory": "8MB", "max_calls": 3, "max_output": 1000}
 
@@ -63,3 +63,15 @@ def test_cancelling_a_script_cancels_its_calls(host, tmp_path):
     host.send({"method": "notifications/cancelled", "params": {"requestId": script}})
     eventually(lambda: host.stderr().count("a call was cancelled") == 2)
     assert host.text("script_run", code="1") == "1"
+
+
+def test_in_either_door_cancelling_a_busy_loop_ends_its_worker(open_door):
+    door = open_door()
+    door.text("script_run", code="1")
+    workers = [process for process in descendants(door.process) if process.name().startswith("monty")]
+    assert workers
+    idle = workers[0].cpu_times().user
+    script = door.begin_call("script_run", code="while True: pass")
+    eventually(lambda: workers[0].cpu_times().user > idle + 0.05)
+    door.send({"method": "notifications/cancelled", "params": {"requestId": script}})
+    assert not survivors(workers[:1])
