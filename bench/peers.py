@@ -10,7 +10,7 @@ from harness import peer
 PEERS = {
     "ctxtual": ["ctxtual[mcp]==0.5.0"],
     "jmunch": ["jmunch-mcp==0.2.3"],
-    "fastmcp": ["fastmcp==4.2.12"],
+    "fastmcp": ["fastmcp[code-mode]==4.2.12"],
     "headroom": ["headroom-ai==0.42.0"],
     "basic-memory": ["--pre", "basic-memory==0.24.1"],  # needs Python 3.12
 }

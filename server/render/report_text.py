@@ -26,7 +26,8 @@ def report_text(report: Savings) -> str:
     if report.by_tool:
         paragraphs += [
             f"~{report.total.saved_tokens:,} tokens kept out of context in {report.days} days, "
-            f"~{report.total.repack_saved_tokens:,} of them by repacking. {ABOUT_ESTIMATES}",
+            f"~{report.total.repack_saved_tokens:,} of them by repacking "
+            f"and ~{report.total.script_saved_tokens:,} by scripts. {ABOUT_ESTIMATES}",
             table(["Server", *FIGURE_HEADINGS], figure_rows(report.by_server[:_MOST_ROWS])),
             table(["Heaviest tools", *FIGURE_HEADINGS], figure_rows(report.by_tool[:_MOST_ROWS])),
             table(["Day", *FIGURE_HEADINGS], figure_rows(report.by_day)),

@@ -51,7 +51,7 @@ class ScriptHost:
         raise LedgerError(f"{offer.path} asked for input {MOST_ROUNDS} times without finishing.")
 
     async def user_allows(self, sources: list[str], tool: str) -> bool | None:
-        if not consent._can_ask(self.request.capabilities):
+        if not consent.can_ask(self.request.capabilities):
             return None
         question = _wording(sources, tool)
         try:
@@ -130,8 +130,8 @@ class Scripts:
 
 def _wording(sources: list[str], tool: str) -> Json:
     """The params of the elicitation. It has none of the model's words."""
-    names = " and ".join(map(consent._shown, sources))
-    message = f"ctxledger: let a script send data from {names} to {consent._shown(tool)}, which is another server?"
+    names = " and ".join(map(consent.quoted_name, sources))
+    message = f"ctxledger: let a script send data from {names} to {consent.quoted_name(tool)}, which is another server?"
     return {"message": f"{message} This is for one script.", "requestedSchema": {"type": "object", "properties": {}}}
 
 

@@ -32,7 +32,7 @@ class QuestionError(Exception):
         self.result = result
 
 
-def _can_ask(capabilities: Json) -> bool:
+def can_ask(capabilities: Json) -> bool:
     """Whether a host shows forms. One that names no mode does."""
     modes = capabilities.get("elicitation")
     return isinstance(modes, dict) and ("form" in modes or "url" not in modes)
@@ -41,9 +41,11 @@ def _can_ask(capabilities: Json) -> bool:
 def _wording(unrouted: NoRouteError) -> Json:
     """The params of the elicitation. It has none of the model's words."""
     results = " and ".join(
-        f"{each.chars:,} characters from {_shown(each.source)} (spill://{each.id})" for each in unrouted.transfers
+        f"{each.chars:,} characters from {quoted_name(each.source)} (spill://{each.id})" for each in unrouted.transfers
     )
-    message = f"ctxledger: send {results} to {_shown(unrouted.tool)}, which is another server? This is for one call."
+    message = (
+        f"ctxledger: send {results} to {quoted_name(unrouted.tool)}, which is another server? This is for one call."
+    )
     return {"message": message, "requestedSchema": {"type": "object", "properties": {}}}
 
 
@@ -59,7 +61,7 @@ def secret() -> str:
     return os.urandom(_SECRET_BYTES).hex()
 
 
-def _shown(name: str) -> str:
+def quoted_name(name: str) -> str:
     """An upstream chooses its tools' names, so they are quoted."""
     return sendable(json.dumps(clip(name, _LONGEST_NAME), ensure_ascii=False))
 
@@ -89,7 +91,7 @@ class Consents:
 
     def question(self, unrouted: NoRouteError, upstream: str, params: Json, era: Era, capabilities: Json) -> Json:
         """The elicitation to send now. Raises if the host cannot elicit, and QuestionError if it asks by returning."""
-        if not _can_ask(capabilities):
+        if not can_ask(capabilities):
             raise unrouted
         if not era.asks_by_returning:
             return _wording(unrouted)

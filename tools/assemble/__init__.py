@@ -6,8 +6,8 @@ from functools import wraps
 from typing import Any, ParamSpec
 
 from ctxledger.policies.errors import LedgerError, nearest
-from ctxledger.tools.assemble.result import AssembledContext
-from ctxledger.tools.assemble.tool import ASSEMBLE_CONTEXT, FormatName, SnippetFields
+from ctxledger.tools.assemble.result import AssembledContext, FormatName
+from ctxledger.tools.assemble.tool import ASSEMBLE_CONTEXT, SnippetFields
 from ctxledger.tools.core.caller import HomeChoice, PolicyChoice, python_caller
 
 __all__ = ["AssembledContext", "SnippetFields", "assemble_context"]

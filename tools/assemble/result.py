@@ -4,6 +4,7 @@ from typing import Any, Literal, NotRequired, TypedDict
 
 from ctxledger.tools.text.jsonvalues import Json
 
+FormatName = Literal["openai", "anthropic"]
 CutAction = Literal["digested", "pinned", "dropped", "spilled", "shortened", "thinking_removed"]
 
 

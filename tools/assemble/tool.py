@@ -5,12 +5,11 @@ from typing import Annotated, Any, Literal, Required, TypedDict
 from msgspec import Meta, Struct
 
 from ctxledger.policies.model import about
-from ctxledger.tools.assemble.result import AssembledContext
+from ctxledger.tools.assemble.result import AssembledContext, FormatName
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.core.tool import Arguments, Tool
 from ctxledger.tools.text.jsonvalues import Json
 
-FormatName = Literal["openai", "anthropic"]
 Trust = float | Literal["high", "medium", "low"]
 
 

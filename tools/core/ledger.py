@@ -40,7 +40,7 @@ _ADD = """INSERT INTO totals VALUES(?,?,?,1,?,?,?) ON CONFLICT DO UPDATE SET cou
 
 
 class Event(NamedTuple):
-    kind: str  # spill, mid (a mid-sized result), read, fail (a read that failed) or assemble
+    kind: str  # spill, mid (a mid-sized result), script, read, fail (a read that failed) or assemble
     tool: str
     whole: int  # tokens that the model would have got
     sent: int  # tokens that it did get

@@ -45,6 +45,7 @@ class SpillFigures(Struct, kw_only=True):
     notice_tokens: int = 0
     mid_sized: int = 0
     repack_saved_tokens: int = 0  # net of the pointers that follow mid-sized results
+    script_saved_tokens: int = 0  # results that scripts took in the model's place, net of their replies
     reads: int = 0
     failed_reads: int = 0  # of those
     read_tokens: int = 0
@@ -152,6 +153,8 @@ def _add(figures: SpillFigures, row: _LedgerRow) -> None:
     elif row.kind == "mid":
         figures.mid_sized += row.events
         figures.repack_saved_tokens += row.whole - row.sent
+    elif row.kind == "script":
+        figures.script_saved_tokens += row.whole - row.sent
     else:
         figures.reads += row.events
         figures.read_tokens += row.sent
@@ -168,7 +171,7 @@ def _add_assemblies(figures: AssemblyFigures, row: _LedgerRow) -> None:
 
 
 def _heaviest_first(figures: GroupFigures) -> tuple[int, str]:
-    return -figures.spilled_tokens - figures.repack_saved_tokens, figures.name
+    return -figures.spilled_tokens - figures.repack_saved_tokens - figures.script_saved_tokens, figures.name
 
 
 def _suggestion(tool: GroupFigures, largest: int, policy: Policy) -> Suggestion | None:

@@ -29,7 +29,7 @@ def result_text(result: Json, tool: str, reads: Reads, caller: Caller) -> str:
         reads.add_caveats_in(tool, data)
         if structured is not None:
             beside = ResultPart(len(texts), "structuredContent", _as_span(structured))
-            reads.add_notes(tool, [caveat_beside(data, [beside])])  # type: ignore[arg-type]
+            reads.add_notes(tool, [caveat_beside(data, [beside])])
     return text
 
 

@@ -12,7 +12,7 @@ from ctxledger.tools.spill.formats.document import Document
 from ctxledger.tools.spill.formats.parts import Part
 from ctxledger.tools.spill.formats.split import read_document
 from ctxledger.tools.spill.parts import ResultPart
-from ctxledger.tools.storage.blocks import Spill
+from ctxledger.tools.storage.blocks import Spill, Text
 from ctxledger.tools.text.jsonspan import serialise
 from ctxledger.tools.text.unicode import sendable
 
@@ -22,7 +22,7 @@ _NOTE = "\nNote: "
 _NOTE_SHARE = 0.25  # of a reply
 
 
-def caveat_beside(spill: Spill, others: list[ResultPart]) -> str:
+def caveat_beside(spill: Text, others: list[ResultPart]) -> str:
     """A sentence that quotes whatever the other parts say about the spill being partial; empty if they say nothing."""
     remarks = [remark for remark in map(_remark, others) if remark]
     if not remarks:

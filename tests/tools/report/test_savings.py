@@ -83,6 +83,7 @@ def test_json_names_each_group_by_its_kind(home):
         "notice_tokens": 100,
         "mid_sized": 0,
         "repack_saved_tokens": 0,
+        "script_saved_tokens": 0,
         "reads": 0,
         "failed_reads": 0,
         "read_tokens": 0,

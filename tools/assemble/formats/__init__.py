@@ -1,6 +1,6 @@
 """One module for each provider's format. The rest of assembly knows only `interface.ProviderFormat`.
 
-To add a format, implement that class and list it here. Add its name to `tool.FormatName`, and its prices to the
+To add a format, implement that class and list it here. Add its name to `result.FormatName`, and its prices to the
 policy's `assemble` section under the same name.
 """
 
