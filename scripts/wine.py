@@ -29,6 +29,8 @@ class Windows:
             self._create_python()
         if not self.prefix.exists() and self.wine("winecfg", "-v", "win10") != 0:
             sys.exit("Wine could not be set up; its message is above.")
+        # Programs that wheels install need it too, and they lie in another folder than python.exe.
+        shutil.copy(self.python / "bcryptprimitives.dll", self.prefix / "drive_c/windows/system32")
         self._install_dependencies()
         self._link_checkout()
 
