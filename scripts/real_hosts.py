@@ -1,9 +1,10 @@
 """Run the real Claude Code, Codex and Gemini CLIs, set up by `ctxledger install`, against a scripted model.
 
-Usage: real_hosts.py [HOST...], on Linux with `claude`, `codex`, `gemini` and `ctxledger` on PATH. It moves into a
-network namespace with loopback only, and gives each host a scratch HOME and a dummy key.
+It needs Linux, with `claude`, `codex`, `gemini` and `ctxledger` on PATH. It moves into a network namespace with
+loopback only, and gives each host a scratch HOME and a dummy key.
 """
 
+import argparse
 import json
 import os
 import re
@@ -104,7 +105,7 @@ def google(body, move):
     return [{"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]}]
 
 
-def stand_in(host, api, results):
+def stand_in(host, api, results, requests):
     script = conversation(host, results)
 
     def move(tools, outputs):
@@ -121,6 +122,7 @@ def stand_in(host, api, results):
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            requests.append({"url": self.path, "body": body})
             streamed = body.get("stream") or "stream" in self.path
             self.send_response(200 if streamed else 404)
             self.send_header("Content-Type", "text/event-stream")
@@ -159,9 +161,12 @@ def set_up(host, home, url):
     return ["gemini", "-m", "gemini-2.5-pro", "--approval-mode", "yolo", "-p", "Go."], env
 
 
-def run(host, api):
-    results = {}
-    with stand_in(host, api, results) as server, tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
+def run(host, api, save_to):
+    results, requests = {}, []
+    with (
+        stand_in(host, api, results, requests) as server,
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home,
+    ):
         threading.Thread(target=server.serve_forever, daemon=True).start()
         command, env = set_up(host, Path(home), f"http://127.0.0.1:{server.server_port}")
         (project := Path(home, "project")).mkdir()
@@ -178,6 +183,9 @@ def run(host, api):
         version = subprocess.run([command[0], "--version"], **options).stdout.strip()
         done = subprocess.run(command, stdin=subprocess.DEVNULL, timeout=180, **options)
         server.shutdown()
+    if save_to:
+        save_to.mkdir(parents=True, exist_ok=True)
+        (save_to / f"{command[0]}.jsonl").write_text("".join(json.dumps(request) + "\n" for request in requests))
     passed = results.setdefault("the conversation finished", False) and all(results.values())
     print(f"{host} {version}", *(f"  {'ok' if good else 'FAILED'}: {name}" for name, good in results.items()), sep="\n")
     if not passed:
@@ -190,5 +198,9 @@ if __name__ == "__main__":
         inside = ["sh", "-c", 'ip link set lo up && exec "$@"', "sh", sys.executable, *sys.argv]
         os.execvpe("unshare", ["unshare", "--net", "--map-root-user", *inside], os.environ | {"ISOLATED": "1"})
     apis = {"claude-code": anthropic, "codex": openai, "gemini": google}
-    outcomes = [run(host, apis[host]) for host in sys.argv[1:] or apis]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("hosts", nargs="*", metavar="HOST", help=f"any of {', '.join(apis)}; all by default")
+    parser.add_argument("--save-requests", type=Path, metavar="DIR", help="write a log for `ctxledger audit` per host")
+    args = parser.parse_args()
+    outcomes = [run(host, apis[host], args.save_requests) for host in args.hosts or apis]
     sys.exit(not all(outcomes))
