@@ -50,6 +50,7 @@ def assemble_context(
     phases: Sequence[int] = (),
     last_usage: Mapping[str, Any] | int | None = None,
     state: str | None = None,
+    summarise: Callable[[list[dict[str, Any]]], str] | None = None,
     policy: PolicyChoice = None,
     home: HomeChoice = None,
 ) -> AssembledContext:
@@ -73,6 +74,9 @@ def assemble_context(
         phases: The indexes in `history` where a phase starts, for the policy's `phase` trigger.
         last_usage: The provider's usage for the last request, which corrects the count. It needs `state`.
         state: The `state` of the last result.
+        summarise: Called once for each compaction with all the compacted messages. Its text stands in the note
+            beside the record, shortened to fit, and is kept in `state`; without `state` it is called every time.
+            If it raises, the result has a warning and the note has the record alone until the next compaction.
         policy: A policy file or a preset's name. By default, the policy in use.
         home: The folder for spills, memory and policy.yaml, in place of CTXLEDGER_HOME.
 
@@ -95,5 +99,8 @@ def assemble_context(
         "last_usage": last_usage,
         "state": state,
     }
-    result: AssembledContext = ASSEMBLE_CONTEXT(arguments, python_caller(policy, home))
-    return result
+    from ctxledger.tools.assemble.assembly import assemble  # not at a server's start-up, which only lists the tool
+
+    if summarise is not None and not callable(summarise):
+        raise LedgerError("assemble_context: summarise must be a function from a list of messages to text.")
+    return assemble(ASSEMBLE_CONTEXT.parse(arguments), python_caller(policy, home), summarise)

@@ -9,12 +9,13 @@ from xxhash import xxh3_64_hexdigest
 from ctxledger.policies.model import Provider
 from ctxledger.tools.assemble.archive import ASSEMBLY_ORIGIN, Archive, ArchiveError
 from ctxledger.tools.assemble.budget import AccountSizes, WindowBudget
-from ctxledger.tools.assemble.compaction import Compactor, FittedHistory
+from ctxledger.tools.assemble.compaction.compactor import Compactor, FittedHistory
+from ctxledger.tools.assemble.compaction.plan import Cut
+from ctxledger.tools.assemble.compaction.summary import Summarise, Summariser
 from ctxledger.tools.assemble.formats import FORMATS
 from ctxledger.tools.assemble.formats.interface import RequestLayout
 from ctxledger.tools.assemble.history import count_leading_system, step_ends
 from ctxledger.tools.assemble.message import Message, history_hash, total_size
-from ctxledger.tools.assemble.plan import Cut
 from ctxledger.tools.assemble.reading import plain_message, read_messages
 from ctxledger.tools.assemble.result import AssembledContext, Dropped
 from ctxledger.tools.assemble.retrieval import Retrieved, retrieve
@@ -26,18 +27,20 @@ from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.core.ledger import Event, enter
 
 
-def assemble(arguments: AssembleArguments, caller: Caller) -> AssembledContext:
+def assemble(arguments: AssembleArguments, caller: Caller, summarise: Summarise | None = None) -> AssembledContext:
+    summariser = Summariser(summarise)
     try:
-        return _Assembly(arguments, caller, Archive(caller)).result()
+        return _Assembly(arguments, caller, Archive(caller), summariser).result()
     except ArchiveError as error:
         # The plan so far counted on pointers and notices, whose sizes differ from those of what stands in for them.
-        result = _Assembly(arguments, caller, Archive(caller, usable=False)).result()
+        result = _Assembly(arguments, caller, Archive(caller, usable=False), summariser).result()
         result["warnings"].append(f"What was cut has no pointer, because the spill store cannot be written: {error}")
         return result
 
 
 class _Assembly:
-    def __init__(self, arguments: AssembleArguments, caller: Caller, archive: Archive) -> None:
+    def __init__(self, arguments: AssembleArguments, caller: Caller, archive: Archive, summariser: Summariser) -> None:
+        self.summariser = summariser
         self.arguments = arguments
         self.caller = caller
         self.archive = archive
@@ -53,7 +56,7 @@ class _Assembly:
 
         self.budget = WindowBudget(arguments.window, arguments.reserved_output, self.policy, self.provider)
         own_tokens = int(self.budget.tokens / self.provider.scale)
-        self.compactor = Compactor(self.messages, first, ends, own_tokens, caller.policy, archive)
+        self.compactor = Compactor(self.messages, first, ends, own_tokens, caller.policy, archive, self.static.marks)
         self.state = self._resume(arguments.state) if arguments.state else self._begin()
 
     def result(self) -> AssembledContext:
@@ -99,7 +102,8 @@ class _Assembly:
     def _new_state(self) -> State:
         spill = self.caller.policy.spill
         notices = (spill.max_tokens, spill.max_chars, spill.sample_chars, spill.rule_for(ASSEMBLY_ORIGIN).sample_chars)
-        setting = xxh3_64_hexdigest(f"{self.static.hash} {self.budget.tokens} {self.policy} {notices}".encode())
+        static = (self.static.hash, self.static.marks)
+        setting = xxh3_64_hexdigest(f"{static} {self.budget.tokens} {self.policy} {notices}".encode())
         return State(setting=setting, cut=Cut(self.compactor.task.stop), scale=self.provider.scale)
 
     def _begin(self) -> State:
@@ -165,8 +169,17 @@ class _Assembly:
         held = {place: self._injected(text).tokens for place, text in self.state.injected.items()}
         return self.compactor.planner.advance(cut, self.state.seen, room, held, self.arguments.phases)
 
+    def _summary(self, cut: Cut) -> str:
+        state = self.state
+        if state.summarised != cut.start:
+            state.summary, warning = self.summariser.summary_of(self.messages[self.compactor.task.stop : cut.start])
+            state.summarised = cut.start
+            if warning:
+                self.warnings.append(warning)
+        return state.summary
+
     def _fit_history(self, cut: Cut) -> FittedHistory:
-        history = self.compactor.fit(cut)
+        history = self.compactor.fit(cut, self._summary(cut))
         if overflow := history.frozen.overflow:
             self.warnings.append(
                 f"{overflow} of the user's statements are over the pins' cap, and only behind the pointer."

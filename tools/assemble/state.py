@@ -25,6 +25,8 @@ class State(msgspec.Struct, array_like=True):
     thinking_from: _Natural = 0  # thinking before this index is no longer valid
     guessed: bool = False  # whether that count held allowances for images or thinking
     injected: dict[_Natural, str] = msgspec.field(default_factory=dict)  # text that thinking is bound to, by place
+    summary: str = ""  # what `summarise` wrote
+    summarised: _Natural = 0  # the index after the messages that it was given
 
     def encode(self) -> str:
         return urlsafe_b64encode(msgspec.json.encode(self)).decode()

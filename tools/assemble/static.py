@@ -10,6 +10,7 @@ import msgspec
 from xxhash import xxh3_64_hexdigest
 
 from ctxledger.policies.errors import LedgerError
+from ctxledger.tools.assemble.compaction.marks import Marks, read_marks
 from ctxledger.tools.assemble.formats import FORMATS
 from ctxledger.tools.assemble.formats.blocks import content_blocks
 from ctxledger.tools.assemble.formats.interface import ProviderFormat
@@ -34,6 +35,7 @@ class Static(NamedTuple):
     examples: list[Message]
     pins: list[Message]
     tool_tokens: int
+    marks: Marks
     warnings: list[str]
     hash: str
 
@@ -82,6 +84,7 @@ def _build(parts: bytes, format: ProviderFormat) -> Static:
         examples=examples,
         pins=pins,
         tool_tokens=sum(FRAMING + count_tokens(to_json(tool)) for tool in tools),
+        marks=read_marks(given_tools),
         warnings=warnings,
         hash=xxh3_64_hexdigest(b"".join([tools_json, *digests])),
     )

@@ -5,11 +5,12 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ctxledger.policies.model import Policy
-from ctxledger.tools.assemble import pins
 from ctxledger.tools.assemble.archive import Archive, transcripts
+from ctxledger.tools.assemble.compaction import pins
+from ctxledger.tools.assemble.compaction.marks import Marks
+from ctxledger.tools.assemble.compaction.note import write_note
+from ctxledger.tools.assemble.compaction.plan import Caps, Cut, Planner
 from ctxledger.tools.assemble.message import FRAMING, Message, history_hash
-from ctxledger.tools.assemble.note import write_note
-from ctxledger.tools.assemble.plan import Caps, Cut, Planner
 from ctxledger.tools.assemble.reading import plain_message
 from ctxledger.tools.assemble.result import CutAction, Dropped
 from ctxledger.tools.assemble.shorten import Kept, ResultLimits, squeezed, with_notices
@@ -39,11 +40,19 @@ class FittedHistory(NamedTuple):
 
 class Compactor:
     def __init__(
-        self, messages: list[Message], first: int, ends: list[int], budget: int, policy: Policy, archive: Archive
+        self,
+        messages: list[Message],
+        first: int,
+        ends: list[int],
+        budget: int,
+        policy: Policy,
+        archive: Archive,
+        marks: Marks,
     ) -> None:
         """`first` is the index after the leading system messages, and `ends` has the index after each step."""
         self._messages = messages
         self._archive = archive
+        self._marks = marks
         self._image_tokens = int(policy.assemble.image_tokens)
         result_tokens = min(int(budget * _RESULT_SHARE), policy.spill.max_tokens)
         self._limits = ResultLimits(max(result_tokens, _LEAST_RESULT_TOKENS), int(policy.spill.max_chars))
@@ -51,11 +60,11 @@ class Compactor:
         pinnable = list(map(pins.room_for, messages))
         self.planner = Planner(policy.assemble, self._sizes(), pinnable, self.task, ends, self._can_squeeze)
 
-    def fit(self, cut: Cut) -> FittedHistory:
+    def fit(self, cut: Cut, summary: str) -> FittedHistory:
         caps = self.planner.caps(cut)
         task = self._squeeze(self.task, caps.task) if cut.point else self._keep(self.task)
         # A task that cannot be made to fit is compacted with the rest.
-        frozen = self._frozen(self.task.start if task is None else self.task.stop, cut, caps)
+        frozen = self._frozen(self.task.start if task is None else self.task.stop, cut, caps, summary)
         point = max(cut.point, cut.start)
         before_point = self._squeeze(range(cut.start, point), caps.recent) or []
         since_point = self._keep(range(point, len(self._messages)))
@@ -90,14 +99,14 @@ class Compactor:
     def _can_squeeze(self, span: range, room: int) -> bool:
         return self._squeeze(span, room) is not None
 
-    def _frozen(self, first: int, cut: Cut, caps: Caps) -> Frozen:
+    def _frozen(self, first: int, cut: Cut, caps: Caps, summary: str) -> Frozen:
         gone = tuple(self._messages[first : cut.start])
         if not gone:
             return Frozen()
         pointer = self._archive.pointer((gone[0].format, first, history_hash(gone)), lambda: transcripts(gone, first))
         task = tuple(self._messages[self.task.start : first])
         recent = tuple(self._messages[cut.start : cut.point])
-        return _freeze(task, gone, recent, first, caps, pointer)
+        return _freeze(task, gone, recent, first, caps, pointer, self._marks, summary)
 
 
 def _find_task(messages: list[Message], first: int) -> range:
@@ -122,6 +131,8 @@ def _freeze(
     first: int,
     caps: Caps,
     pointer: str | None,
+    marks: Marks,
+    summary: str,
 ) -> Frozen:
     """`gone` are the compacted messages, from the index `first` on."""
     format = gone[0].format
@@ -130,7 +141,7 @@ def _freeze(
 
     # Cut results are not in view, so their names still need citing.
     visible = [message for message in (*task, *recent) if message.tokens <= caps.task + caps.recent]
-    note = write_note(gone, first, visible, caps.digest - _RESUME_TOKENS, pointer)
+    note = write_note(gone, first, visible, caps.digest - _RESUME_TOKENS, pointer, summary)
     # The note is the assistant's, so that what tools returned never speaks with the user's voice.
     note_messages = [plain_message("assistant", note, format)]
     if not recent or recent[0].role == "assistant":

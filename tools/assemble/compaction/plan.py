@@ -6,7 +6,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from ctxledger.policies.model import AssemblePolicy
-from ctxledger.tools.assemble.pins import PINS_OVERHEAD
+from ctxledger.tools.assemble.compaction.pins import PINS_OVERHEAD
 
 _TASK_SHARE = 0.6  # of the room; a longer task is shortened
 _LONE_TASK_SHARE = 0.9  # while nothing has followed it

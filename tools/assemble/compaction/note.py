@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from ctxledger.tools.assemble.compaction.pins import is_answer
 from ctxledger.tools.assemble.message import Message, ToolCall
-from ctxledger.tools.assemble.pins import is_answer
 from ctxledger.tools.text.jsonvalues import to_json
 from ctxledger.tools.text.severity import severity
 from ctxledger.tools.text.wording import clip
@@ -40,7 +40,7 @@ class _Facts(NamedTuple):
 
 
 def write_note(
-    messages: Sequence[Message], first: int, visible: Sequence[Message], cap: int, pointer: str | None
+    messages: Sequence[Message], first: int, visible: Sequence[Message], cap: int, pointer: str | None, summary: str
 ) -> str:
     """`visible` is what the request still holds in full, and so need not be cited."""
     where = f" Full text: {pointer} (spill_read with grep)." if pointer else ""
@@ -49,6 +49,9 @@ def write_note(
     ]
     if (room := cap - _tokens(lines[0])) < 0:
         return f"Earlier messages: {pointer or 'compacted'}"
+    if summary and room > 20:
+        lines.append(f"Summary: {clip(summary, room // 4)}")
+        room -= _tokens(lines[-1]) + 1
     for (title, share), found in zip(_SECTIONS, (_decisions, _failures, _steps), strict=True):
         chosen = _take(
             found(messages),

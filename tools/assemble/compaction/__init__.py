@@ -1,0 +1,1 @@
+"""What stands for the messages that no longer fit: the pins and the note."""
