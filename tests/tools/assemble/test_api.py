@@ -18,6 +18,7 @@ ARGUMENTS = {"history": [user("Go."), *work(30), *step(99, [numbered(4000)])], "
 def test_the_function_takes_the_tools_arguments_and_a_policy_and_home():
     assert list(inspect.signature(assemble_context).parameters) == [
         *AssembleArguments.__struct_fields__,
+        "summarise",
         "policy",
         "home",
     ]
