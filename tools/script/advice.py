@@ -9,7 +9,8 @@ _MODULES = (
 _ADVICE = (
     (r"module named '(pandas|numpy|polars|duckdb|sqlite3)", 'Use rows(pointer, "SELECT ... FROM t"), which is DuckDB.'),
     (r"module named '(requests|urllib|http|socket|subprocess)", "There is no network or shell. Use a server's tool."),
-    (r"module named 'io'", "For CSV, use rows(pointer, sql) or csv.DictReader(text.splitlines(True)). Join strings."),
+    (r"module named 'io'|'(_Io|StringIO)' object", "There is only StringIO, with write(), getvalue() and iteration."),
+    (r"module named 'ast'|JSONDecodeError", "For a Python repr, CSV or any other table, use rows(save(text))."),
     (r"module named '(concurrent|threading|multiproc)", "For several calls at once, write call(tool, [args, ...])."),
     (r"module named 'operator'", "Use a lambda."),
     (r"module named 'heapq'", "Use sorted(items)[:n]."),

@@ -59,6 +59,8 @@ class Sandbox:
         )
         try:
             async with (await _pool(caller.home)).checkout(limits=limits) as session:
+                if self._source.definitions:
+                    await session.feed_run(self._source.definitions)
                 step = await session.feed_start(self._source.code, print_callback=on_print)
                 while not isinstance(step, monty.MontyComplete):
                     step = await self._resume(step)

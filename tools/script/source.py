@@ -8,6 +8,7 @@ from itertools import accumulate
 from typing import Any
 
 from ctxledger.policies.errors import LedgerError
+from ctxledger.tools.script import string_io
 from ctxledger.tools.text.unicode import sendable
 
 _LONGEST = 100_000  # characters
@@ -23,6 +24,10 @@ class ScriptSource:
         self.code = code
         if sendable(code) != code or (_ESCAPED_SURROGATE.search(code) and self._spells_surrogate()):
             raise LedgerError("The script has a lone surrogate, which the sandbox would change. Write the character.")
+        self.definitions = ""  # to run before it
+        if "StringIO" in code or re.search(r"import .*\bio\b", code):
+            self.definitions = string_io.DEFINITIONS
+            self.code = string_io.without_io_imports(code, _parsed(code))
 
     def line(self, number: int) -> str:
         return "".join(line.decode() for line in self._lines[number - 1 : number]).strip()
@@ -61,10 +66,7 @@ class ScriptSource:
 
     @cached_property
     def _tree(self) -> ast.Module:
-        try:
-            return ast.parse(self.code)
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            return ast.Module([], [])  # the sandbox says what is wrong
+        return _parsed(self.code)
 
     @cached_property
     def _lines(self) -> list[bytes]:
@@ -78,8 +80,15 @@ class ScriptSource:
         return self._line_starts[node.lineno - 1] + node.col_offset
 
     def _spells_surrogate(self) -> bool:
-        values = (node.value for node in ast.walk(self._tree) if isinstance(node, ast.Constant))
+        values = (node.value for node in ast.walk(_parsed(self.code)) if isinstance(node, ast.Constant))
         return any(isinstance(value, str) and sendable(value) != value for value in values)
+
+
+def _parsed(code: str) -> ast.Module:
+    try:
+        return ast.parse(code)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return ast.Module([], [])  # the sandbox says what is wrong
 
 
 def _name_of(call: ast.Call) -> str:

@@ -140,7 +140,8 @@ def test_no_call_of_a_list_is_sent_if_one_has_wrong_arguments(host):
     ("code", "advice"),
     [
         ("import pandas", "rows("),
-        ("import io", "csv.DictReader"),
+        ("import io\nio.BytesIO()", "only StringIO"),
+        ("import json\njson.loads(\"[{'a': 1}]\")", "rows(save(text))"),
         ("open('/etc/hosts')", "no files"),
         ("import os\nos.environ", "no files or environment"),
         ("import socket", "no network"),
@@ -153,6 +154,15 @@ def test_no_call_of_a_list_is_sent_if_one_has_wrong_arguments(host):
 )
 def test_what_the_sandbox_lacks_comes_with_advice(host, code, advice):
     assert advice in host.error("script_run", code=code)
+
+
+@pytest.mark.parametrize(("imports", "name"), [("import csv, io", "io."), ("import csv; from io import StringIO", "")])
+def test_csv_is_read_and_written_through_stringio(host, imports, name):
+    code = f"""{imports}
+out = {name}StringIO()
+csv.writer(out).writerows([["import io", "b"], ["x,\\ny", 2]])
+list(csv.DictReader({name}StringIO(out.getvalue())))"""
+    assert run(host, code) == repr([{"import io": "x,\ny", "b": "2"}])
 
 
 def test_the_command_runs_a_file_with_the_policys_upstreams(policy, tmp_path):

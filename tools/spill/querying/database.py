@@ -64,6 +64,7 @@ class QueryDatabase:
         self._tables: list[_LoadedTable] = []
         self._spill_notes: list[str] = []
         self._other_tables: list[str] = []
+        self.has_markdown = False
         try:
             self.db.execute("SET TimeZone='UTC'; SET enable_progress_bar=false; SET python_enable_replacements=false")
             self._load()
@@ -93,6 +94,7 @@ class QueryDatabase:
     def _load_table(self, spill: SpillTables, own_name: str, name: str) -> list[str]:
         """Gives the notes that loading adds. A name that is no table's is left for DuckDB, which knows CTEs too."""
         if tables := spill.use(own_name):
+            self.has_markdown |= any(table.form == "Markdown table" for table in tables)
             raw = load_rows(self._workspace, tables, self.choice)
             self._tables.append(_LoadedTable(name, create_table(self._workspace, name, raw), raw.width))
             return list(raw.notes)

@@ -54,6 +54,8 @@ class SpillTables:
             self._notes.append(document.about_t())
         elif name == "t":
             self._notes.append("t has a row (line, text) for each line.")
+        elif name != "lines":
+            tables = _titled(document.tables, name)
         self._used += tables
         return tables
 
@@ -79,6 +81,12 @@ class SpillTables:
             return "t: what path selects"
         main = self._document.main
         return f"t: {_column_names(main.tables[0])}" if main else "t: line, text"
+
+
+def _titled(tables: list[Table], name: str) -> list[Table]:
+    """The one table that a sheet's name, a heading or a JSON key stands for, if there is only one."""
+    found = [table for table in tables if name in (table.title.lower(), table.title.lower().removeprefix("$."))]
+    return found if len(found) == 1 else []
 
 
 def _numbered_entries(document: Document, described: frozenset[str]) -> list[str]:

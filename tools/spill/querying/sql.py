@@ -1,5 +1,6 @@
 """Answer one SELECT: load what it names, unless the last query left that loaded, and run it."""
 
+import re
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -19,6 +20,7 @@ from ctxledger.tools.spill.querying.raw import ColumnChoice
 from ctxledger.tools.spill.querying.results import csv_lines, json_lines
 from ctxledger.tools.spill.querying.statement import Statement, read_statement
 
+_MARKDOWN_ESCAPE = re.compile(r"\\[_*|]")  # as a model copies it from the text that it was shown
 _kept: list[QueryDatabase] = []  # the last one, for the next question about the same tables
 
 
@@ -33,6 +35,8 @@ def run_sql(job: QueryJob, question: SqlQuestion, notes: list[str]) -> Iterator[
     scratch = Path(job.scratch_file)
     database = _database_with(contents, statement.columns, scratch)
     notes += database.notes(statement.columns)
+    if _MARKDOWN_ESCAPE.search(question.sql) and database.has_markdown:
+        notes.append(r"Markdown's escapes are not part of a cell's value: write a_b for a\_b.")
     spellings = database.spellings(statement.columns)
     reply_size = min(job.reply_limits.bytes, job.reply_limits.chars)
     try:

@@ -24,6 +24,17 @@ def test_t_is_the_largest_table_and_the_reply_names_the_others():
     assert reply.startswith("s\n60\nNote: t is t1 (Sales), not t2 (Staff)")
 
 
+def test_a_table_can_be_named_by_its_title():
+    assert query_text(SHEETS, "SELECT count(*) n FROM staff").startswith("n\n2")
+    graph = '{"entities": [{"a": 1}, {"a": 2}, {"a": 3}], "关系": [{"b": 1}, {"b": 2}]}'
+    assert query_text(graph, "SELECT sum(b) s FROM 关系").startswith("s\n3")
+
+
+def test_a_value_that_was_copied_with_its_markdown_escape_gets_a_note():
+    sheets = SHEETS.replace("Rome", r"p\_7")
+    assert "write a_b" in query_text(sheets, r"SELECT * FROM t WHERE city = 'p\_7'")
+
+
 def test_numbered_tables_can_be_joined():
     assert query_text(SHEETS, "SELECT sum(amount) s FROM t1 JOIN T2 USING (city)").startswith("s\n30\n")
 
@@ -40,7 +51,7 @@ def test_a_subquery_may_take_the_name_of_a_table():
     assert query_text(SHEETS, "WITH t1 AS (FROM t2), t2 AS (FROM t1) SELECT count(*) FROM t2") == "count\n2"
 
 
-@pytest.mark.parametrize("sql", ["SELECT * FROM t3", "SELECT * FROM staff", "SELECT name FROM t1"])
+@pytest.mark.parametrize("sql", ["SELECT * FROM t3", "SELECT * FROM people", "SELECT name FROM t1"])
 def test_an_error_lists_the_tables_and_their_columns(sql):
     with pytest.raises(LedgerError, match=r"t2 \(Staff\): name, city; lines: line, text"):
         query_text(SHEETS, sql)
