@@ -55,7 +55,7 @@ class _Packer:
                 chunk = merged
                 absorbed.append(place)
                 related = [later for later in self._index.related(chunk) if later > place]
-        tokens = _line_tokens(_line(chunk))
+        tokens = line_tokens(_line(chunk))
         growth = tokens - sum(self.placed[place].tokens for place in absorbed)
         if growth > self._room:
             self.left_out[number] = OVER_RETRIEVAL_CAP
@@ -75,13 +75,13 @@ def inject(status: str, snippets: Sequence[Snippet], cap: int, policy: AssembleP
     lines = []
     status_was_cut = False
     if status:
-        line = f"Status: {_inert(status)}"
-        status_was_cut = _line_tokens(line) > room
+        line = f"Status: {inert(status)}"
+        status_was_cut = line_tokens(line) > room
         if status_was_cut:
             line = _start_of(line, room)
-        if _line_tokens(line) <= room:
+        if line_tokens(line) <= room:
             lines.append(line)
-            room -= _line_tokens(line)
+            room -= line_tokens(line)
 
     conflicts, losers = settle_conflicts(snippets, policy)
     lost = {number: f"lost the conflict over {to_json(snippets[number].field)}" for number in losers}
@@ -103,19 +103,25 @@ def _precedence(snippet: Snippet, policy: AssemblePolicy) -> tuple[Any, ...]:
 
 def _start_of(line: str, room: int) -> str:
     """Half of what would fit, since tokens are not spread evenly, and snippets need room too."""
-    fitting_chars = len(line) * room // _line_tokens(line)
+    fitting_chars = len(line) * room // line_tokens(line)
     return line[: max(fitting_chars // 2, 0)] + "…"
 
 
 def _line(chunk: SnippetChunk) -> str:
-    text = f"[{chunk.source}] {chunk.text}" if chunk.source else chunk.text
-    return "- " + _inert(text).replace("\n", "\n  ")
+    return list_item(chunk.text, chunk.source)
 
 
-def _line_tokens(line: str) -> int:
+def list_item(text: str, source: str) -> str:
+    """Its later lines are indented, so that none of them can pass for another item."""
+    if source:
+        text = f"[{source}] {text}"
+    return "- " + inert(text).replace("\n", "\n  ")
+
+
+def line_tokens(line: str) -> int:
     return count_tokens(line) + 1  # with its line break
 
 
-def _inert(text: str) -> str:
+def inert(text: str) -> str:
     """Outside text must not be able to close the tag around it."""
     return re.sub(r"(?i)<(?=\s*/?\s*context)", "&lt;", without_surrogates(text))

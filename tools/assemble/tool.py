@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Required, TypedDict
 
 from msgspec import Meta, Struct
 
-from ctxledger.policies.model import about
+from ctxledger.policies.model import Policy, about
 from ctxledger.tools.assemble.result import AssembledContext, FormatName
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.core.tool import Arguments, Tool
@@ -57,16 +57,33 @@ class AssembleArguments(Arguments, frozen=True):
         return bool(self.snippets or self.status or self.memory_query)
 
 
-def _assemble(arguments: AssembleArguments, caller: Caller) -> AssembledContext:
-    from ctxledger.tools.assemble.assembly import assemble  # not at start-up, which only lists the tool
+class BriefArguments(Arguments, frozen=True):
+    query: Annotated[str, about("Task or question")]
+    sources: Annotated[tuple[str, ...], Meta(max_length=20), about("spill://IDs to search too")] = ()
+    window: Annotated[int, Meta(ge=200), about("Most tokens; default 4000")] = 4000
+
+
+def _assemble(arguments: BriefArguments | AssembleArguments, caller: Caller) -> str | AssembledContext:
+    # Neither is imported at start-up, which only lists the tool.
+    if isinstance(arguments, BriefArguments):
+        from ctxledger.tools.assemble.brief.compose import write_brief
+
+        return write_brief(arguments, caller)
+    from ctxledger.tools.assemble.assembly import assemble
 
     return assemble(arguments, caller)
 
 
+def _needs_project(arguments: BriefArguments | AssembleArguments, policy: Policy) -> bool:
+    return isinstance(arguments, BriefArguments) or bool(arguments.memory_query) or policy.assemble.environment
+
+
 ASSEMBLE_CONTEXT = Tool(
     "assemble_context",
-    "Fit a conversation to a token budget as a cache-stable model request. What is cut stays readable by pointer.",
-    AssembleArguments,
+    "Get one cited brief for a task: the most relevant memories, project docs and passages of the given spills, "
+    "with repeats removed and conflicts named.",
+    BriefArguments,
     _assemble,
-    needs_project=lambda arguments, policy: bool(arguments.memory_query) or policy.assemble.environment,
+    needs_project=_needs_project,
+    unlisted=AssembleArguments,
 )

@@ -38,14 +38,14 @@ class Tool(NamedTuple):
     needs_project: Callable[[Any, Policy], bool] = never
     # Whether it uses `caller.upstreams`. Its function is then a coroutine; any other runs in a thread.
     needs_upstreams: bool = False
+    # A second form of the call, for programs. It is not listed, so no model pays for it.
+    unlisted: type[Arguments] | None = None
 
     def listing(self) -> dict[str, Any]:
-        schema = _schema(self.arguments)
-        schema = _lean(schema, schema["$defs"])
         return {
             "name": self.name,
             "description": self.description,
-            "inputSchema": schema,
+            "inputSchema": input_schema(self.arguments),
             "annotations": self.annotations,
         }
 
@@ -53,26 +53,48 @@ class Tool(NamedTuple):
         given = {} if given is None else parse_json_strings(given, _schema(self.arguments))
         if not isinstance(given, dict):
             raise LedgerError(f"{self.name}: the arguments must be an object.")
-        names = self.arguments.__struct_fields__
+        names = self.arguments.__struct_fields__ + (self.unlisted.__struct_fields__ if self.unlisted else ())
         if unknown := [name for name in given if name not in names]:
             raise LedgerError(f"{self.name} has no argument {unknown[0][:60]!r}. {nearest(unknown[0], names)}".strip())
+        # Models send null for what they leave out, and numbers as strings.
+        present = {name: value for name, value in given.items() if value is not None}
+        form = self._form_of(present)
+        if form is self.unlisted:
+            present = parse_json_strings(present, _schema(form))
         try:
-            # Models send null for what they leave out, and numbers as strings.
-            present = {name: value for name, value in given.items() if value is not None}
-            return msgspec.convert(present, self.arguments, strict=False)
+            return msgspec.convert(present, form, strict=False)
         except (msgspec.ValidationError, UnicodeError) as error:
-            raise LedgerError(self._explain(error)) from None
+            raise LedgerError(self._explain(error, form)) from None
 
-    def _explain(self, error: Exception) -> str:
+    def _form_of(self, given: dict[str, Any]) -> type[Arguments]:
+        """The listed form, unless an argument belongs only to the other."""
+        listed = self.arguments.__struct_fields__
+        only_unlisted = [name for name in given if name not in listed]
+        if not self.unlisted or not only_unlisted:
+            return self.arguments
+        if only_listed := [name for name in given if name not in self.unlisted.__struct_fields__]:
+            raise LedgerError(
+                f"{self.name}: `{only_listed[0]}` and `{only_unlisted[0]}` belong to different forms of the call. "
+                f"Give only {', '.join(listed)}; or leave out {', '.join(only_listed)}."
+            )
+        return self.unlisted
+
+    def _explain(self, error: Exception, form: type[Arguments]) -> str:
         problem = str(error).replace("`$.", "`").replace(" | null", "")
         message = f"{self.name}: {problem}."
         wrong_choice = re.fullmatch(r"Invalid enum value .*[`.](?P<field>\w+)`", problem)
-        if wrong_choice and (choices := _choices(self.arguments, wrong_choice["field"])):
+        if wrong_choice and (choices := _choices(form, wrong_choice["field"])):
             message += f" Valid: {', '.join(choices)}."
         return message
 
     def __call__(self, given: Any, caller: Caller) -> Any:
         return self.function(self.parse(given), caller)
+
+
+def input_schema(arguments: type[Arguments]) -> dict[str, Any]:
+    """The schema as it is listed."""
+    schema = _schema(arguments)
+    return _lean(schema, schema["$defs"])
 
 
 @cache

@@ -24,6 +24,13 @@ from ctxledger.tools.search.ranker import Array, best
 
 def recall(caller: Caller, arguments: MemorySearchArguments, *, by_meaning: bool = True) -> Matches:
     """With an empty query, the newest entries that pass the filters."""
+    return recall_with_scores(caller, arguments, by_meaning=by_meaning)[0]
+
+
+def recall_with_scores(
+    caller: Caller, arguments: MemorySearchArguments, *, by_meaning: bool
+) -> tuple[Matches, list[float]]:
+    """The matches, and the score of each. Scores can be compared only within one search."""
     store, query = memory_at(caller.home), arguments.query[:MAX_QUERY]
     wanted = _wanted_period(arguments.since, arguments.until)
     folders = IndexedFolders() if arguments.scope == GLOBAL else index_folders(store, caller)
@@ -40,9 +47,11 @@ def recall(caller: Caller, arguments: MemorySearchArguments, *, by_meaning: bool
         else:
             scores = index.times - index.times.min() + 1  # only a positive score counts
         entries: list[Entry] = []
-        for row in _best_rows(scores * passing, arguments.limit):
+        rows = _best_rows(scores * passing, arguments.limit)
+        for row in rows:
             entries += select_entries(db, "row=?", row)
-        return Matches(entries=entries, searched=int(passing.sum()), note=note, unsearched=folders.unsearched)
+        matches = Matches(entries=entries, searched=int(passing.sum()), note=note, unsearched=folders.unsearched)
+        return matches, [float(scores[row]) for row in rows]
 
 
 def scopes_named(scope: SearchScope | None, caller: Caller) -> list[str]:

@@ -39,7 +39,7 @@ def search_reply(matches: Matches, arguments: MemorySearchArguments, caller: Cal
         lines = [f"{entry_label(entry, caller)}: {excerpt(entry.text, query, width)}" for entry in shown]
         if count < total:
             lines.append(f"[{total - count} more did not fit]")
-        return "\n".join(lines + _caveats(matches))
+        return "\n".join(lines + search_caveats(matches))
 
     limits = caller.reply_limits().lower(tokens=caller.policy.memory.reply_tokens)
     for width in _EXCERPT_WIDTHS:
@@ -91,10 +91,10 @@ def _no_match(matches: Matches, arguments: MemorySearchArguments) -> str:
     if arguments.scope != "all":
         ideas.append('scope="all"')
     advice = " or ".join(ideas) or "memory_write"
-    return " ".join([f"No match in {matches.searched:,} memories. Try {advice}.", *_caveats(matches)])
+    return " ".join([f"No match in {matches.searched:,} memories. Try {advice}.", *search_caveats(matches)])
 
 
-def _caveats(matches: Matches) -> list[str]:
+def search_caveats(matches: Matches) -> list[str]:
     """Why the search may have missed something."""
     caveats = [matches.note] if matches.note else []
     if matches.unsearched:

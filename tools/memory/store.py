@@ -48,6 +48,11 @@ class MemoryStore:
         with self.database.transaction(write=False) as db:
             return _versions(db, id_or_key, scopes)
 
+    def current_values(self, key: str, scopes: Sequence[str]) -> list[Entry]:
+        """The key's value in each of these scopes that has one, in their order."""
+        with self.database.transaction(write=False) as db:
+            return [entry for scope in dict.fromkeys(scopes) if (entry := _current_value(db, scope, key))]
+
     def forget(self, id_or_key: str, scopes: Sequence[str]) -> Versions:
         """Erase an entry, with its key's history if it is current, and give what was erased."""
         with self.database.durable_transaction() as db:

@@ -23,8 +23,8 @@ from ctxledger.tools.text.unicode import decode, sendable
 from ctxledger.tools.text.wording import clip
 
 _SHORTLIST = 200  # passages that are analysed word by word, which is slow
-_LONGEST_QUESTION = 2000  # characters
-_MOST_TERMS = 64  # each costs a pass over the spill
+LONGEST_QUESTION = 2000  # characters
+MOST_TERMS = 64  # each costs a pass over the spill
 _DEFAULT_LIMIT = 3
 _NEARLY_AS_GOOD = 0.7  # of the best score; with no limit given, a weaker passage is not worth its tokens
 _RELEVANT = 0.3  # of the weight of a passage's terms; a paragraph at its edge that has less is not completed
@@ -33,7 +33,7 @@ _LONGEST_HEADING = 60
 _NON_ASCII_ESCAPES = re.compile(r"(?<!\\)(?:\\u(?!00[0-7])[0-9a-fA-F]{4})+")
 
 
-class _Passage(NamedTuple):
+class Passage(NamedTuple):
     identifiers: int  # how many of the question's it holds exactly
     score: float
     extent: ByteRange
@@ -44,7 +44,7 @@ class _Passage(NamedTuple):
         return self.identifiers, self.score
 
 
-class _Question:
+class Question:
     def __init__(self, words: str, weights: dict[str, float]) -> None:
         self._identifiers = identifier_patterns(words)
         self._weights = weights
@@ -53,7 +53,7 @@ class _Question:
         """Of the terms that the text has."""
         return self._weight_of(_term_counts(data))
 
-    def judge(self, data: bytes, start: int) -> _Passage:
+    def judge(self, data: bytes, start: int) -> Passage:
         """BM25, plus the weight of the best line: words that share a line say more than words that are only near."""
         counts: Counter[str] = Counter()
         best_merit, best_lines, position = (0, 0.0), ByteRange(start, start), start
@@ -71,7 +71,7 @@ class _Question:
         whole: float = sum(weight * saturation(counts[term], length) for term, weight in self._weights.items())
         _, best_weight = best_merit
         extent = ByteRange(start, start + len(data))
-        return _Passage(self._identifiers_in(data), whole + best_weight, extent, best_lines)
+        return Passage(self._identifiers_in(data), whole + best_weight, extent, best_lines)
 
     def is_relevant(self, paragraph: bytes, least_weight: float) -> bool:
         return bool(self._identifiers_in(paragraph)) or self.weight_in(paragraph) >= least_weight
@@ -85,22 +85,22 @@ class _Question:
 
 
 def best_passages(spill: Spill, words: str, limit: int | None, limits: Limits) -> str:
-    if note := cut_note(words, _LONGEST_QUESTION, _MOST_TERMS):
+    if note := cut_note(words, LONGEST_QUESTION, MOST_TERMS):
         note = f"\nNote: {note}"
-    return _reply(spill, words[:_LONGEST_QUESTION], limit, limits.minus(note)) + note
+    return _reply(spill, words[:LONGEST_QUESTION], limit, limits.minus(note)) + note
 
 
 def _reply(spill: Spill, words: str, limit: int | None, limits: Limits) -> str:
-    question, passages = _ranked(spill, words)
+    question, passages = ranked_passages(spill, words)
     if not passages:
         return nothing_found(spill, "No passage has these words. Try other words, or grep for part of one.", limits)
     if limit is None:
         least_score = _NEARLY_AS_GOOD * passages[0].score
         passages = [passage for passage in passages if passage.score >= least_score]
-    whole = [_completed(spill, passage, question) for passage in passages[: limit or _DEFAULT_LIMIT]]
+    whole = [completed(spill, passage, question) for passage in passages[: limit or _DEFAULT_LIMIT]]
     headings = HeadingPaths(spill)
 
-    def render(shown: list[_Passage]) -> str:
+    def render(shown: list[Passage]) -> str:
         return sendable("\n".join(_show(spill, passage, headings) for passage in _joined(shown)))
 
     reply = limits.largest(lambda count: render(whole[:count]), len(whole), 1)
@@ -111,15 +111,15 @@ def _reply(spill: Spill, words: str, limit: int | None, limits: Limits) -> str:
     return limits.clip(render([first._replace(extent=row_at(spill, first.best_lines.start) or first.extent)]))
 
 
-def _ranked(spill: Spill, words: str) -> tuple[_Question, list[_Passage]]:
+def ranked_passages(spill: Spill, words: str) -> tuple[Question, list[Passage]]:
     """The passages that hold any of the question's terms, best first."""
-    wanted = query_terms(words)[:_MOST_TERMS]
+    wanted = query_terms(words)[:MOST_TERMS]
     if not wanted:
         raise LedgerError("search needs words. To find marks or symbols, use grep.")
     scan = scan_passages(spill, wanted, words)
     lengths = np.diff(scan.bounds)
     rarities = [rarity(len(posting.documents), len(lengths)) for posting in scan.postings]
-    question = _Question(words, dict(zip(wanted, rarities, strict=True)))
+    question = Question(words, dict(zip(wanted, rarities, strict=True)))
     scores = bm25(scan.postings, lengths)
     exact_first = scores + scan.identifiers * scores.max(initial=0)
     passages = []
@@ -131,20 +131,20 @@ def _ranked(spill: Spill, words: str) -> tuple[_Question, list[_Passage]]:
     return question, _best_first(passages)
 
 
-def _best_first(passages: list[_Passage]) -> list[_Passage]:
+def _best_first(passages: list[Passage]) -> list[Passage]:
     return sorted(passages, key=lambda passage: passage.merit, reverse=True)
 
 
-def _completed(spill: Spill, passage: _Passage, question: _Question) -> _Passage:
+def completed(spill: Spill, passage: Passage, question: Question) -> Passage:
     start, end = passage.extent
     least_weight = _RELEVANT * question.weight_in(spill.read(start, end - start))
     extent = whole_paragraphs(spill, passage.extent, lambda paragraph: question.is_relevant(paragraph, least_weight))
     return passage._replace(extent=whole_rows(spill, extent, passage.best_lines))
 
 
-def _joined(passages: list[_Passage]) -> list[_Passage]:
+def _joined(passages: list[Passage]) -> list[Passage]:
     """Passages that overlap become one, in the place of the best of them."""
-    joined: list[_Passage] = []
+    joined: list[Passage] = []
     for passage in sorted(passages, key=lambda passage: passage.extent):
         if joined and passage.extent.start < joined[-1].extent.end:
             previous = joined.pop()
@@ -156,10 +156,10 @@ def _joined(passages: list[_Passage]) -> list[_Passage]:
 
 
 def _term_counts(data: bytes) -> Counter[str]:
-    return Counter(terms(_readable(data), keep_common=True))
+    return Counter(terms(readable(data), keep_common=True))
 
 
-def _readable(data: bytes) -> str:
+def readable(data: bytes) -> str:
     return _unescaped(decode(without_colour(data)))
 
 
@@ -168,10 +168,16 @@ def _unescaped(text: str) -> str:
     return _NON_ASCII_ESCAPES.sub(lambda run: json.loads(f'"{run[0]}"'), text)
 
 
-def _show(spill: Spill, passage: _Passage, headings: HeadingPaths) -> str:
+def _show(spill: Spill, passage: Passage, headings: HeadingPaths) -> str:
     start, end = passage.extent
+    text = readable(spill.read(start, end - start)).rstrip()
+    return f"[{place_of(spill, passage, text, headings)}]\n{text}"
+
+
+def place_of(spill: Spill, passage: Passage, text: str, headings: HeadingPaths) -> str:
+    """Where a passage that is shown as `text` stands, such as "lines 3-9 in Setup > Linux"."""
+    start = passage.extent.start
     position = spill.position(start)
-    text = _readable(spill.read(start, end - start)).rstrip()
     last_line = position.line + text.count("\n")
     place = f"lines {position.line}-{last_line}" if last_line > position.line else f"line {position.line}"
     starts_a_line = start == 0 or spill.read(start - 1, 1) == b"\n"
@@ -179,4 +185,4 @@ def _show(spill: Spill, passage: _Passage, headings: HeadingPaths) -> str:
         place += f", char {position.char}"
     if path := headings.at(max(passage.best_lines.start, start)):
         place += " in " + " > ".join(clip(_unescaped(name), _LONGEST_HEADING) for name in path[-_MOST_HEADINGS:])
-    return f"[{place}]\n{text}"
+    return place

@@ -1,0 +1,71 @@
+"""Search memory and project docs for a brief. Of a key's values, only the one that stands is given."""
+
+from datetime import UTC, datetime
+
+from ctxledger.tools.assemble.brief.pieces import LEAST_RELEVANCE, Findings, Piece
+from ctxledger.tools.core.caller import Caller
+from ctxledger.tools.memory.arguments import MemorySearchArguments
+from ctxledger.tools.memory.entry import Entry
+from ctxledger.tools.memory.recall import recall_with_scores, scopes_named
+from ctxledger.tools.memory.replies import entry_label, search_caveats
+from ctxledger.tools.memory.store import memory_at
+from ctxledger.tools.text.jsonvalues import to_json
+from ctxledger.tools.text.wording import call
+
+_HEADING = f"Memories and project docs. Read one whole: {call('memory_read', id='ID')}"
+_SMALLEST_ENTRY = 20  # tokens, with its citation
+
+
+def search_memory(query: str, tokens: int, caller: Caller) -> Findings:
+    arguments = MemorySearchArguments(query=query, limit=tokens // _SMALLEST_ENTRY + 1)
+    # Words only: whether a model has loaded yet must not change the brief.
+    matches, scores = recall_with_scores(caller, arguments, by_meaning=False)
+    pieces: dict[str, Piece] = {}
+    overridden = 0
+    for entry, score in zip(matches.entries, scores, strict=True):
+        if score >= LEAST_RELEVANCE * scores[0]:
+            standing, conflicts = _standing(entry, caller)
+            overridden += standing.id in pieces
+            pieces.setdefault(standing.id, _piece(standing, entry, score, conflicts, caller))
+    return Findings(
+        name="Memory",
+        rankings=[list(pieces.values())],
+        matches=len(matches.entries) - overridden,
+        more=call("memory_search", query="WORDS"),
+        notes=search_caveats(matches),
+    )
+
+
+def _standing(entry: Entry, caller: Caller) -> tuple[Entry, list[str]]:
+    """The value that `memory_read` gives for the entry's key, and a sentence for each kind of value that it beat."""
+    if entry.from_file:
+        return entry, []
+    store, scopes = memory_at(caller.home), scopes_named(None, caller)
+    values = store.current_values(entry.key, scopes) if entry.key else []
+    standing, *overridden = values or [entry]
+    conflicts = [
+        f"Key {to_json(entry.key)}: this project's {standing.id} overrides the global {other.id}, which is left out."
+        for other in overridden
+        if other.text != standing.text
+    ]
+    earlier = [other for other in store.versions(standing.id, scopes).others if other.text != standing.text]
+    if earlier:
+        conflicts.append(f"{standing.id} supersedes {earlier[0].id} of {earlier[0].date}, which is left out.")
+    return standing, conflicts
+
+
+def _piece(entry: Entry, matched: Entry, score: float, conflicts: list[str], caller: Caller) -> Piece:
+    label = entry_label(entry, caller)
+    return Piece(
+        text=entry.text.strip(),
+        place=label,
+        score=score,
+        heading=_HEADING,
+        source=entry.id,
+        origin=f"memory {entry.id} {entry.date}",  # as for `memory_query`
+        at=entry.at or datetime.fromtimestamp(entry.written, UTC).isoformat(),
+        about="" if entry.from_file else f"{entry.key} {entry.at}".strip(),
+        found_by=" ".join([matched.key, *matched.tags, "" if matched.id == entry.id else matched.text]),
+        is_turn=bool(entry.thread),
+        conflicts=tuple(conflicts),
+    )
