@@ -141,8 +141,16 @@ class AssemblePolicy(Section, frozen=True):
     memories: Annotated[int, Meta(ge=1, le=100), about("How many memory_query finds")] = 5
     environment: Annotated[bool, about("Add the OS and working directory to the system prompt")] = False
     trust: Annotated[dict[str, float], about("By a glob over a snippet's source; otherwise 0.5")] = {}
+    breakpoints: Annotated[
+        Literal["auto", "always", "never"],
+        about(
+            "OpenAI's, before status and snippets. auto sets them once usage or a mark shows that the model takes them."
+        ),
+    ] = "auto"
     openai: Provider = Provider()
     anthropic: Provider = Provider(scale=1.35, write_price=1.25)
+    responses: Provider = Provider(write_price=1.25)
+    gemini: Provider = Provider(scale=1.15, min_cacheable=Count(4096))
 
 
 class UpstreamConfig(Section, frozen=True):

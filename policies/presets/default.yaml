@@ -37,6 +37,7 @@ assemble:
   memories: 5
   environment: false
   trust: {}
+  breakpoints: auto
   openai:
     scale: 1.0
     read_price: 0.1
@@ -47,6 +48,16 @@ assemble:
     read_price: 0.1
     write_price: 1.25
     min_cacheable: 1024
+  responses:
+    scale: 1.0
+    read_price: 0.1
+    write_price: 1.25
+    min_cacheable: 1024
+  gemini:
+    scale: 1.15
+    read_price: 0.1
+    write_price: 1.0
+    min_cacheable: 4096
 upstreams: {}
 catalog:
   expose: auto

@@ -4,6 +4,7 @@ import json
 from ctxledger.policies.errors import LedgerError
 from ctxledger.server.cli import read_text, say, shell_caller
 from ctxledger.tools.assemble.tool import ASSEMBLE_CONTEXT
+from ctxledger.tools.assemble.values import plain_arguments
 from ctxledger.tools.text.jsonlines import read_values
 
 
@@ -19,5 +20,5 @@ def run(args: argparse.Namespace) -> None:
     arguments = values[0] if isinstance(values[0], dict) else {"history": values[0]}
     if args.window:
         arguments["window"] = args.window
-    result = ASSEMBLE_CONTEXT(arguments, shell_caller(args))
+    result = ASSEMBLE_CONTEXT(plain_arguments(arguments), shell_caller(args))
     say(json.dumps(result, ensure_ascii=False, indent=2))

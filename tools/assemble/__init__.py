@@ -8,6 +8,7 @@ from typing import Any, ParamSpec
 from ctxledger.policies.errors import LedgerError, nearest
 from ctxledger.tools.assemble.result import AssembledContext, FormatName
 from ctxledger.tools.assemble.tool import ASSEMBLE_CONTEXT, SnippetFields
+from ctxledger.tools.assemble.values import SdkObject, plain_arguments
 from ctxledger.tools.core.caller import HomeChoice, PolicyChoice, python_caller
 
 __all__ = ["AssembledContext", "SnippetFields", "assemble_context"]
@@ -36,19 +37,19 @@ def _checked(function: Callable[_Parameters, AssembledContext]) -> Callable[_Par
 @_checked
 def assemble_context(
     *,
-    history: Sequence[Mapping[str, Any]],
+    history: Sequence[Mapping[str, Any] | SdkObject],
     window: int,
     format: FormatName = "openai",
-    system: str | Sequence[Mapping[str, Any]] = "",
-    tools: Sequence[Mapping[str, Any]] = (),
-    examples: Sequence[Mapping[str, Any]] = (),
+    system: str | Sequence[Mapping[str, Any] | SdkObject] | Mapping[str, Any] | SdkObject = "",
+    tools: Sequence[Mapping[str, Any] | SdkObject] = (),
+    examples: Sequence[Mapping[str, Any] | SdkObject] = (),
     reserved_output: int | None = None,
     pins: Sequence[str] = (),
     snippets: Sequence[SnippetFields] = (),
     memory_query: str = "",
     status: str | Mapping[str, Any] = "",
     phases: Sequence[int] = (),
-    last_usage: Mapping[str, Any] | int | None = None,
+    last_usage: Mapping[str, Any] | SdkObject | int | None = None,
     state: str | None = None,
     summarise: Callable[[list[dict[str, Any]]], str] | None = None,
     policy: PolicyChoice = None,
@@ -56,15 +57,16 @@ def assemble_context(
 ) -> AssembledContext:
     """Fit a conversation to a token budget, as a request whose start stays the same from call to call.
 
-    Send `stable_prefix + volatile_tail` with `tools`, and with `system` in the Anthropic format. What is cut is
+    Send `stable_prefix + volatile_tail` with `tools`, and with `system` for Anthropic and Gemini. What is cut is
     written to the spill store, and listed in `dropped` with its pointer.
 
     Args:
-        history: All the original messages, never an earlier result. They are not changed.
+        history: All the original messages, as dicts or the SDK's objects, and never an earlier result.
+            They are not changed.
         window: The model's context window, in tokens.
         format: The provider whose form the messages are in, and the request will be in.
         system: The system prompt, as text or blocks.
-        tools: Tool definitions in either provider's form or MCP's. They come back sorted by name.
+        tools: Tool definitions in any provider's form or MCP's. They come back sorted by name.
         examples: Messages that stand before the history, and are never cut.
         reserved_output: Tokens kept free for the reply. By default the policy's, up to a quarter of the window.
         pins: Rules that are never cut.
@@ -103,4 +105,4 @@ def assemble_context(
 
     if summarise is not None and not callable(summarise):
         raise LedgerError("assemble_context: summarise must be a function from a list of messages to text.")
-    return assemble(ASSEMBLE_CONTEXT.parse(arguments), python_caller(policy, home), summarise)
+    return assemble(ASSEMBLE_CONTEXT.parse(plain_arguments(arguments)), python_caller(policy, home), summarise)

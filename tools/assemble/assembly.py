@@ -13,18 +13,24 @@ from ctxledger.tools.assemble.compaction.compactor import Compactor, FittedHisto
 from ctxledger.tools.assemble.compaction.plan import Cut
 from ctxledger.tools.assemble.compaction.summary import Summarise, Summariser
 from ctxledger.tools.assemble.formats import FORMATS
+from ctxledger.tools.assemble.formats.breakpoints import BREAKPOINT
 from ctxledger.tools.assemble.formats.interface import RequestLayout
-from ctxledger.tools.assemble.history import count_leading_system, step_ends
-from ctxledger.tools.assemble.message import Message, history_hash, total_size
-from ctxledger.tools.assemble.reading import plain_message, read_messages
+from ctxledger.tools.assemble.history import count_leading_system, read_steps
+from ctxledger.tools.assemble.message import Message, history_hash, last_reply_start, total_size
+from ctxledger.tools.assemble.reading import plain_message, read_message, read_messages
 from ctxledger.tools.assemble.result import AssembledContext, Dropped
 from ctxledger.tools.assemble.retrieval import Retrieved, retrieve
-from ctxledger.tools.assemble.shorten import without_thinking
+from ctxledger.tools.assemble.shorten import with_result_as_text, without_thinking
 from ctxledger.tools.assemble.state import State, decode_state
-from ctxledger.tools.assemble.static import static_part
+from ctxledger.tools.assemble.static import as_sent_before, static_part
 from ctxledger.tools.assemble.tool import AssembleArguments
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.core.ledger import Event, enter
+
+_UNKNOWN_CACHING = (
+    "From GPT-5.6, a request with status or snippets is cached only with breakpoints, which earlier models reject. "
+    "The report counts on no cache until you pass the whole last_usage with state, or set assemble.breakpoints."
+)
 
 
 def assemble(arguments: AssembleArguments, caller: Caller, summarise: Summarise | None = None) -> AssembledContext:
@@ -48,38 +54,47 @@ class _Assembly:
         self.format = FORMATS[arguments.format]
         self.provider: Provider = getattr(self.policy, self.format.name)
 
-        self.messages = read_messages(arguments.history, self.format, "history")
-        first = count_leading_system(self.messages)
-        ends = step_ends(self.messages, first, "history")
-        self.static = static_part(arguments, self.messages[:first], caller)
+        messages = read_messages(arguments.history, self.format, "history")
+        first = count_leading_system(messages)
+        self.steps = read_steps(messages, first, "history")
+        self.messages, ends = self.steps.messages, self.steps.ends
+        self.history_marks = [mark for message in messages[first:] for mark in message.marks]
+        given_state = decode_state(arguments.state) if arguments.state else None
+        static = static_part(arguments, messages[:first], caller)
+        self.static = as_sent_before(static, given_state.static if given_state else "")
         self.warnings = list(self.static.warnings)
 
         self.budget = WindowBudget(arguments.window, arguments.reserved_output, self.policy, self.provider)
         own_tokens = int(self.budget.tokens / self.provider.scale)
         self.compactor = Compactor(self.messages, first, ends, own_tokens, caller.policy, archive, self.static.marks)
-        self.state = self._resume(arguments.state) if arguments.state else self._begin()
+        self.state = self._resume(given_state) if given_state else self._begin()
 
     def result(self) -> AssembledContext:
         static, state = self.static, self.state
         fixed = AccountSizes(
             system=self._size([*static.system, *static.examples]),
-            tools=static.tool_tokens,
+            tools=static.tool_tokens + self._loaded_tool_tokens(),
             pinned=self._size(static.pins),
         )
-        allocation = self.budget.allocate(fixed, state.scale)
+        # Room is held for every declaration, as any of them may have to be carried past this call's cut.
+        declared = self._size(self._declarations(len(self.messages)))
+        allocation = self.budget.allocate(fixed._replace(tools=fixed.tools + declared), state.scale)
         cut = self._advance(allocation.history)
         state.injected = {place: text for place, text in state.injected.items() if place >= cut.point}
         history = self._fit_history(cut)
         retrieved = Retrieved("", [], [])
-        if self.arguments.injects:
+        if self.arguments.injects and self.steps.mid_call:
+            self.warnings.append("Status and snippets were left out: the provider is in the middle of a tool's run.")
+        elif self.arguments.injects:
             retrieved = retrieve(self.arguments, allocation.retrieval, self.caller, self.archive)
 
         if retrieved.warning:
             self.warnings.append(retrieved.warning)
-        layout = self._lay_out(history, retrieved.text)
-        sent = self._sizes(fixed, history, retrieved.text)
+        carried = self._declarations(cut.start)
+        layout = self._with_marks(self._lay_out(history, carried, retrieved.text))
+        sent = self._sizes(fixed._replace(tools=fixed.tools + self._size(carried)), history, retrieved.text)
         compacted = cut.point > self._last_request_length()
-        report = self.budget.report(sent, self._size(layout.volatile), state.scale, compacted=compacted)
+        report = self.budget.report(sent, self._uncached(layout, sum(sent)), state.scale, compacted=compacted)
         whole = self._size(self.messages[self.compactor.task.start :])
         enter(self.caller, partial(Event, "assemble", ASSEMBLY_ORIGIN, whole, sent.history + sent.pinned))
         self._remember(cut, sent, layout, retrieved.text)
@@ -95,6 +110,42 @@ class _Assembly:
 
     def _size(self, messages: Iterable[Message]) -> int:
         return total_size(messages, self.policy.image_tokens)
+
+    def _loaded_tool_tokens(self) -> int:
+        deferred = self.static.deferred_tokens
+        if not deferred:
+            return 0
+        loaded = {name for message in self.messages for name in message.loads}
+        return sum(deferred.get(name, 0) for name in loaded)
+
+    def _declarations(self, end: int) -> list[Message]:
+        """The tools and settings that the history declares before `end`. Of repeats, the last one counts."""
+        span = self.messages[self.compactor.task.stop : end]
+        declared = [read_message(message.lasting, self.format) for message in span if message.lasting]
+        return list(dict.fromkeys(reversed(declared)))[::-1]
+
+    def _caching(self) -> str:
+        """What the model's cache matches: any `prefixes`, only `breakpoints`, or `unknown`."""
+        if not self.format.may_need_breakpoints or self.policy.breakpoints == "never":
+            return "prefixes"
+        is_marked = any(mark.field == BREAKPOINT for mark in (*self.static.cache_marks, *self.history_marks))
+        return "breakpoints" if is_marked or self.policy.breakpoints == "always" else self.state.caching
+
+    def _with_marks(self, layout: RequestLayout) -> RequestLayout:
+        return layout._replace(
+            static_marks=self.static.cache_marks,
+            history_marks=self.history_marks,
+            breakpoints=self._caching() == "breakpoints" and (bool(layout.volatile) or self.state.had_tail),
+            reasons_in_field=any(message.reasons_in_field for message in self.messages),
+        )
+
+    def _uncached(self, layout: RequestLayout, sent: int) -> int:
+        tail = self._size(layout.volatile)
+        if tail and self._caching() == "unknown" and (sent - tail) * self.state.scale >= self.provider.min_cacheable:
+            if self.state.seen or last_reply_start(self.messages):  # a first call has no usage to pass
+                self.warnings.append(_UNKNOWN_CACHING)
+            return sent
+        return tail
 
     def _injected(self, text: str) -> Message:
         return plain_message("user", text, self.format)
@@ -116,20 +167,30 @@ class _Assembly:
             state.thinking_from = len(self.messages)
         return state
 
-    def _resume(self, encoded: str) -> State:
-        state, new = decode_state(encoded), self._new_state()
+    def _resume(self, state: State) -> State:
+        new = self._new_state()
         if self.arguments.last_usage:
-            state.calibrate(self.arguments.last_usage)
+            ran_tools = any(message.ran_tools for message in self.messages[state.seen :])
+            state.calibrate(self.arguments.last_usage, ran_tools=ran_tools)
         if changed := self._what_changed(state, new.setting):
             self.warnings.append(f"{changed} changed since the last call, so the cache starts again.")
-            new.scale = state.scale
+            new.scale, new.caching = state.scale, state.caching
             new.thinking_from = len(self.messages)
             return new
         if Cut(*state.cut).start < self.compactor.task.stop:  # the task has grown
             state.cut = new.cut
             state.seen = 0
+        elif self._splits_a_step(Cut(*state.cut).start):
+            state.cut = new.cut
+            state.seen = 0
+            state.thinking_from = len(self.messages)
         state.injected = {place: text for place, text in state.injected.items() if self._has_bound_thinking(place)}
         return state
+
+    def _splits_a_step(self, start: int) -> bool:
+        """A cut at the very end of a history does, if the provider then goes on with a tool's run."""
+        is_inside = self.compactor.task.stop < start < len(self.messages) and start not in self.steps.ends
+        return is_inside and self.messages[start].role != "system"
 
     def _what_changed(self, state: State, setting: str) -> str | None:
         cut = Cut(*state.cut)
@@ -145,8 +206,11 @@ class _Assembly:
         state.seen = len(self.messages)
         state.history = history_hash(self.messages)
         state.cut = cut
+        state.static = self.static.hash
+        state.had_tail = state.had_tail or bool(injected)
         state.sent = sum(sent)
-        state.guessed = any(message.images or message.thinking_tokens for part in layout for message in part)
+        messages = (*layout.system, *layout.frozen, *layout.recent, *layout.volatile)
+        state.guessed = any(message.images or message.thinking_tokens for message in messages)
         if injected and self.format.binds_thinking:
             state.injected[state.seen] = injected
 
@@ -157,10 +221,7 @@ class _Assembly:
         """How long the history was at the request before this one. With no state, it ended before the last answer."""
         if self.state.seen:
             return min(self.state.seen, max(len(self.messages) - 1, 0))
-        for index in reversed(range(len(self.messages))):
-            if self.messages[index].role == "assistant":
-                return index
-        return 0
+        return last_reply_start(self.messages)
 
     def _advance(self, room: int) -> Cut:
         cut = Cut(*self.state.cut)
@@ -184,6 +245,10 @@ class _Assembly:
             self.warnings.append(
                 f"{overflow} of the user's statements are over the pins' cap, and only behind the pointer."
             )
+        for late in reversed(self.steps.late):  # from the last, so that the others keep their numbers
+            if late.call_place < cut.start <= late.place:
+                number = late.place - cut.start
+                history.recent[number] = with_result_as_text(history.recent[number], late.number)
         if self.format.binds_thinking:
             valid_from = max(cut.point, self.state.thinking_from)
             for number, kept in enumerate(history.recent):
@@ -191,9 +256,16 @@ class _Assembly:
                     history.recent[number] = without_thinking(kept, self.archive)
         return history
 
-    def _lay_out(self, history: FittedHistory, injected: str) -> RequestLayout:
+    def _lay_out(self, history: FittedHistory, carried: list[Message], injected: str) -> RequestLayout:
         task = [kept.message for kept in history.task]
-        ordered = [*self.static.examples, *task, *self.static.pins, *history.frozen.pins, *history.frozen.note]
+        ordered = [
+            *self.static.examples,
+            *task,
+            *self.static.pins,
+            *history.frozen.pins,
+            *carried,
+            *history.frozen.note,
+        ]
         frozen_count = len(ordered)
         self._restore_injected(ordered, history.recent[0].place if history.recent else len(self.messages))
         for kept in history.recent:
@@ -201,20 +273,15 @@ class _Assembly:
             self._restore_injected(ordered, kept.place + 1)
         volatile = []
         if injected:
-            volatile.append(self._injected(injected))
-            if _ends_with_user(ordered):
-                volatile.append(ordered.pop())
+            place = _place_to_inject(ordered)
+            ordered, volatile = ordered[:place], [self._injected(injected), *ordered[place:]]
         return RequestLayout(self.static.system, ordered[:frozen_count], ordered[frozen_count:], volatile)
 
     def _restore_injected(self, ordered: list[Message], length: int) -> None:
         """Put back what was injected when the history had this length, where it stood then."""
         if length not in self.state.injected:
             return
-        message = self._injected(self.state.injected[length])
-        if _ends_with_user(ordered):
-            ordered.insert(-1, message)
-        else:
-            ordered.append(message)
+        ordered.insert(_place_to_inject(ordered), self._injected(self.state.injected[length]))
 
     def _sizes(self, fixed: AccountSizes, history: FittedHistory, injected: str) -> AccountSizes:
         texts = list(self.state.injected.values())
@@ -228,8 +295,12 @@ class _Assembly:
         )
 
 
-def _ends_with_user(messages: list[Message]) -> bool:
-    return bool(messages) and messages[-1].role == "user" and not messages[-1].results
+def _place_to_inject(messages: list[Message]) -> int:
+    """Before the user's last turn, or else at the end; but never after a system turn that must precede the reply."""
+    place = len(messages)
+    while place and messages[place - 1].role == "system" and messages[place - 1].format.system_follows_user:
+        place -= 1
+    return place - 1 if place and messages[place - 1].is_user_turn else place
 
 
 def _dropped(history: FittedHistory) -> list[Dropped]:

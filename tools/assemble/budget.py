@@ -61,10 +61,11 @@ class WindowBudget:
         retrieval = min(int(max(free * share, in_small_window)), free - _LEAST_ROOM)
         return Allocation(retrieval, history=free - retrieval)
 
-    def report(self, sent: AccountSizes, volatile: int, scale: float, *, compacted: bool) -> BudgetReport:
+    def report(self, sent: AccountSizes, uncached: int, scale: float, *, compacted: bool) -> BudgetReport:
+        """`uncached` is how many of the tokens sent the next request cannot find in the cache."""
         scaled = AccountSizes(*(ceil(tokens * scale) for tokens in sent))
         total = sum(scaled)
-        prefix = max(total - ceil(volatile * scale), 0)
+        prefix = max(total - ceil(uncached * scale), 0)
         if prefix < self._provider.min_cacheable:
             prefix = 0
         warm_cost = prefix * self._provider.read_price + total - prefix

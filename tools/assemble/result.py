@@ -4,7 +4,7 @@ from typing import Any, Literal, NotRequired, TypedDict
 
 from ctxledger.tools.text.jsonvalues import Json
 
-FormatName = Literal["openai", "anthropic"]
+FormatName = Literal["openai", "anthropic", "responses", "gemini"]
 CutAction = Literal["digested", "pinned", "dropped", "spilled", "shortened", "thinking_removed"]
 
 

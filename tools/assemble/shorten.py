@@ -47,6 +47,8 @@ class Kept(NamedTuple):
 def with_notices(kept: Kept, limits: ResultLimits, archive: Archive) -> Kept:
     """Each result over the limits becomes its notice."""
     original = kept.original
+    if original.goes_to_code:  # the program needs them whole
+        return kept
     for number, result in enumerate(original.results):
         if original.result_tokens[number] > limits.tokens or len(result.text) > limits.chars:
             pointer = archive.pointer((original.digest, number), partial(str, result.text))
@@ -76,6 +78,14 @@ def without_thinking(kept: Kept, archive: Archive) -> Kept:
     format.remove_thinking(value)
     pointer = archive.message_pointer(kept.original)
     return kept.edited(read_message(value, format), "thinking_removed", "what came before it changed", pointer)
+
+
+def with_result_as_text(kept: Kept, number: int) -> Kept:
+    """For a late result whose call was compacted, since providers reject a result that has no call."""
+    value, format = kept.message.value(), kept.message.format
+    result = kept.message.results[number]
+    format.detach_result(value, number, f"{'Failed' if result.failed else 'Tool'} call {result.id}:\n{result.text}")
+    return kept._replace(message=read_message(value, format))
 
 
 def squeezed(group: Sequence[Kept], room: int, image_tokens: int, archive: Archive) -> list[Kept] | None:
@@ -110,11 +120,12 @@ def _longest_that_fits(group: Sequence[Kept], room: int, image_tokens: int, arch
 
 def _shortened(kept: Kept, most: int, archive: Archive) -> Kept:
     message = kept.message
-    if message.tokens <= most + 2 * _LEAST:
+    if message.tokens <= most + 2 * _LEAST or message.goes_to_code:
         return kept
     # The pointer is only worth storing if some text is long enough to be cut.
     argument_tokens = [len(call.arguments) // _CHARS_PER_ARGUMENT_TOKEN for call in message.calls]
-    if max([message.text_tokens, *message.result_tokens, *argument_tokens]) <= most + _LEAST:
+    attached = message.other_tokens + message.thinking_tokens
+    if max([message.text_tokens, attached, *message.result_tokens, *argument_tokens]) <= most + _LEAST:
         return kept
     pointer = archive.message_pointer(kept.original)
     shorter = message.memo(("short", most, pointer), lambda: _cut_texts(message, most, pointer))
@@ -131,7 +142,13 @@ def _cut_texts(message: Message, most: int, pointer: str | None) -> Message:
     if message.text_tokens > most + _LEAST:
         format.set_text(value, _cut_middle(message.text, message.text_tokens, most, pointer))
     format.cut_arguments(value, lambda arguments: _cut_arguments(arguments, most, pointer))
+    format.cut_attachments(value, lambda text: _cut_if_long(text, most, pointer))
     return read_message(value, format)
+
+
+def _cut_if_long(text: str, most: int, pointer: str | None) -> str:
+    size = count_tokens(text)
+    return _cut_middle(text, size, most, pointer) if size > most + _LEAST else text
 
 
 def _cut_arguments(arguments: str, most: int, pointer: str | None) -> Json | None:

@@ -1,11 +1,12 @@
 """What carries over from one call to the next."""
 
 from base64 import urlsafe_b64decode, urlsafe_b64encode
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 
 from ctxledger.policies.errors import LedgerError
+from ctxledger.tools.assemble.formats.usage import has_openai_cache_writes, read_usage, request_tokens
 from ctxledger.tools.text.jsonvalues import Json
 
 _VERSION = 1
@@ -27,15 +28,27 @@ class State(msgspec.Struct, array_like=True):
     injected: dict[_Natural, str] = msgspec.field(default_factory=dict)  # text that thinking is bound to, by place
     summary: str = ""  # what `summarise` wrote
     summarised: _Natural = 0  # the index after the messages that it was given
+    static: str = ""  # the static part's hash
+    caching: Literal["unknown", "prefixes", "breakpoints"] = "unknown"  # what an OpenAI model's cache matches
+    had_tail: bool = False  # whether any request has had text injected
 
     def encode(self) -> str:
         return urlsafe_b64encode(msgspec.json.encode(self)).decode()
 
-    def calibrate(self, usage: Json | int) -> None:
-        """Correct the scale by what the provider counted for the last request."""
-        if not self.sent:
-            return
-        measured = _input_tokens(usage) / self.sent
+    def calibrate(self, usage: Json | int, *, ran_tools: bool) -> None:
+        """Learn from the last request's usage. `ran_tools` is whether the provider ran its own tools for the reply."""
+        fields: Json = {"input_tokens": usage} if isinstance(usage, int) else usage
+        if read_usage(fields).input <= 0:
+            raise LedgerError("last_usage needs prompt_tokens, input_tokens or promptTokenCount.")
+        if has_openai_cache_writes(fields):
+            self.caching = "breakpoints"
+        elif self.caching == "unknown" and not isinstance(usage, int):
+            self.caching = "prefixes"
+        tokens = request_tokens(fields, ran_tools=ran_tools)
+        if tokens and self.sent:
+            self._rescale(tokens / self.sent)
+
+    def _rescale(self, measured: float) -> None:
         if abs(measured / self.scale - 1) <= _NOISE:
             return
         # Allowances are generous, so a lower bill says nothing about the text.
@@ -51,20 +64,3 @@ def decode_state(text: str) -> State:
     if state.version != _VERSION:
         raise LedgerError("state is from a newer ctxledger. Upgrade, or leave it out.")
     return state
-
-
-def _input_tokens(usage: Json | int) -> int:
-    """Anthropic counts cached tokens apart from `input_tokens`; OpenAI counts them in."""
-    if isinstance(usage, int):
-        tokens = usage
-    elif usage.get("prompt_tokens"):
-        tokens = _sum_of(usage, "prompt_tokens")
-    else:
-        tokens = _sum_of(usage, "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
-    if tokens <= 0:
-        raise LedgerError("last_usage needs prompt_tokens or input_tokens.")
-    return tokens
-
-
-def _sum_of(usage: Json, *names: str) -> int:
-    return sum(usage[name] for name in names if isinstance(usage.get(name), int))

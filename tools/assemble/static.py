@@ -1,25 +1,27 @@
 """The part of a request that never changes: system, tools, examples and explicit pins."""
 
 import platform
+import threading
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
 import msgspec
+from cachetools import LRUCache
 from xxhash import xxh3_64_hexdigest
 
 from ctxledger.policies.errors import LedgerError
 from ctxledger.tools.assemble.compaction.marks import Marks, read_marks
 from ctxledger.tools.assemble.formats import FORMATS
-from ctxledger.tools.assemble.formats.blocks import content_blocks
-from ctxledger.tools.assemble.formats.interface import ProviderFormat
+from ctxledger.tools.assemble.formats.interface import ProviderFormat, is_deferred
 from ctxledger.tools.assemble.hazards import hazards, render_template
-from ctxledger.tools.assemble.history import step_ends
-from ctxledger.tools.assemble.message import FRAMING, Message, canonical_json
+from ctxledger.tools.assemble.history import read_steps
+from ctxledger.tools.assemble.message import FRAMING, CacheMark, Message
 from ctxledger.tools.assemble.reading import plain_message, read_message, read_messages
 from ctxledger.tools.assemble.tool import AssembleArguments
-from ctxledger.tools.assemble.tool_list import canonical_tools
+from ctxledger.tools.assemble.tool_list import canonical_tools, tool_name
+from ctxledger.tools.assemble.values import canonical_json, ordered_json
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.text.jsonvalues import Json, to_json
 from ctxledger.tools.tokens import count_tokens
@@ -34,36 +36,54 @@ class Static(NamedTuple):
     tools: bytes  # as JSON, so that each result has its own copy
     examples: list[Message]
     pins: list[Message]
-    tool_tokens: int
+    tool_tokens: int  # of those that are not deferred
+    deferred_tokens: dict[str, int]  # by name
+    cache_marks: list[CacheMark]  # the caller's own
     marks: Marks
     warnings: list[str]
-    hash: str
+    hash: str  # of what the cache holds
+    content: bytes  # all of it, whatever the order of the schemas' keys
+
+
+_sent: LRUCache[str, Static] = LRUCache(_AGENTS)  # by hash
+_sent_lock = threading.Lock()
+
+
+def as_sent_before(static: Static, earlier_hash: str) -> Static:
+    """The conversation's earlier static part, if this one differs from it only in the order of the schemas' keys."""
+    with _sent_lock:
+        earlier = _sent.get(earlier_hash)
+        if earlier and earlier.hash != static.hash and earlier.content == static.content:
+            return static._replace(tools=earlier.tools, hash=earlier.hash)
+        _sent[static.hash] = static
+    return static
 
 
 def static_part(arguments: AssembleArguments, leading: list[Message], caller: Caller) -> Static:
     """`leading` holds the system messages that open the history."""
-    system: list[Json] = []
-    if arguments.system:
-        system.append({"role": "system", "content": arguments.system})
-    leading_values = [message.value() for message in leading]
-    system += [value for value in leading_values if value not in system]
+    format = FORMATS[arguments.format]
+    given = read_messages([format.system_message(arguments.system)] if arguments.system else [], format, "system")
+    repeated = [message.digest for message in given]
+    system = [*given, *(message for message in leading if message.digest not in repeated)]
     if caller.policy.assemble.environment and caller.local:
         place = f"Environment: {platform.system()}; working directory {caller.project.folder or 'none'}"
-        system.append({"role": "system", "content": place})
+        system.append(plain_message("system", place, format))
     try:
-        parts = canonical_json([system, arguments.tools, arguments.examples, arguments.pins])
+        parts = ordered_json([arguments.tools, arguments.examples, arguments.pins])
     except (TypeError, RecursionError) as error:
-        raise LedgerError(f"system, tools or examples is not plain JSON: {error}.") from None
-    return _build(parts, FORMATS[arguments.format])
+        raise LedgerError(f"tools or examples is not plain JSON: {error}.") from None
+    return _build(tuple(system), parts, format)
 
 
 @lru_cache(_AGENTS)
-def _build(parts: bytes, format: ProviderFormat) -> Static:
-    given_system, given_tools, given_examples, rules = msgspec.json.decode(parts)
+def _build(given_system: tuple[Message, ...], parts: bytes, format: ProviderFormat) -> Static:
+    given_tools, given_examples, rules = msgspec.json.decode(parts)
     variables: list[str] = []
-    system = [_without_variables(message, variables) for message in read_messages(given_system, format, "system")]
+    system = [_without_variables(message, variables) for message in given_system]
     examples = read_messages(given_examples, format, "examples")
-    step_ends(examples, 0, "examples")
+    read_steps(examples, 0, "examples")
+    cache_marks = [mark for tool in given_tools for mark in CacheMark.take_from(tool)]
+    cache_marks += [mark for message in (*system, *examples) for mark in message.marks]
     tools = canonical_tools(given_tools, format)
     pins = _explicit_pins(rules, format)
 
@@ -76,18 +96,26 @@ def _build(parts: bytes, format: ProviderFormat) -> Static:
     warnings += _hazard_warnings("examples", "\n".join(message.text for message in examples))
     warnings += _hazard_warnings("pins", "\n".join(rules))
 
-    tools_json = canonical_json(tools)
+    # A deferred tool is no part of the cached prefix, so one may be added at any time.
+    in_view = [tool for tool in tools if not is_deferred(tool)]
     digests = [message.digest for message in (*system, *examples, *pins)]
     return Static(
         system=system,
-        tools=tools_json,
+        tools=ordered_json(tools),
         examples=examples,
         pins=pins,
-        tool_tokens=sum(FRAMING + count_tokens(to_json(tool)) for tool in tools),
+        tool_tokens=sum(map(_tool_tokens, in_view)),
+        deferred_tokens={str(tool_name(tool)): _tool_tokens(tool) for tool in tools if is_deferred(tool)},
+        cache_marks=cache_marks,
         marks=read_marks(given_tools),
         warnings=warnings,
-        hash=xxh3_64_hexdigest(b"".join([tools_json, *digests])),
+        hash=xxh3_64_hexdigest(b"".join([ordered_json(in_view), *digests])),
+        content=b"".join([canonical_json(tools), *digests]),
     )
+
+
+def _tool_tokens(tool: Json) -> int:
+    return FRAMING + count_tokens(to_json(tool))
 
 
 def _explicit_pins(rules: list[str], format: ProviderFormat) -> list[Message]:
@@ -100,12 +128,7 @@ def _explicit_pins(rules: list[str], format: ProviderFormat) -> list[Message]:
 def _without_variables(message: Message, found: list[str]) -> Message:
     """The system message with its volatile variables left empty. Their names are added to `found`."""
     value = message.value()
-    if isinstance(value.get("content"), str):
-        value["content"] = render_template(value["content"], found)
-    else:
-        for block in content_blocks(value.get("content")):
-            if block.get("type") == "text":
-                block["text"] = render_template(block["text"], found)
+    message.format.edit_texts(value, lambda text: render_template(text, found))
     return read_message(value, message.format)
 
 

@@ -90,7 +90,10 @@ def test_a_chosen_home_takes_the_spills(tmp_path, home):
 
 @pytest.mark.parametrize(
     ("wrong", "valid"),
-    [({"format": "gemini"}, "anthropic, openai"), ({"snippets": [{"text": "x", "trust": "top"}]}, "high, low, medium")],
+    [
+        ({"format": "bedrock"}, "anthropic, gemini, openai, responses"),
+        ({"snippets": [{"text": "x", "trust": "top"}]}, "high, low, medium"),
+    ],
 )
 def test_a_wrong_choice_gets_the_valid_ones(wrong, valid):
     with pytest.raises(LedgerError, match=f"Valid: {valid}"):

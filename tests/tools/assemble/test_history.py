@@ -12,7 +12,7 @@ from ctxledger.tools.assemble import assemble_context
         (step(0, ["a"])[1:], "openai", r"history\[1\] has a result for c0_0"),
         (step(0, ["a"], "anthropic"), "openai", r'history\[1\] is in the anthropic format. Pass format="anthropic"'),
         (step(0, ["a"], "openai"), "anthropic", r'history\[1\] is in the openai format. Pass format="openai"'),
-        ([{"role": "system", "content": "late"}], "anthropic", r"history\[1\] has the role system"),
+        ([{"role": "developer", "content": "late"}], "anthropic", r"history\[1\] has the role developer"),
         ([{"role": "narrator", "content": "x"}], "openai", r"history\[1\] is not a valid message: role must be"),
         ([assistant(5)], "openai", r"history\[1\] is not a valid message: content must be"),
         ([assistant([{"type": "text"}])], "anthropic", r"history\[1\] lacks the field 'text'"),

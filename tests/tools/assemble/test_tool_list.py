@@ -34,9 +34,12 @@ def test_a_tool_in_the_providers_form_keeps_that_providers_fields(format):
     assert tools_sent([WITH_OWN_FIELDS[format]], format) == [WITH_OWN_FIELDS[format]]
 
 
-@pytest.mark.parametrize(("form", "format"), [("openai", "anthropic"), ("anthropic", "openai")])
-def test_a_tool_in_the_other_providers_form_loses_that_providers_fields(form, format):
-    assert tools_sent([WITH_OWN_FIELDS[form]], format) == [FORMS[format]]
+def test_a_tool_in_another_providers_form_loses_that_providers_own_fields():
+    assert tools_sent([WITH_OWN_FIELDS["anthropic"]], "openai") == [FORMS["openai"]]
+
+
+def test_a_strict_tool_stays_strict_in_another_providers_form():
+    assert tools_sent([WITH_OWN_FIELDS["openai"]], "anthropic") == [FORMS["anthropic"] | {"strict": True}]
 
 
 @pytest.mark.parametrize(

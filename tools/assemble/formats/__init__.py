@@ -5,7 +5,11 @@ policy's `assemble` section under the same name.
 """
 
 from ctxledger.tools.assemble.formats.anthropic import AnthropicFormat
+from ctxledger.tools.assemble.formats.gemini import GeminiFormat
 from ctxledger.tools.assemble.formats.interface import ProviderFormat
 from ctxledger.tools.assemble.formats.openai import OpenAIFormat
+from ctxledger.tools.assemble.formats.responses import ResponsesFormat
 
-FORMATS: dict[str, ProviderFormat] = {format.name: format for format in (OpenAIFormat(), AnthropicFormat())}
+FORMATS: dict[str, ProviderFormat] = {
+    format.name: format for format in (OpenAIFormat(), AnthropicFormat(), ResponsesFormat(), GeminiFormat())
+}
