@@ -4,6 +4,7 @@ from pathlib import Path
 
 import msgspec
 
+from ctxledger.policies.errors import warn
 from ctxledger.server.cli import read_text, say, shell_caller
 from ctxledger.server.render.audit_page import audit_page
 from ctxledger.server.render.audit_text import audit_text
@@ -21,6 +22,9 @@ def run(args: argparse.Namespace) -> None:
     report = audit(read_text(args.file), args.file, shell_caller(args).policy.assemble)
     if args.html:
         write_page(args.html, audit_page(report, Path(args.file).name))
+    if args.json or args.html:
+        for note in report.notes:
+            warn(note)
     if args.json:
         say(json.dumps(msgspec.to_builtins(report.requests), indent=2))
     elif args.html:

@@ -33,6 +33,7 @@ def audit_page(audit: Audit, name: str) -> str:
             KeyFigure(f"{len(audit.breaks):,}", "cache breaks"),
             KeyFigure(short_number(sum(each.cost for each in audit.breaks)), "tokens' worth of extra cost"),
         ),
+        *(h.p[note] for note in audit.notes),
         h.h2["Input tokens"],
         chart_legend([_TOOLS, _SYSTEM, _HISTORY, _BREAK]),
         column_chart(

@@ -3,7 +3,8 @@
 from collections import Counter
 
 from ctxledger.server.render.terminal import table
-from ctxledger.tools.report.audit import Audit, AuditedRequest, CacheBreak
+from ctxledger.tools.report.audit import Audit, AuditedRequest
+from ctxledger.tools.report.breaks import CacheBreak
 from ctxledger.tools.text.jsonvalues import to_json
 from ctxledger.tools.text.wording import plural
 
@@ -13,6 +14,7 @@ def audit_text(audit: Audit) -> str:
     paragraphs = [
         table(["Log line", "Input", "Cached", "Extra cost", "First change"], map(_row, audit.requests)),
         f"{calls}, {audit.tokens:,} input tokens, {audit.cached_share:.1%} cacheable, {breaks}.",
+        *audit.notes,
         *_causes(audit.breaks),
     ]
     return "\n\n".join(paragraphs)
@@ -33,10 +35,8 @@ def _causes(breaks: list[CacheBreak]) -> list[str]:
     paragraphs = []
     for cause, cost in costs.most_common():
         first = next(each for each in breaks if each.cause == cause)
-        paragraphs.append(
-            f"{cause}: cost as much as {cost:,} more input tokens. First at {first.place} line {first.line}:\n"
-            f"  was {to_json(first.before)}\n"
-            f"  now {to_json(first.after)}\n"
-            f"  Fix: {first.fix}"
-        )
+        lines = [f"{cause}: cost as much as {cost:,} more input tokens. First at {first.place} line {first.line}:"]
+        if first.before or first.after:
+            lines += [f"  was {to_json(first.before)}", f"  now {to_json(first.after)}"]
+        paragraphs.append("\n".join([*lines, f"  Fix: {first.fix}"]))
     return paragraphs

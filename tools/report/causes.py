@@ -15,6 +15,11 @@ FIXES = {
     "rewritten history": "Only append; compact rarely and in large steps, as assemble_context does.",
     "changed system prompt": "Keep the system prompt fixed, and put what changes last.",
     "changed model": "Each model has its own cache. Keep to one in a conversation.",
+    "no breakpoint": "Put a breakpoint after the last text that repeats: cache_control for Claude, "
+    "prompt_cache_breakpoint for GPT.",
+    "breakpoint after changing text": "Put a breakpoint before the text that changes: cache_control for Claude, "
+    "prompt_cache_breakpoint for GPT.",
+    "breakpoint out of reach": "Claude looks back 20 blocks. Keep a breakpoint where the last request ended.",
 }
 _MEMORY = re.compile(
     r"memor(?:y|ies)|retriev|recall|relevant|<context|user (?:profile|prefer)|known facts|记忆|检索", re.I
@@ -64,7 +69,7 @@ def _is_in_hex_id(text: str, at: int) -> bool:
 
 
 def _is_in_memories(segment: Segment, at: int) -> bool:
-    if segment.role in ("tool", "assistant"):
+    if segment.role == "assistant" or segment.kind == "result":
         return False
     around = segment.text[max(at - _LEAD_CHARS, 0) : at + _HEADING_CHARS]
     return bool(_MEMORY.search(segment.text[:_HEADING_CHARS] + around))

@@ -1,8 +1,10 @@
 import json
 import os
+import subprocess
 
 import pytest
-from support.commands import cli
+from support.audits import audited, log_of
+from support.commands import CTXLEDGER, cli
 from support.conversations import MCP_TOOLS, assistant, user, work
 
 from ctxledger.policies.errors import LedgerError
@@ -10,17 +12,9 @@ from ctxledger.policies.model import AssemblePolicy
 from ctxledger.tools.report.audit import audit
 
 
-def request(system="a", tools=(), answer="x\ny", steps=3, model="m"):
+def request(system="a", tools=(), answer="x\ny", steps=5, model="m"):
     messages = [{"role": "system", "content": system}, user("Go."), assistant(answer), *work(steps)]
     return {"request": {"model": model, "tools": tools, "messages": messages}}
-
-
-def log_of(*requests):
-    return "".join(json.dumps(each) + "\n" for each in requests)
-
-
-def audited(*requests):
-    return audit(log_of(*requests), "log", AssemblePolicy())
 
 
 @pytest.mark.parametrize(
@@ -38,22 +32,24 @@ def audited(*requests):
     ],
 )  # fmt: skip
 def test_a_break_has_its_place_cause_and_cost(part, was, now, expected):
-    (broke,) = audited(request(**{part: was}), request(**{part: now}, steps=4)).breaks
+    (broke,) = audited(request(**{part: was}), request(**{part: now}, steps=6)).breaks
     assert (broke.place, broke.line, broke.cause) == expected
     assert broke.cost > 500
 
 
 def test_a_request_that_only_grows_is_cached_up_to_the_last():
-    first, second = audited(request(), request(steps=4)).requests
+    first, second = audited(request(), request(steps=6)).requests
     assert (second.cached, second.broke) == (first.tokens, None)
 
 
 def test_interleaved_conversations_are_each_compared_with_their_own():
-    result = audited(request("Be brief."), request("Be kind."), request("Be brief.", steps=4))
+    result = audited(request("Be brief."), request("Be kind."), request("Be brief.", steps=6))
     assert result.requests[2].broke is None
 
 
-@pytest.mark.parametrize(("log", "error"), [("", "holds no requests"), ('{"a": 1}', "log:1: not a model request")])
+@pytest.mark.parametrize(
+    ("log", "error"), [("", "holds no requests"), ('{"a": 1}', "not a model request: 1 record, at line 1")]
+)
 def test_a_log_without_requests_is_refused(log, error):
     with pytest.raises(LedgerError, match=error):
         audit(log, "log", AssemblePolicy())
@@ -68,3 +64,24 @@ def test_a_log_with_images_gives_the_same_audit_in_every_process():
     log = log_of(*(request(answer=[{"type": "image_url", "image_url": {"url": url}}]) for url in "ab")).encode()
     first, second = (cli("audit", "-", "--json", stdin=log, env=os.environ | {"PYTHONHASHSEED": seed}) for seed in "12")
     assert first == second
+
+
+def test_a_side_request_to_another_model_is_no_break():
+    title = {"model": "small", "messages": [user("Write a title.")]}
+    assert audited(request(), title, request(steps=6)).breaks == []
+
+
+def test_a_change_in_a_request_too_short_to_cache_is_found_but_costs_nothing():
+    (broke,) = audited(request("It is 10:59:58.", steps=0), request("It is 11:00:03.", steps=0)).breaks
+    assert (broke.cause, broke.cost) == ("clock", 0)
+
+
+def test_skipped_lines_are_named_in_the_text_the_page_and_beside_the_json(tmp_path):
+    log = log_of(request(), {"status": 500}, request(steps=6)).encode()
+    note = "Skipped as not a model request: 1 record, at line 2."
+    page = tmp_path / "page.html"
+    done = subprocess.run([*CTXLEDGER, "audit", "-", "--json", "--html", page], input=log, capture_output=True)
+    assert [each["log_line"] for each in json.loads(done.stdout)] == [1, 3]
+    assert note in done.stderr.decode()
+    assert note in page.read_text("utf-8")
+    assert note in cli("audit", "-", stdin=log)
