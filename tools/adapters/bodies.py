@@ -1,0 +1,110 @@
+"""Assemble the body of one request to a provider."""
+
+import logging
+from functools import partial
+from itertools import takewhile
+from typing import NamedTuple
+
+from ctxledger.policies.errors import LedgerError
+from ctxledger.tools.adapters.conversations import Conversations, Turn, digest, prefix_digests
+from ctxledger.tools.adapters.options import Options
+from ctxledger.tools.assemble import AssembledContext, assemble_context
+from ctxledger.tools.assemble.formats import FORMATS
+from ctxledger.tools.assemble.formats.blocks import content_blocks
+from ctxledger.tools.assemble.message import SYSTEM_ROLES
+from ctxledger.tools.assemble.result import FormatName
+from ctxledger.tools.assemble.state import decode_state
+from ctxledger.tools.text.jsonvalues import Json
+
+
+class Endpoint(NamedTuple):
+    """The format of an endpoint's body, and the fields that hold the history and the system prompt."""
+
+    format: FormatName
+    history: str
+    system: str | None
+
+
+ENDPOINTS = {
+    "/chat/completions": Endpoint("openai", "messages", None),
+    "/responses": Endpoint("responses", "input", "instructions"),
+    "/v1/messages": Endpoint("anthropic", "messages", "system"),
+}
+_PROVIDER_HELD = ("previous_response_id", "conversation", "thread")  # with these, a body has only the new messages
+
+_log = logging.getLogger("ctxledger")
+_conversations = Conversations()
+
+
+def require_whole_history(fields: Json) -> None:
+    for name in _PROVIDER_HELD:
+        if fields.get(name):
+            raise LedgerError(
+                f"The request has `{name}`, so the provider holds the history and ctxledger cannot fit it. "
+                "Turn that setting off, and let the framework send the whole history."
+            )
+
+
+def assemble_body(body: Json, endpoint: Endpoint, options: Options) -> tuple[Json, Turn]:
+    """The body to send in place of `body`, and the turn in which to note the reply's usage."""
+    history = body.get(endpoint.history) or []
+    if isinstance(history, str):
+        history = [{"role": "user", "content": history}]
+    if history and body.get("cache_control"):
+        history = [*history[:-1], _with_marker(history[-1], body["cache_control"])]
+    system = (body.get(endpoint.system) if endpoint.system else None) or ""
+    tools = body.get("tools") or []
+
+    leading = list(takewhile(lambda message: message.get("role") in SYSTEM_ROLES, history))
+    static = digest([system, leading, tools, options.get("pins")])
+    owner = [
+        endpoint.format,
+        body.get("model"),
+        options["window"],
+        str(options.get("policy")),
+        str(options.get("home")),
+    ]
+    prefixes = prefix_digests(owner, history[len(leading) :])
+    last = _conversations.last_turn(prefixes, static) or Turn(state="", warnings=[], length=0)
+
+    assemble = partial(assemble_context, history=history, format=endpoint.format, system=system, tools=tools, **options)
+    request = assemble(state=last.state, last_usage=last.usage)
+    turn = Turn(request["state"], request["warnings"], len(history))
+    if FORMATS[endpoint.format].binds_thinking and _was_continued_elsewhere(history, last):
+        request = assemble(state=_without_earlier_thinking(request["state"]))
+        turn.state = request["state"]
+    _conversations.remember(prefixes, static, turn)
+    for warning in turn.warnings:
+        if warning not in last.warnings:
+            _log.warning(warning)
+    return _with_request(body, endpoint, request), turn
+
+
+def _with_marker(message: Json, marker: Json) -> Json:
+    """Anthropic's automatic marker stands for one on the last block. There, assembly sees the lifetime that it asks."""
+    blocks = content_blocks(message["content"])
+    return message | {"content": [*blocks[:-1], *(block | {"cache_control": marker} for block in blocks[-1:])]}
+
+
+def _was_continued_elsewhere(history: list[Json], last: Turn) -> bool:
+    """Whether it has a reply to a request that this process did not send, as it does after a restart."""
+    replies = sum(message.get("role") == "assistant" for message in history[last.length :])
+    return replies > (1 if last.state else 0)
+
+
+def _without_earlier_thinking(encoded: str) -> str:
+    """Thinking is bound to the request that it answered, and another process may have cut that one elsewhere."""
+    state = decode_state(encoded)
+    state.thinking_from = state.seen
+    return state.encode()
+
+
+def _with_request(body: Json, endpoint: Endpoint, request: AssembledContext) -> Json:
+    # Anthropic's automatic marker would count as a fifth beside the four that assembly may set.
+    assembled = {name: value for name, value in body.items() if name not in (endpoint.system, "cache_control")}
+    assembled[endpoint.history] = request["stable_prefix"] + request["volatile_tail"]
+    if endpoint.system and request.get("system"):
+        assembled[endpoint.system] = request["system"]
+    if request["tools"]:
+        assembled["tools"] = request["tools"]
+    return assembled
