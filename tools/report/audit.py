@@ -14,6 +14,7 @@ from ctxledger.tools.report.segments import Request, Segment, size
 from ctxledger.tools.text.wording import plural
 
 _CANDIDATES = 16  # earlier requests to compare with, since conversations may be interleaved in one log
+_SWITCH_SHARE = 0.5  # a request to another model that repeats less is a job of its own, such as writing a title
 _LISTED_RANGES = 20
 
 _LACKS_START = "Not counted in full, because previous_response_id leads to a response that is not in the log"
@@ -118,7 +119,10 @@ class _Replay:
             return shared, other.model == request.model
 
         old = max(reversed(self._earlier), key=likeness, default=None)
-        if old is None or likeness(old) == (0, False):  # a side request to another model, such as for a title
+        if old is None:
+            return None
+        shared, is_same_model = likeness(old)
+        if not is_same_model and shared < _SWITCH_SHARE * sum(len(segment.text) for segment in old.segments):
             return None
         if any(segment.follows_gap for segment in old.segments):
             old = with_gaps_filled(old, request)

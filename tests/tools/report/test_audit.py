@@ -67,7 +67,7 @@ def test_a_log_with_images_gives_the_same_audit_in_every_process():
 
 
 def test_a_side_request_to_another_model_is_no_break():
-    title = {"model": "small", "messages": [user("Write a title.")]}
+    title = {"model": "small", "messages": [{"role": "system", "content": "Write a title."}, user("Go.")]}
     assert audited(request(), title, request(steps=6)).breaks == []
 
 
