@@ -68,17 +68,23 @@ def model_calls(messages):
 
 
 class Ours:
+    policy = "default"
+
     def __init__(self, budget):
         self.window = next(window for window in range(budget, 2 * budget) if window - int(window * MARGIN) >= budget)
         self.dropped = set()
 
     def request(self, history):
-        result = assemble_context(history=history, window=self.window, reserved_output=0)
+        result = assemble_context(history=history, window=self.window, reserved_output=0, policy=self.policy)
         self.dropped |= {(item["pointer"], item["index"]) for item in result["dropped"]}
         return result["stable_prefix"] + result["volatile_tail"]
 
     def count_lost(self, messages):
         return sum(strings(messages[index].get("content")) not in stored(pointer) for pointer, index in self.dropped)
+
+
+class Lean(Ours):
+    policy = "lean"
 
 
 class Baseline:
@@ -174,7 +180,7 @@ def replay(kind, conversations, budget):
             sums.update(calls=1, tokens=size(request), hit=size(shared_prefix(previous, request)))
             sums.update(over=size(request) > budget, invalid=not is_valid(request))
             previous = request
-        if kind is Ours:
+        if issubclass(kind, Ours):
             sums["lost"] += strategy.count_lost(messages)
     cost = sums["tokens"] - (1 - CACHED_PRICE) * sums["hit"]
     return {
@@ -182,7 +188,7 @@ def replay(kind, conversations, budget):
         "cost, million tokens": f"{cost / 1e6:.2f}",
         "over budget, %": 100 * sums["over"] / sums["calls"],
         "invalid, %": 100 * sums["invalid"] / sums["calls"],
-        "dropped and not recoverable": sums["lost"] if kind is Ours else "all",
+        "dropped and not recoverable": sums["lost"] if issubclass(kind, Ours) else "all",
     }
 
 
@@ -230,12 +236,14 @@ def main():
     args = options(__doc__, only="")
     swe = load(args.data, "conversations/swe/*.json")
     pi = load(args.data, "conversations/pi/*.openai.json")
-    strategies = {"ctxledger": Ours, "baseline": Baseline}
+    strategies = {"ctxledger": Ours, "lean": Lean, "baseline": Baseline}
     if args.peers:
         strategies |= {"trim_messages": TrimMessages, "ClearToolUsesEdit": ClearToolUses}
-    for name, conversations, budget in (("swe", swe, 16_000), ("pi", pi, 32_000)):
-        print(f"{name} at {budget:,}")
-        table({label: replay(kind, conversations, budget) for label, kind in strategies.items()})
+    if args.only != "timings":
+        for name, conversations, budgets in (("swe", swe, (16_000, 128_000)), ("pi", pi, (16_000, 32_000, 128_000))):
+            for budget in budgets:
+                print(f"{name} at {budget:,}")
+                table({label: replay(kind, conversations, budget) for label, kind in strategies.items()})
     if args.only != "replay":
         timings(pi[0])
         clock_audit(swe[0])

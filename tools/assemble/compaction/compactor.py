@@ -10,6 +10,7 @@ from ctxledger.tools.assemble.compaction import pins
 from ctxledger.tools.assemble.compaction.marks import Marks
 from ctxledger.tools.assemble.compaction.note import write_note
 from ctxledger.tools.assemble.compaction.plan import Caps, Cut, Planner
+from ctxledger.tools.assemble.compaction.statements import is_answer, is_filler
 from ctxledger.tools.assemble.message import FRAMING, Message, history_hash
 from ctxledger.tools.assemble.reading import plain_message
 from ctxledger.tools.assemble.result import CutAction, Dropped
@@ -139,9 +140,8 @@ def _freeze(
     pinned = pins.pin(gone, first, _requests_out_of_view(task, gone, recent, first), caps.pins, pointer)
     pin_messages = [plain_message("user", pinned.text, format)] if pinned.text else []
 
-    # Cut results are not in view, so their names still need citing.
-    visible = [message for message in (*task, *recent) if message.tokens <= caps.task + caps.recent]
-    note = write_note(gone, first, visible, caps.digest - _RESUME_TOKENS, pointer, summary)
+    tokens = caps.digest - _RESUME_TOKENS
+    note = write_note(gone, tokens, first=first, recent=recent, pointer=pointer, marks=marks, summary=summary)
     # The note is the assistant's, so that what tools returned never speaks with the user's voice.
     note_messages = [plain_message("assistant", note, format)]
     if not recent or recent[0].role == "assistant":
@@ -176,8 +176,8 @@ def _fate(index: int, message: Message, previous_text: str, pinned: pins.Pinned)
         return "pinned", "moved word for word to the pins"
     if index in pinned.repeats and not message.results:
         return "dropped", "repeated later"
-    if only_words and not message.calls and pins.is_filler(message.text):
-        if pins.is_answer(message.text, previous_text):
+    if only_words and not message.calls and is_filler(message.text):
+        if is_answer(message.text, previous_text):
             return "digested", "an approval"
         return "dropped", "a greeting or acknowledgement"
     return "digested", "compacted into the note"

@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
+from ctxledger.tools.assemble.compaction.statements import REVISION, is_filler, subjects
 from ctxledger.tools.assemble.message import Message
 from ctxledger.tools.tokens import count_tokens
 
 PINS_OVERHEAD = 50  # tokens for the message, its header and the overflow line
 _HEADER = "What I said earlier, in order; a later rule overrides an earlier one:"
 _PER_PIN = 7  # tokens for a pin's index and line break
+_REMEMBERED_PINS = 5000
 _WHOLE = -1  # the position of a piece that is all of its message
 
 _PASTE_TOKENS = 150  # a longer message is taken to hold a paste
@@ -23,35 +26,16 @@ _OWN_WORDS_SCORE = 2  # for a short message or the edge of a long one, before an
 _RULE_SCORE = 3  # what a sentence inside a paste needs
 _URGENT_SCORE = 20  # more than all the signs together
 
-_FILLER_CHARS = 60  # a longer text says something
-_ANSWER_CHARS = 200  # a longer reply stands by itself
-_BARE_ANSWER_CHARS = 25  # a shorter one, such as "the second", does not
-_YES_CHARS = 30  # a yes opens its reply
-_QUESTION_CHARS = 400  # a question closes its message
-
-_QUESTION = re.compile(r"[?？]|\b(?:which|propose|suggest|plan|confirm|let me know)\b|建议|确认", re.I)
-_FILLER_WORDS = (
-    r"hi|hello|hey|thanks?(?: you)?|thx|ty|ok(?:ay)?|k|great|good(?: morning| job)?|nice|cool|perfect|awesome|got it"
-    r"|bye|continue|go on|a lot|so much|very much|there|please"
-    r"|你好|您好|谢谢[你您]?|多谢|感谢|好的?|嗯+|收到|再见|继续|非常|辛苦了?"
-)
-_YES_WORDS = (
-    r"yes|yep|yeah|y|sure|go ahead|do it|proceed|approved?|sounds good|lgtm|agreed?|是的?|对|可以|行|同意|没问题"
-)
-_FILLER = re.compile(rf"\W*(?:(?:{_FILLER_WORDS}|{_YES_WORDS})\W*){{0,6}}", re.I)
-_YES = re.compile(rf"(?<![a-z])(?:{_YES_WORDS}|ok(?:ay)?|好)(?![a-z])", re.I)
 _SENTENCE = re.compile(r"\S.*?(?:[.!?](?=\s)|[。！？]|$)", re.M)
 _STOP = re.compile(r"[.!?](?=\s)|[。！？]")
 _SIGNS = [
     (weight, re.compile(pattern, re.I))
     for weight, pattern in (
-        (3, r"\b(?:never|always|must|only|don'?t|do not|cannot|can'?t|won'?t|avoid|refuse|without|from now on"
-            r"|at (?:most|least)|no (?:more|later|less)|make sure|remember|require[sd]?|strict\w*|forbid\w*)\b"
-            r"|不要|不能|不得|不许|禁止|必须|务必|一定|只[能要用]|别|记住|至少|最多|以[上下内]|不[超低高少]|之间|要求|预算"),
-        (3, r"\b(?:prefer\w*|dislike|hate|averse|aversion|allerg\w+|intoleran\w+|interested|enjoy|like|love"
-            r"|favou?rite)\b|喜欢|讨厌|希望|最好|偏好|过敏|[想要][找去吃住在]|[找荐][一个]|免费"),
-        (4, r"\b(?:actually|scratch that|switch(?:ed)? to|no longer|any ?more|instead|changed my mind"
-            r"|correction|has switched)\b|改成|改为|改用|不再|算了|更正"),
+        (3, r"\b(?:never|always|must|only|don'?t|do not|cannot|can'?t|won'?t|avoid|without|from now on"
+            r"|at (?:most|least)|no (?:more|later|less)|make sure|remember|require[sd]?|forbid\w*)\b"
+            r"|不要|不能|不得|不许|禁止|必须|务必|一定|只[能要用]|别|记住|至少|最多|要求"),
+        (3, r"\b(?:prefer\w*|like|dislike|hate)\b|喜欢|讨厌|希望|最好"),
+        (4, REVISION.pattern),
         (2, r"(?-i:\bI\b)|\bmy\b|我"),
         (1, r"\b(?:should|need|want|use|keep|no|not|rather)\b|[用是要]|\d"),
         (-1, r"[?？]\s*$"),
@@ -85,19 +69,6 @@ class Pinned(NamedTuple):
     overflow: int
 
 
-def is_filler(text: str) -> bool:
-    return len(text) < _FILLER_CHARS and bool(_FILLER.fullmatch(text))
-
-
-def is_answer(text: str, proposal: str) -> bool:
-    """Whether it is a yes, or so short that it means nothing without the question."""
-    if len(text) >= _ANSWER_CHARS or not _QUESTION.search(proposal[-_QUESTION_CHARS:]):
-        return False
-    if _YES.search(text[:_YES_CHARS]):
-        return True
-    return len(text) < _BARE_ANSWER_CHARS and not is_filler(text)
-
-
 def speaks(message: Message) -> bool:
     """Whether it holds words of the user or the operator. A tool's result never counts."""
     return message.role != "assistant" and bool(message.text) and not is_filler(message.text)
@@ -119,6 +90,7 @@ def pin(messages: Sequence[Message], first: int, requests: set[int], cap: int, p
     room = cap - PINS_OVERHEAD
     chosen = _best_that_fit(candidates, room)
     overflow = len(candidates) - len(chosen)
+    last_dropped = max((each.place for each in set(candidates).difference(chosen)), default=-1)
 
     # With room to spare, a longer message is kept whole: it may be a list of rules and no paste.
     parted = {each.place for each in candidates if each.position != _WHOLE}
@@ -126,7 +98,8 @@ def pin(messages: Sequence[Message], first: int, requests: set[int], cap: int, p
         message = by_place[place]
         with_whole = [each for each in chosen if each.place != place]
         with_whole.append(_Pin(0, place, _WHOLE, message.text, message.text_tokens + _PER_PIN))
-        if message.text_tokens <= _LONGEST_WHOLE and sum(each.tokens for each in with_whole) <= room:
+        fits = message.text_tokens <= _LONGEST_WHOLE and sum(each.tokens for each in with_whole) <= room
+        if fits and place >= last_dropped:
             chosen = with_whole
         else:
             overflow += 1
@@ -154,12 +127,53 @@ def _candidates(by_place: dict[int, Message], requests: set[int], cap: int) -> t
 
 
 def _best_that_fit(candidates: list[_Pin], room: int) -> list[_Pin]:
-    chosen = []
-    for each in sorted(candidates, key=lambda each: (-each.score, each.tokens, each.place, each.position)):
-        if each.tokens <= room:
-            chosen.append(each)
-            room -= each.tokens
-    return chosen
+    """A pin comes with all that may revise it, or not at all."""
+    in_order = sorted(candidates, key=lambda each: (each.place, each.position))
+    bundles = _bundles(in_order)
+    chosen = 0
+    for number in sorted(range(len(in_order)), key=lambda number: (-in_order[number].score, -number)):
+        cost = 0
+        for member in _members(bundles[number] & ~chosen):
+            cost += in_order[member].tokens
+            if cost > room:
+                break
+        else:
+            chosen |= bundles[number]
+            room -= cost
+    return [in_order[number] for number in _members(chosen)]
+
+
+def _bundles(in_order: list[_Pin]) -> list[int]:
+    """For each pin, a set of bits: itself, each later one on its subject or that changes some rule, and theirs."""
+    by_subject: dict[str, int] = {}
+    revisions = 0
+    bundles = []
+    for number in reversed(range(len(in_order))):
+        each = in_order[number]
+        words, revises = _reading(each.text)
+        bundle = 1 << number
+        if each.score < _URGENT_SCORE:  # the request in hand stays in any case, as the task does
+            bundle |= revisions
+            for word in words:
+                bundle |= by_subject.get(word, 0)
+        for word in words:
+            by_subject[word] = by_subject.get(word, 0) | bundle
+        if revises:
+            revisions |= bundle
+        bundles.append(bundle)
+    return bundles[::-1]
+
+
+@lru_cache(_REMEMBERED_PINS)
+def _reading(text: str) -> tuple[frozenset[str], bool]:
+    return subjects(text), bool(REVISION.search(text))
+
+
+def _members(bits: int) -> Iterator[int]:
+    while bits:
+        number = bits.bit_length() - 1
+        yield number
+        bits ^= 1 << number
 
 
 def _write(chosen: list[_Pin], overflow: int, pointer: str | None) -> str:
@@ -232,7 +246,7 @@ def _inner_rules(text: str, start: int, end: int) -> Iterator[tuple[float, int, 
     for match in _SENTENCE.finditer(text, start, end):
         sentence = match[0].strip()
         in_middle = match.start() in middle
-        if len(sentence) > _EDGE_CHARS or (in_middle and not _COMMAND.search(sentence)):
+        if len(sentence) > _EDGE_CHARS or (in_middle and not (_COMMAND.search(sentence) or REVISION.search(sentence))):
             continue
         score = _score(sentence)
         if score >= _RULE_SCORE:

@@ -11,7 +11,8 @@ from ctxledger.tools.assemble.compaction.pins import PINS_OVERHEAD
 _TASK_SHARE = 0.6  # of the room; a longer task is shortened
 _LONE_TASK_SHARE = 0.9  # while nothing has followed it
 _NOTE_FLOOR = 45  # tokens for the shortest note and the turn after it
-_NOTE_BASE, _NOTE_GROWTH = 250, 0.03  # a note grows with what it stands for, up to its cap
+_NOTE_BASE, _NOTE_GROWTH = 500, 0.06  # a note grows with what it stands for, up to its cap
+_LONGEST_NOTE = 4000  # tokens; it is paid for on every call, however large the window
 _RECENT_SHARE = 0.25  # of the room; the policy's `keep_steps` are kept while they fit this
 _SQUEEZED_SHARE = 0.8  # of what is free; steps that must be shortened leave the rest for those that follow
 
@@ -58,7 +59,7 @@ class Planner:
         pins = digest = 0
         if cut.start > self._task.stop:
             needed = _NOTE_BASE + _NOTE_GROWTH * self._size(self._task.stop, cut.start)
-            digest = max(int(min(rest * self._policy.digest, needed)), _NOTE_FLOOR)
+            digest = max(int(min(rest * self._policy.digest, needed, _LONGEST_NOTE)), _NOTE_FLOOR)
             words = self._pinnable[cut.start] - self._pinnable[self._task.stop]
             if words:
                 pins = max(min(int(rest * self._policy.pins), words + PINS_OVERHEAD, rest - digest), 0)

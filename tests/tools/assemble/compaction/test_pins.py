@@ -45,7 +45,7 @@ def test_a_long_list_of_rules_is_kept_whole(opening):
 
 @pytest.mark.parametrize("opening", OPENINGS)
 def test_a_short_refusal_is_kept_with_its_question(opening):
-    assert 'said \\"No\\" to: Shall I delete the backups?' in request_after(opening)
+    assert 'said \\"No\\" to: \\"Shall I delete the backups?' in request_after(opening)
 
 
 def test_of_a_long_paste_only_the_words_around_it_and_its_rules_are_pinned():
@@ -58,3 +58,26 @@ def test_of_a_long_paste_only_the_words_around_it_and_its_rules_are_pinned():
         "[2, part] You must never restart it.",
         "[2, part] Then tell Ann.",
     ]
+
+
+@pytest.mark.parametrize(
+    ("rule", "later"),
+    [
+        ("Always use tabs.", "Spaces are fine."),
+        ("Never touch the lock file.", "the lock file could do with a refresh"),
+        ("必须用制表符缩进。", "空格也行。"),
+    ],
+)
+@pytest.mark.parametrize("window", [1500, 3000])
+def test_a_rule_is_never_pinned_without_a_later_statement_on_its_subject(rule, later, window):
+    others = [message for n in range(200) for message in (assistant("Done."), user(f"I must have item {n}"))]
+    history = [user("Go."), assistant("ok"), user(rule), assistant("ok"), user(later), *others]
+    pinned = sent(assemble_context(history=history, window=window))[1]["content"]
+    assert later in pinned or rule not in pinned
+
+
+def test_a_rule_that_outranks_chatter_brings_its_retraction_with_it():
+    chatter = [message for n in range(300) for message in (assistant("Done."), user(f"item {n}"))]
+    rules = [user("I always want tabs."), assistant("ok"), user("tabs were a mistake?")]
+    result = assemble_context(history=[user("Go."), assistant("ok"), *rules, *chatter], window=3000)
+    assert "tabs were a mistake?" in sent(result)[1]["content"]

@@ -54,9 +54,9 @@ def test_tool_output_and_pleasantries_are_not_pinned(result, word):
 
 
 @pytest.mark.parametrize(
-    "fact", ["drop Python 2 support?", '{"cmd":"psql"} -> Error: port 5432 refused', "src/part_0.py"]
+    "fact", ["drop Python 2 support?", '"psql" -> FAILED "Error: port 5432 refused"', "src/part_0.py"]
 )
-def test_the_note_has_decisions_failures_and_citations(result, fact):
+def test_the_note_has_answers_failures_and_look_ups(result, fact):
     assert fact in text_at(NOTE, result)
 
 

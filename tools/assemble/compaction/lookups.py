@@ -1,0 +1,93 @@
+"""The record of look-ups: what was read, with the facts from it that the agent has used since."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+
+from ctxledger.tools.assemble.compaction.actions import describe_call, identity, is_action
+from ctxledger.tools.assemble.compaction.edits import Edit
+from ctxledger.tools.assemble.compaction.exchanges import Exchange
+from ctxledger.tools.assemble.compaction.sections import Entry, Section, quote
+from ctxledger.tools.assemble.message import Message
+
+_TERM = re.compile(r"[A-Za-z0-9_]{2,60}+(?:[.@/-][A-Za-z0-9_]{1,60}+){0,8}|[\u4e00-\u9fff]{2,8}")
+_DISTINCTIVE = re.compile(r"[\d_@/.\u4e00-\u9fff]|.[A-Z]")
+# An innermost object stays whole, since its fields mean nothing apart.
+_JSON_FACT = re.compile(r'\{[^{}]{1,300}\}|"[^"\n]{1,60}": ?(?:"[^"\n]{1,200}"|[\d.-]+|\[[^\[\]{}]{1,200}\])')
+_READ_CHARS = 20_000  # of one text
+_WITH_FACTS = 40  # of the newest look-ups
+_MOST_FACTS = 4
+_CALL_CHARS, _FACT_CHARS, _WHOLE_CHARS = 110, 200, 300
+
+
+def lookups_section(
+    exchanges: Sequence[Exchange], messages: Sequence[Message], first: int, end: int, edits: Sequence[Edit]
+) -> Section:
+    latest = {(each.name, *each.fields.values()): each for each in exchanges if each.effect == "reads" and each.result}
+    compacted = sorted((each for each in latest.values() if each.place < end), key=lambda each: -each.place)
+    uses = [(term, place) for place, each in enumerate(messages, first) for term in terms_used(each)]
+    first_used = dict(reversed(uses))
+    changed_files = {posixpath.basename(edit.path): edit.place for edit in edits if edit.certainty != "failed"}
+    changed_things = _changed_things(exchanges)
+    entries: list[Entry] = []
+    for lookup in compacted:
+        if _is_outdated(lookup, changed_files):  # the record of files has what came of it
+            continue
+        line = f"- [{lookup.place}] {describe_call(lookup, _CALL_CHARS)}"
+        if len(entries) >= _WITH_FACTS:
+            entries.append(Entry(lookup.place, line))
+        elif lookup.outcome.failed:
+            entries.append(Entry(lookup.place, f"{line} -> failed then: {quote(lookup.outcome.gist, _CALL_CHARS)}"))
+        elif _is_outdated(lookup, changed_things):
+            entries.append(Entry(lookup.place, f"{line} (changed since)"))
+        else:
+            facts = _facts(lookup, first_used)
+            entries.append(Entry(lookup.place, line, f"{line} -> {facts}" if facts else ""))
+    entries.sort(key=lambda entry: not entry.full)
+    return Section("Looked up (as it was then):", "look-ups", 1.5, entries)
+
+
+def terms_used(message: Message) -> frozenset[str]:
+    """The names and numbers in the agent's own words and calls."""
+    if message.role != "assistant":
+        return frozenset()
+    texts = [message.text, *(call.arguments.replace("\\n", " ").replace("\\t", " ") for call in message.calls)]
+    return message.memo("terms", lambda: frozenset().union(*map(_terms, texts)))
+
+
+def _terms(text: str) -> set[str]:
+    return {term for term in _TERM.findall(text[:_READ_CHARS]) if _DISTINCTIVE.search(term)}
+
+
+def _changed_things(exchanges: Sequence[Exchange]) -> dict[str, int]:
+    """For each thing that an action named, the place of its last change."""
+    changes: dict[str, int] = {}
+    for exchange in exchanges:
+        if exchange.effect == "writes" and not exchange.outcome.failed and is_action(exchange):
+            changes.update(dict.fromkeys(identity(exchange), exchange.place))
+    return changes
+
+
+def _is_outdated(lookup: Exchange, changes: dict[str, int]) -> bool:
+    named = [word for command in lookup.commands for word in command.operands] or list(lookup.fields.values())
+    return any(changes.get(name, -1) > lookup.place for each in named for name in (each, posixpath.basename(each)))
+
+
+def _facts(lookup: Exchange, first_used: dict[str, int]) -> str:
+    """A fact counts as used if it holds a term that the agent first wrote after this look-up."""
+    text = lookup.result[:_READ_CHARS]
+    if len(text) <= _WHOLE_CHARS:
+        return quote((lookup.outcome.gist if lookup.commands else text).replace('"', "'"), _WHOLE_CHARS)
+    pieces = _JSON_FACT.findall(text) if text.lstrip().startswith(("{", "[")) else text.splitlines()
+    known = _terms(" ".join(lookup.fields.values()))
+    used = {term for term in _terms(text) - known if first_used.get(term, -1) > lookup.place}
+    if lookup.commands:  # there a bare number is mostly a line's
+        used = {term for term in used if not term.isdigit()}
+    found = [(piece, _terms(piece[:_FACT_CHARS]) & used) for piece in pieces] if used else []
+    chosen: list[int] = []
+    for number in sorted(range(len(found)), key=lambda number: -len(found[number][1])):
+        if len(chosen) < _MOST_FACTS and found[number][1] & used:
+            chosen.append(number)
+            used -= found[number][1]
+    quoted = [quote(found[number][0].replace('"', "'"), _FACT_CHARS) for number in sorted(chosen)]
+    return f"in part {' '.join(quoted)}" if quoted else ""

@@ -1,0 +1,89 @@
+"""The record of talk: what the agent last said, what the user answered, and decisions that still hold."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from ctxledger.tools.assemble.compaction.edits import Edit
+from ctxledger.tools.assemble.compaction.sections import Entry, Section, quote, quote_ends
+from ctxledger.tools.assemble.compaction.statements import RETRACTION, is_answer, subjects
+from ctxledger.tools.assemble.message import Message
+from ctxledger.tools.text.jsonvalues import to_json
+
+_DECISION = re.compile(
+    r"\b(?:(?:I|we)(?:'ve| have)? (?:decided|chose)|decision:|root cause is|going with"
+    r"|(?:I|we)(?: will|'ll) (?:go with|keep|switch|stick)|(?:I|we)(?: will|'ll) use .{1,80} (?:instead|rather))"
+    r"|决定|采用|改用|根因是",
+    re.I,
+)
+_SENTENCES = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")
+_BRIEF_CHARS, _FULL_CHARS = 240, 900
+_ANSWER_CHARS = 100
+_REMARKS = 3  # of the latest that the agent made while it worked
+_LEAST_REMARK_CHARS = 100  # a shorter one only announces its call
+
+
+def said_section(messages: Sequence[Message], first: int, end: int) -> Section:
+    spoken = [(place, each) for place, each in enumerate(messages, first) if each.role == "assistant" and each.text]
+    entries = []
+    replies = [(place, each.text) for place, each in spoken if not each.calls]
+    if replies and replies[-1][0] < end:
+        entries.append(_said("last to the user", *replies[-1])._replace(essential=True))
+    since = replies[-1][0] if replies else -1
+    remarks = [(place, each.text) for place, each in spoken if since < place < end]
+    telling = [(place, text) for place, text in remarks if len(text) >= _LEAST_REMARK_CHARS]
+    entries += [_said("while working", *remark) for remark in reversed(telling[-_REMARKS:])]
+    return Section("What I said then (my view at the time):", "remarks", 2, entries)
+
+
+def _said(when: str, place: int, text: str) -> Entry:
+    brief, full = (f"- [{place}] {when}: {quote_ends(text, width)}" for width in (_BRIEF_CHARS, _FULL_CHARS))
+    return Entry(place, brief, full)
+
+
+def decisions_section(messages: Sequence[Message], first: int, end: int, edits: Sequence[Edit]) -> Section:
+    """Without a model, a decision is taken to hold only if nothing later might have undone it."""
+    undone_before = max((edit.place for edit in edits if edit.verb == "reverted"), default=-1)
+    raised_later: set[str] = set()
+    retracted = False
+    entries = []
+    for number in reversed(range(len(messages))):
+        place, message = first + number, messages[number]
+        if message.role == "assistant":
+            for sentence in _decisions(message):
+                about = subjects(_DECISION.sub("", sentence))
+                if undone_before < place < end and not retracted and raised_later.isdisjoint(about):
+                    entries.append(Entry(place, f"- [{place}] I said {quote(sentence, _BRIEF_CHARS)}"))
+                raised_later |= about
+        elif message.text:
+            before = messages[number - 1]
+            if number and place <= end and before.role == "assistant" and is_answer(message.text, before.text):
+                entries.append(_answer(place, message.text, before.text, retracted=retracted))
+            retracted = retracted or _retracts(message)
+            raised_later |= _subjects(message)
+    return Section("Decisions and answers:", "decisions", 1.5, entries)
+
+
+def _answer(place: int, answer: str, question: str, *, retracted: bool) -> Entry:
+    question = " ".join(question.split())
+    if len(question) > _BRIEF_CHARS:
+        question = f"…{question[-_BRIEF_CHARS:]}"
+    caution = " (the user's later words may change this)" if retracted else ""
+    return Entry(place, f"- [{place}] The user said {quote(answer, _ANSWER_CHARS)} to: {to_json(question)}{caution}")
+
+
+def _decisions(message: Message) -> Iterator[str]:
+    """The last first."""
+
+    def find() -> list[str]:
+        sentences = _SENTENCES.split(message.text) if _DECISION.search(message.text) else []
+        return [each for each in sentences if _DECISION.search(each) and not each.endswith(("?", "？"))]
+
+    return reversed(message.memo("decisions", find))
+
+
+def _retracts(message: Message) -> bool:
+    return message.memo("retracts", lambda: bool(RETRACTION.search(message.text)))
+
+
+def _subjects(message: Message) -> frozenset[str]:
+    return message.memo("subjects", lambda: subjects(message.text))
