@@ -7,7 +7,7 @@ from itertools import pairwise, product
 from typing import NamedTuple
 
 import pytest
-from support.conversations import MCP_TOOLS, as_cached, assistant, sent, step, stored, user
+from support.conversations import MCP_TOOLS, as_cached, said, sent, step, stored
 
 from ctxledger.tools.assemble import assemble_context
 
@@ -27,7 +27,7 @@ def replay(format, window, carries_state, home):
         words = pick.choice(["some words ", "中文内容。", "a_b.py\n"])
         return f"{pick.random()} " + words * pick.choice([1, 10, 60, 60, 60, 900])
 
-    history, state, turns = [user(text())], None, []
+    history, state, turns = [said("user", text(), format)], None, []
     for number in range(CALLS):
         arguments = {
             "history": history,
@@ -44,7 +44,7 @@ def replay(format, window, carries_state, home):
             outputs = [text() for _ in range(pick.choice([1, 1, 1, 3, 12]))]
             history = history + step(number, outputs, format, pick.random() < 0.5, {"body": text(), "n": 1})
         else:
-            history = [*history, assistant(text()), user(text())]
+            history = [*history, said("assistant", text(), format), said("user", text(), format)]
     return turns
 
 
@@ -53,7 +53,9 @@ def conversations(tmp_path_factory):
     home = tmp_path_factory.mktemp("home")
     with pytest.MonkeyPatch.context() as patch:
         patch.delenv("CTXLEDGER_POLICY", raising=False)
-        return [replay(*case, home) for case in product(["openai", "anthropic"], WINDOWS, [False, True])]
+        cases = [*product(["openai", "anthropic"], WINDOWS, [False, True])]
+        cases += product(["responses", "gemini"], WINDOWS[1::2], [True])
+        return [replay(*case, home) for case in cases]
 
 
 @pytest.fixture
@@ -106,6 +108,26 @@ def test_each_openai_call_has_an_object_as_arguments_and_is_answered_at_once(tur
                 assert isinstance(json.loads(call["function"]["arguments"]), dict)
                 waiting.add(call["id"])
         assert not waiting
+
+
+def test_each_responses_call_keeps_its_reasoning_and_its_result(turns):
+    for arguments, result in turns:
+        if arguments["format"] == "responses":
+            items, history = sent(result), arguments["history"]
+            calls = [item["call_id"] for item in items if item.get("type") == "function_call"]
+            assert calls == [item["call_id"] for item in items if item.get("type") == "function_call_output"]
+            for item, following in pairwise(history):
+                if item.get("type") == "reasoning":
+                    assert (item in items) == (following["call_id"] in calls)
+
+
+def test_each_gemini_call_follows_a_user_turn_and_is_answered_at_once(turns):
+    for request in requests_in("gemini", turns):
+        assert request[0]["role"] == "user"
+        for turn, following in pairwise(request):
+            calls = sum("functionCall" in part for part in turn["parts"])
+            assert calls == sum("functionResponse" in part for part in following["parts"])
+            assert turn["role"] == "user" or "functionCall" not in following["parts"][0]
 
 
 def test_anthropic_turns_alternate_and_open_with_the_results_of_the_last(turns):

@@ -80,3 +80,11 @@ def test_one_tool_in_several_forms_is_sent_once(format):
 def test_a_tool_needs_a_name_of_its_own(tools, error):
     with pytest.raises(LedgerError, match=error):
         tools_sent(tools, "openai")
+
+
+@pytest.mark.parametrize(
+    ("format", "kind", "key"), [("anthropic", "mcp_toolset", "mcp_server_name"), ("responses", "mcp", "server_label")]
+)
+def test_two_remote_servers_are_two_tools(format, kind, key):
+    tools = [{"type": kind, key: name} for name in ("crm", "wiki")]
+    assert tools_sent(tools, format) == tools

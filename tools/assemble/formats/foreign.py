@@ -19,7 +19,7 @@ def foreign_format(value: Json) -> str | None:
         "A2A": any("kind" in part for part in _objects(value.get("parts"))),
         "Vercel AI SDK": (
             any(kind in _VERCEL_BLOCKS for kind in kinds)
-            or any("mediaType" in block or "image" in block for block in blocks)
+            or any("mediaType" in block for block in blocks)
             or any("type" in part for part in _objects(value.get("parts")))
             or "toolInvocations" in value
         ),

@@ -1,4 +1,5 @@
-from support.conversations import sent, user
+from support.conversations import sent, step, user, work
+from support.replies import numbered
 
 from ctxledger.tools.assemble import assemble_context
 
@@ -16,3 +17,26 @@ def test_a_custom_tools_call_is_paired_with_its_result():
         {"role": "tool", "tool_call_id": "c", "content": "ok"},
     ]
     assert sent(assemble_context(history=history, window=9000)) == history
+
+
+def test_the_note_has_reasoning_content_where_the_history_does():
+    history = [
+        user("Go."),
+        *(turn | {"reasoning_content": "hm"} if "tool_calls" in turn else turn for turn in work(40)),
+    ]
+    result = assemble_context(history=history, window=6000)
+    assert result["dropped"]
+    assert all(turn["reasoning_content"] for turn in sent(result) if turn["role"] == "assistant")
+
+
+def test_oversized_reasoning_content_is_shortened_and_its_step_stays():
+    call, answer = step(0, ["ok"])
+    history = [user("Go."), call | {"reasoning_content": numbered(4000)}, answer]
+    assert sent(assemble_context(history=history, window=6000))[-1] == answer
+
+
+def test_a_gateways_cache_marks_stay_and_may_move():
+    marked = user([{"type": "text", "text": "Go.", "cache_control": {"type": "ephemeral"}}])
+    first = assemble_context(history=[marked], window=6000)
+    assert sent(first) == [marked]
+    assert not assemble_context(history=[user("Go."), *work(1)], window=6000, state=first["state"])["warnings"]
