@@ -5,9 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
 from typing import Any, ParamSpec
 
+from msgspec.structs import replace
+
 from ctxledger.policies.errors import LedgerError, nearest
 from ctxledger.tools.assemble.result import AssembledContext, FormatName
-from ctxledger.tools.assemble.tool import ASSEMBLE_CONTEXT, SnippetFields
+from ctxledger.tools.assemble.tool import ASSEMBLE_CONTEXT, AssembleArguments, SnippetFields
 from ctxledger.tools.assemble.values import SdkObject, plain_arguments
 from ctxledger.tools.core.caller import HomeChoice, PolicyChoice, python_caller
 
@@ -105,4 +107,12 @@ def assemble_context(
 
     if summarise is not None and not callable(summarise):
         raise LedgerError("assemble_context: summarise must be a function from a list of messages to text.")
-    return assemble(ASSEMBLE_CONTEXT.parse(plain_arguments(arguments)), python_caller(policy, home), summarise)
+    return assemble(_parse(plain_arguments(arguments)), python_caller(policy, home), summarise)
+
+
+def _parse(arguments: dict[str, Any]) -> AssembleArguments:
+    """A tool's parser searches every message for JSON sent as text, which takes longer than all of assembly."""
+    history = arguments["history"]
+    is_plain = isinstance(history, list) and set(map(type, history)) == {dict}
+    parsed: AssembleArguments = ASSEMBLE_CONTEXT.parse(arguments | {"history": []} if is_plain else arguments)
+    return replace(parsed, history=history) if is_plain else parsed

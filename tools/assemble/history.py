@@ -54,14 +54,15 @@ class _StepReader:
 
     def read(self, index: int) -> None:
         message = self.messages[index]
-        if message.role not in message.format.history_roles:
+        format = message.format
+        if message.role not in format.history_roles:
             raise LedgerError(f"{self.name}[{index}] has the role {message.role}. Use system, pins or status for it.")
-        continues = self._continues_step(index)
-        if continues and self.ends[-1:] == [index]:
-            self.ends.pop()
         if message.results:
-            self._take_results(index)
-        elif self.waiting and not continues and not message.format.results_come_late:
+            self._take_results(message, index)
+        elif self._continues_step(message, index):
+            if self.ends and self.ends[-1] == index:
+                self.ends.pop()
+        elif self.waiting and not format.results_come_late:
             raise self.unanswered()
         for call in message.calls:
             if call.in_background:
@@ -79,11 +80,10 @@ class _StepReader:
             f"{self.name}[{self.waiting[0][1]}] makes the call {ids}, but no result follows it directly."
         )
 
-    def _continues_step(self, index: int) -> bool:
-        message = self.messages[index]
+    def _continues_step(self, message: Message, index: int) -> bool:
         if message.role == "assistant":
             return message.format.splits_replies and index > 0 and self.messages[index - 1].role == "assistant"
-        return message.role == "system" and message.format.system_follows_user
+        return message.role == "system" and message.format.system_follows_user and not self.waiting
 
     def _follow_provider_calls(self, message: Message) -> None:
         self.provider_calls.update(message.opens)
@@ -91,9 +91,10 @@ class _StepReader:
         if message.is_user_turn:  # the user has moved on
             self.provider_calls.clear()
 
-    def _take_results(self, index: int) -> None:
-        message = self.messages[index]
-        tied = [self._take_result(result, index, number) for number, result in enumerate(message.results)]
+    def _take_results(self, message: Message, index: int) -> None:
+        tied = []
+        for number, result in enumerate(message.results):
+            tied.append(self._take_result(result, index, number))
         if tied != message.results:
             self.messages[index] = message.with_results(tied)
 

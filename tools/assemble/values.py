@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from dataclasses import is_dataclass
 from typing import Any, Protocol
 
@@ -76,7 +77,7 @@ def plain_arguments(arguments: Json) -> Json:
     plain = {}
     for name, value in arguments.items():
         try:
-            plain[name] = [_plain(item) for item in value] if isinstance(value, list | tuple) else _plain(value)
+            plain[name] = _plain_items(value) if isinstance(value, list | tuple) else _plain(value)
         except (TypeError, ValueError) as error:
             raise LedgerError(f"{name} cannot be written as JSON: {error}.") from None
     system = plain.get("system")
@@ -85,9 +86,11 @@ def plain_arguments(arguments: Json) -> Json:
     return plain
 
 
+def _plain_items(items: Iterable[Any]) -> list[Any]:
+    return [item if isinstance(item, dict) else _plain(item) for item in items]
+
+
 def _plain(value: Any) -> Any:
-    if isinstance(value, dict):
-        return value
     if hasattr(value, "model_dump"):
         fields = _dump_model(value)
         # A field that has its default is left out, but this one says what the object is.
