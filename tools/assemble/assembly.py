@@ -16,6 +16,7 @@ from ctxledger.tools.assemble.formats import FORMATS
 from ctxledger.tools.assemble.formats.breakpoints import BREAKPOINT
 from ctxledger.tools.assemble.formats.interface import RequestLayout
 from ctxledger.tools.assemble.history import count_leading_system, read_steps
+from ctxledger.tools.assemble.layout import lay_out
 from ctxledger.tools.assemble.message import Message, history_hash, last_reply_start, total_size
 from ctxledger.tools.assemble.reading import plain_message, read_message, read_messages
 from ctxledger.tools.assemble.result import AssembledContext, Dropped
@@ -91,7 +92,7 @@ class _Assembly:
         if retrieved.warning:
             self.warnings.append(retrieved.warning)
         carried = self._declarations(cut.start)
-        layout = self._with_marks(self._lay_out(history, carried, retrieved.text))
+        layout = self._lay_out(history, carried, retrieved.text)
         sent = self._sizes(fixed._replace(tools=fixed.tools + self._size(carried)), history, retrieved.text)
         compacted = cut.point > self._last_request_length()
         report = self.budget.report(sent, self._uncached(layout, sum(sent)), state.scale, compacted=compacted)
@@ -130,14 +131,6 @@ class _Assembly:
             return "prefixes"
         is_marked = any(mark.field == BREAKPOINT for mark in (*self.static.cache_marks, *self.history_marks))
         return "breakpoints" if is_marked or self.policy.breakpoints == "always" else self.state.caching
-
-    def _with_marks(self, layout: RequestLayout) -> RequestLayout:
-        return layout._replace(
-            static_marks=self.static.cache_marks,
-            history_marks=self.history_marks,
-            breakpoints=self._caching() == "breakpoints" and (bool(layout.volatile) or self.state.had_tail),
-            reasons_in_field=any(message.reasons_in_field for message in self.messages),
-        )
 
     def _uncached(self, layout: RequestLayout, sent: int) -> int:
         tail = self._size(layout.volatile)
@@ -257,31 +250,20 @@ class _Assembly:
         return history
 
     def _lay_out(self, history: FittedHistory, carried: list[Message], injected: str) -> RequestLayout:
-        task = [kept.message for kept in history.task]
-        ordered = [
-            *self.static.examples,
-            *task,
-            *self.static.pins,
-            *history.frozen.pins,
-            *carried,
-            *history.frozen.note,
-        ]
-        frozen_count = len(ordered)
-        self._restore_injected(ordered, history.recent[0].place if history.recent else len(self.messages))
-        for kept in history.recent:
-            ordered.append(kept.message)
-            self._restore_injected(ordered, kept.place + 1)
-        volatile = []
-        if injected:
-            place = _place_to_inject(ordered)
-            ordered, volatile = ordered[:place], [self._injected(injected), *ordered[place:]]
-        return RequestLayout(self.static.system, ordered[:frozen_count], ordered[frozen_count:], volatile)
-
-    def _restore_injected(self, ordered: list[Message], length: int) -> None:
-        """Put back what was injected when the history had this length, where it stood then."""
-        if length not in self.state.injected:
-            return
-        ordered.insert(_place_to_inject(ordered), self._injected(self.state.injected[length]))
+        layout = lay_out(
+            self.static,
+            history,
+            length=len(self.messages),
+            carried=carried,
+            held={place: self._injected(text) for place, text in self.state.injected.items()},
+            injected=self._injected(injected) if injected else None,
+        )
+        return layout._replace(
+            static_marks=self.static.cache_marks,
+            history_marks=self.history_marks,
+            breakpoints=self._caching() == "breakpoints" and (bool(injected) or self.state.had_tail),
+            reasons_in_field=any(message.reasons_in_field for message in self.messages),
+        )
 
     def _sizes(self, fixed: AccountSizes, history: FittedHistory, injected: str) -> AccountSizes:
         texts = list(self.state.injected.values())
@@ -293,14 +275,6 @@ class _Assembly:
             retrieval=self._size(map(self._injected, texts)),
             history=self._size([*kept, *history.frozen.note]),
         )
-
-
-def _place_to_inject(messages: list[Message]) -> int:
-    """Before the user's last turn, or else at the end; but never after a system turn that must precede the reply."""
-    place = len(messages)
-    while place and messages[place - 1].role == "system" and messages[place - 1].format.system_follows_user:
-        place -= 1
-    return place - 1 if place and messages[place - 1].is_user_turn else place
 
 
 def _dropped(history: FittedHistory) -> list[Dropped]:

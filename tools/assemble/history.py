@@ -108,9 +108,10 @@ class _StepReader:
             place = self.running.pop(result.id)
             self.late.append(LateResult(index, number, place))
         else:
-            raise LedgerError(
-                f"{self.name}[{index}] has a result for {result.id}, but no such call is waiting for one."
-            )
+            problem = f"{self.name}[{index}] has a result for {result.id}, but no such call is waiting for one."
+            if index == 0:
+                problem += " Pass the whole conversation, not only what is new since the last response."
+            raise LedgerError(problem)
         if result.running or self.messages[index].format.results_come_late:
             self.running[result.id] = place
         return result

@@ -4,6 +4,7 @@ import pytest
 from support.conversations import assistant, sent, step, stored, user, work
 from support.replies import numbered
 
+from ctxledger.policies.errors import LedgerError
 from ctxledger.tools.assemble import assemble_context
 
 TOOLS = {"type": "additional_tools", "role": "developer", "tools": [{"type": "custom", "name": "exec"}]}
@@ -78,3 +79,8 @@ def test_a_result_that_goes_to_a_program_is_sent_whole_and_last():
 def test_a_converted_tool_is_not_made_strict():
     (tool,) = assembled([user("Go.")], tools=[{"name": "a", "inputSchema": {}}])["tools"]
     assert json.dumps(tool) == '{"name": "a", "parameters": {}, "strict": false, "type": "function"}'
+
+
+def test_only_the_new_items_of_a_stored_conversation_are_refused():
+    with pytest.raises(LedgerError, match="Pass the whole conversation"):
+        assembled(step(0, ["ok"], "responses")[1:])
