@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness import options, table
-from replay import Ours, load, model_calls, text, tokens
+from replay import Ours, load, model_calls, parsed, text, tokens
 
 from ctxledger.tools.assemble.compaction.note import write_note
 from ctxledger.tools.assemble.formats import FORMATS
@@ -71,7 +71,7 @@ def calls(messages):
         waiting |= {call["id"]: (place, call["function"]) for call in message.get("tool_calls") or ()}
         if message["role"] == "tool":
             called_at, function = waiting.pop(message["tool_call_id"])
-            yield Call(called_at, function["name"], json.loads(function["arguments"]), text(message))
+            yield Call(called_at, function["name"], parsed(function["arguments"]), text(message))
 
 
 def bare_list(compaction):
@@ -113,10 +113,14 @@ def submitted(messages):
 
 
 def score_submitted(compaction):
-    """A submitted file that no later call names must have been changed in the compacted messages."""
+    """A submitted file that no later call names must have been changed in the compacted messages.
+
+    One that no call names at all is passed over: some runs start with uncommitted changes.
+    """
+    earlier = "\n".join(json.dumps(call.arguments) for call in calls(compaction.messages[: compaction.start]))
     later = "\n".join(json.dumps(call.arguments) for call in calls(compaction.messages[compaction.start :]))
     for path in submitted(compaction.messages):
-        if Path(path).name not in later:
+        if Path(path).name in earlier and Path(path).name not in later:
             yield "changed files shown", shows_changed(compaction.note, path)
 
 

@@ -48,9 +48,17 @@ def strings(value):
     return "" if value is None else str(value)
 
 
+def parsed(arguments):
+    """Models sometimes write arguments that are not JSON."""
+    try:
+        return json.loads(arguments)
+    except ValueError:
+        return {"input": arguments}
+
+
 @cache
 def arguments_text(arguments):
-    return strings(json.loads(arguments))
+    return strings(parsed(arguments))
 
 
 def text(message):
@@ -174,11 +182,13 @@ def shared_prefix(previous, request):
 def replay(kind, conversations, budget):
     sums = Counter()
     for messages in conversations:
-        strategy, previous = kind(budget), []
+        strategy, previous, sizes = kind(budget), [], []
         for end in model_calls(messages):
             request = strategy.request(messages[:end])
-            sums.update(calls=1, tokens=size(request), hit=size(shared_prefix(previous, request)))
-            sums.update(over=size(request) > budget, invalid=not is_valid(request))
+            shared = len(shared_prefix(previous, request))
+            sizes = sizes[:shared] + [size([message]) for message in request[shared:]]
+            sums.update(calls=1, tokens=sum(sizes), hit=sum(sizes[:shared]))
+            sums.update(over=sum(sizes) > budget, invalid=not is_valid(request))
             previous = request
         if issubclass(kind, Ours):
             sums["lost"] += strategy.count_lost(messages)

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from ctxledger.tools.assemble.compaction.edits import is_file_tool
 from ctxledger.tools.assemble.compaction.exchanges import Exchange
 from ctxledger.tools.assemble.compaction.programs import kind_of
-from ctxledger.tools.assemble.compaction.sections import Entry, Section, flat, quote
+from ctxledger.tools.assemble.compaction.sections import Entry, Section, flat, quote, quote_ends
 
 _IDENTIFYING = re.compile(r"(?:^|_)(?:ids?|name|path|key|url|to|recipients?|number|title)$|[a-z]Ids?$")
 _PATH = re.compile(r"[^\s/]*+/\S+")
 _PATH_CHARS = 140
 _MOST_APART = 3  # more calls of one tool share a line
 _MOST_IN_GROUP = 30
-_BRIEF_CHARS, _FULL_CHARS = 90, 360
+_TERSE_CHARS, _BRIEF_CHARS, _FULL_CHARS = 40, 90, 360
 _LEAST_VALUE_CHARS = 36  # a UUID
 
 
@@ -28,7 +28,7 @@ def actions_section(exchanges: Sequence[Exchange], end: int) -> Section:
             entries.append(_group_entry(kind, group))
         else:
             entries += [_entry(kind, exchange) for exchange in group]
-    entries.sort(key=lambda entry: (not entry.essential, -entry.place))
+    entries.sort(key=lambda entry: -entry.place)
     return Section("Actions already taken (call -> reply):", "actions", 4, entries)
 
 
@@ -108,7 +108,9 @@ def _entry(kind: str, action: Exchange) -> Entry:
             f"- [{action.place}] {describe_call(action, width)} {_status(action)} {_value(action.outcome.gist, width)}"
         )
 
-    return Entry(action.place, line(_BRIEF_CHARS), line(_FULL_CHARS), kind, essential=action.effect == "writes")
+    return Entry(
+        action.place, line(_BRIEF_CHARS), line(_FULL_CHARS), kind, essential=True, terse=_terse(kind, [action])
+    )
 
 
 def _group_entry(kind: str, group: list[Exchange]) -> Entry:
@@ -124,4 +126,12 @@ def _group_entry(kind: str, group: list[Exchange]) -> Entry:
         differing = {key: value for key, value in each.fields.items() if key in varying}
         what = describe_call(each, 2 * width) if each.commands else _arguments(differing, width)
         earlier.append(f"[{each.place}] {what}")
-    return Entry(last.place, brief, f"{brief}; before it: {' '.join(earlier)}", kind, essential=last.effect == "writes")
+    full = f"{brief}; before it: {' '.join(earlier)}"
+    return Entry(last.place, brief, full, kind, essential=True, terse=_terse(kind, group))
+
+
+def _terse(kind: str, group: list[Exchange]) -> str:
+    last = group[-1]
+    times = f" x{len(group)}, the last" if len(group) > 1 else ""
+    about = quote_ends(" ".join(identity(last)), _TERSE_CHARS)
+    return f"- [{last.place}] {kind}{times} on {about} {_status(last)} {_value(last.outcome.gist, _TERSE_CHARS)}"

@@ -10,9 +10,9 @@ from ctxledger.tools.assemble.compaction.exchanges import Exchange
 from ctxledger.tools.assemble.compaction.programs import edits_in_place, git_words, kind_of
 from ctxledger.tools.assemble.compaction.scripts import read_script
 from ctxledger.tools.assemble.compaction.sections import flat
-from ctxledger.tools.assemble.compaction.shell import Command
+from ctxledger.tools.assemble.compaction.shell import Command, split_commands
 
-Verb = Literal["written", "edited", "deleted", "reverted", "stashed", "unstashed"]
+Verb = Literal["written", "edited", "deleted", "reverted", "stashed", "unstashed", "committed"]
 Certainty = Literal["done", "unsure", "failed"]
 EVERYTHING = "."  # the path of a revert of the whole tree
 
@@ -145,15 +145,22 @@ def _command_edits(command: Command, exchange: Exchange, sources: dict[str, _Sou
     elif program == "touch":
         yield from (Edit(path, "edited", "touch") for path in operands)
     elif program in ("mv", "cp") and len(operands) > 1:
-        yield Edit(operands[-1], "written", command.text)
-        if program == "mv":
-            yield from (Edit(path, "deleted", f"moved to {operands[-1]}") for path in operands[:-1])
+        yield from _copied(operands[:-1], operands[-1], moved=program == "mv")
     elif program in ("patch", "apply_patch") or (program == "git" and git_words(command)[0] == "apply"):
         yield from _applied(command, exchange, sources)
     elif program == "git":
-        yield from _git_edits(command)
+        yield from _git_edits(command, exchange)
     elif kind_of(command) == "runs":
         yield from _run(command, exchange, sources)
+
+
+def _copied(paths: list[str], target: str, *, moved: bool) -> Iterator[Edit]:
+    is_folder = target.endswith(("/", ".")) or len(paths) > 1
+    for path in paths:
+        copy = posixpath.join(target, posixpath.basename(path.rstrip("/"))) if is_folder else target
+        yield Edit(copy, "written", f"moved from {path}" if moved else f"copied from {path}")
+        if moved:
+            yield Edit(path, "deleted", f"moved to {target}")
 
 
 def _redirected(command: Command, exchange: Exchange, sources: dict[str, _Source]) -> Iterator[Edit]:
@@ -170,7 +177,11 @@ def _redirected(command: Command, exchange: Exchange, sources: dict[str, _Source
 def _run(command: Command, exchange: Exchange, sources: dict[str, _Source]) -> Iterator[Edit]:
     yield from _script_edits(command.heredoc or " ".join(command.operands), "inline code", exchange)
     for name in [command.program, *map(posixpath.basename, command.operands[:1])]:
-        if source := sources.get(name):
+        source = sources.get(name)
+        if source and name.endswith(".sh"):
+            # It is given no sources, so that a script that runs itself ends.
+            yield from _shell_edits(exchange._replace(commands=split_commands(source.text)), {})
+        elif source:
             yield from (edit._replace(aim=source.aim) for edit in _script_edits(source.text, name, exchange))
 
 
@@ -193,7 +204,7 @@ def _applied(command: Command, exchange: Exchange, sources: dict[str, _Source]) 
         yield edit._replace(detail=f"undid the patch {edit.detail}") if is_reversed else edit
 
 
-def _git_edits(command: Command) -> Iterator[Edit]:
+def _git_edits(command: Command, exchange: Exchange) -> Iterator[Edit]:
     """The operand of a checkout may be a branch. It then matches no edited file, and so is never shown."""
     verb, *operands = git_words(command)
     if verb in ("checkout", "restore") and {"-b", "-B", "--staged"}.isdisjoint(command.words):
@@ -204,5 +215,11 @@ def _git_edits(command: Command) -> Iterator[Edit]:
         yield Edit(EVERYTHING, "unstashed", command.text)
     elif verb == "stash" and operands[:1] not in (["list"], ["show"], ["drop"], ["clear"]):
         yield Edit(EVERYTHING, "stashed", command.text)
+    elif verb == "mv" and len(operands) > 1:
+        yield from _copied(operands[:-1], operands[-1], moved=True)
+    elif verb == "commit":
+        words = {word for each in exchange.commands if each.program == "git" for word in each.words}
+        takes_all = not words.isdisjoint({"-A", "--all", ".", "-a", "-am"})
+        yield Edit(EVERYTHING, "committed", "", "done" if takes_all else "unsure")
     elif verb == "rm" and "--cached" not in command.words:
         yield from (Edit(path, "deleted", "") for path in operands)

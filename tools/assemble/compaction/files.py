@@ -1,6 +1,7 @@
 """The record of files: how each one stands, its last edits, and any revert."""
 
 import posixpath
+import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
@@ -8,6 +9,7 @@ from ctxledger.tools.assemble.compaction.edits import EVERYTHING, Edit
 from ctxledger.tools.assemble.compaction.sections import Entry, Section, flat, quote, quote_ends
 
 _UNDOING = ("reverted", "deleted", "stashed")
+_OTHER_COMMIT = re.compile(r"[~^]|\b[0-9a-f]{7,40}\b|--source|(?:checkout|--hard) (?!HEAD\b|--)\S+(?: --|(?<=\w)$)")
 _SHOWN_EDITS = 3
 _DELETIONS_A_LINE = 8
 _PATH_CHARS, _EDIT_CHARS, _AIM_CHARS = 200, 240, 200
@@ -21,7 +23,11 @@ def file_histories(edits: Sequence[Edit]) -> Histories:
     """Each file's edits in order. One that undoes a folder or a pattern is entered for each file that it covers."""
     full_paths = _full_paths({edit.path for edit in edits})
     histories: Histories = {}
+    commit: Edit | None = None
     for edit in edits:
+        if edit.verb == "committed":
+            commit = edit
+            continue
         path = full_paths.get(edit.path, edit.path)
         if edit.verb in ("written", "edited"):
             histories.setdefault(path, []).append(edit)
@@ -30,8 +36,18 @@ def file_histories(edits: Sequence[Edit]) -> Histories:
         if edit.verb == "deleted" and not covered:
             histories[path] = [edit]
         for known in covered:
-            _undo(histories[known], edit, by_name=known == path)
+            if undoing := _after_commit(edit, histories[known][-1], commit):
+                _undo(histories[known], undoing, by_name=known == path)
     return histories
+
+
+def _after_commit(edit: Edit, last: Edit, commit: Edit | None) -> Edit | None:
+    """A revert or a stash leaves committed edits alone, unless it goes back to another commit."""
+    if edit.verb not in ("reverted", "stashed") or not commit or (commit.place, commit.step) < (last.place, last.step):
+        return edit
+    if commit.certainty == "done" and not _OTHER_COMMIT.search(edit.detail):
+        return None
+    return edit._replace(certainty="unsure")
 
 
 def _undo(history: list[Edit], edit: Edit, *, by_name: bool) -> None:
@@ -140,9 +156,11 @@ def _state(made: list[Edit], standing: list[Edit]) -> str:
     last = made[-1]
     state = f"{last.verb} at [{last.place}]"
     if last.verb == "reverted":
-        state += " by git, undoing uncommitted edits"
+        state += " by git"
     if last.certainty == "unsure":
         state = f"possibly {state} (unconfirmed)"
+        if last.verb in _UNDOING and len(made) > 1 and made[-2].verb not in _UNDOING:
+            state = f"{_state(made[:-1], [])}, then {state}"
     if len(standing) > 1:
         state += f", {len(standing)} edits since [{standing[0].place}]"
     reverts = [edit for edit in made[:-1] if edit.verb == "reverted"]

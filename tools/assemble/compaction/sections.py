@@ -21,6 +21,7 @@ class Entry(NamedTuple):
     full: str = ""  # shown in place of `brief` if there is room
     name: str = ""  # what to call it if it is left out
     essential: bool = False
+    terse: str = ""  # for an essential entry, shown until there is room for `brief`
 
 
 class Section(NamedTuple):
@@ -62,7 +63,7 @@ class _Filling:
         self.shown: dict[int, str] = {}
         self.spent = 0
         numbered = list(enumerate(section.entries))
-        self.essentials = deque((number, entry.brief) for number, entry in numbered if entry.essential)
+        self.essentials = deque((number, entry.terse or entry.brief) for number, entry in numbered if entry.essential)
         self.moves: deque[tuple[int, str]] = deque()
         for number, entry in numbered:
             self.moves.append((number, entry.brief))

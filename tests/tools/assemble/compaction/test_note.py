@@ -143,3 +143,16 @@ def test_what_does_not_fit_is_named_as_left_out(tokens):
     text = note(*(shell(f"echo x > part_{n}.py") for n in range(200)), tokens=tokens)
     assert "Left out for room" in text
     assert count_tokens(text) <= tokens
+
+
+def test_a_reset_leaves_committed_edits_alone():
+    assert "reverted" not in note(EDIT, shell("git commit -am Fix"), shell("git reset --hard"))
+
+
+def test_a_shell_script_edits_when_it_is_run():
+    script = shell("cat > fix.sh <<EOF\nsed -i s/a/b/ src/a.py\nEOF")
+    assert "- src/a.py: edited at [2]" in note(script, shell("bash fix.sh"))
+
+
+def test_a_file_that_is_moved_into_a_folder_keeps_its_name():
+    assert "- lib/a.py: written" in note(shell("mv src/a.py lib/"))
