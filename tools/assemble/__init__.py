@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
-from typing import Any, ParamSpec
+from typing import Any, ParamSpec, Protocol, cast, overload
 
 from msgspec.structs import replace
 
@@ -16,6 +16,35 @@ from ctxledger.tools.core.caller import HomeChoice, PolicyChoice, python_caller
 __all__ = ["AssembledContext", "SnippetFields", "assemble_context"]
 
 _Parameters = ParamSpec("_Parameters")
+
+
+class _TwoForms(Protocol[_Parameters]):
+    """With `query`, a brief as text. With `history`, a request."""
+
+    @overload
+    def __call__(self, *positional: _Parameters.args, **named: _Parameters.kwargs) -> AssembledContext: ...
+
+    @overload
+    def __call__(
+        self,
+        *,
+        query: str,
+        sources: Sequence[str] = (),
+        window: int = ...,
+        policy: PolicyChoice = None,
+        home: HomeChoice = None,
+    ) -> str: ...
+
+
+def _or_brief(function: Callable[_Parameters, AssembledContext]) -> _TwoForms[_Parameters]:
+    @wraps(function)
+    def either(*positional: Any, query: str | None = None, sources: Any = None, **named: Any) -> str | AssembledContext:
+        if positional or (query is None and sources is None):
+            return function(*positional, **named)
+        caller = python_caller(named.pop("policy", None), named.pop("home", None))
+        return str(ASSEMBLE_CONTEXT({"query": query, "sources": sources, **named}, caller))
+
+    return cast(_TwoForms[_Parameters], either)
 
 
 def _checked(function: Callable[_Parameters, AssembledContext]) -> Callable[_Parameters, AssembledContext]:
@@ -36,6 +65,7 @@ def _checked(function: Callable[_Parameters, AssembledContext]) -> Callable[_Par
     return checked
 
 
+@_or_brief
 @_checked
 def assemble_context(
     *,
@@ -61,6 +91,9 @@ def assemble_context(
 
     Send `stable_prefix + volatile_tail` with `tools`, and with `system` for Anthropic and Gemini. What is cut is
     written to the spill store, and listed in `dropped` with its pointer.
+
+    With no history, `assemble_context(query=..., sources=[pointers], window=4000)` gives a brief as text: the most
+    relevant memories, project docs and passages of those spills. It takes `policy` and `home` too, and nothing else.
 
     Args:
         history: All the original messages, as dicts or the SDK's objects, and never an earlier result.
