@@ -11,12 +11,14 @@ from ctxledger.tools.text.jsonvalues import Json, dig
 _KINDS = {"string": str, "object": dict, "array": list}
 _ANYTHING = frozenset(_KINDS.values())
 _CHOICES = ("anyOf", "oneOf")
+_LONGEST_TUPLE = 32  # later items of an array are taken to share one schema
+_Path = tuple[str | int, ...]
 
 
 def parse_json_strings(arguments: Any, schema: Json) -> Any:
     """The arguments, with JSON parsed at any depth where the schema takes an object or array and takes no string."""
     try:
-        return _SchemaReader(schema).parsed(arguments, schema)
+        return _SchemaReader(schema).parsed(arguments)
     except (AttributeError, TypeError, RecursionError):  # an upstream's schema may be malformed, or refer to itself
         return arguments
 
@@ -26,20 +28,28 @@ class _SchemaReader:
 
     def __init__(self, root: Json) -> None:
         self._root = root
+        self._places: dict[_Path, tuple[Any, frozenset[type]]] = {(): (root, self._allowed(root))}
 
-    def parsed(self, value: Any, schema: Any) -> Any:
+    def parsed(self, value: Any, path: _Path = ()) -> Any:
         if not _may_hold_json(value):
             return value
-        allowed = self._allowed(schema)
+        _, allowed = self._place(path)
         if allowed == _ANYTHING:
             return value
         if isinstance(value, str) and str not in allowed:
             value = _decoded(value, allowed)
         if isinstance(value, dict):
-            return {key: self.parsed(item, self._member(schema, key)) for key, item in value.items()}
+            return {key: self.parsed(item, (*path, key)) for key, item in value.items()}
         if isinstance(value, list):
-            return [self.parsed(item, self._member(schema, index)) for index, item in enumerate(value)]
+            return [self.parsed(item, (*path, min(index, _LONGEST_TUPLE))) for index, item in enumerate(value)]
         return value
+
+    def _place(self, path: _Path) -> tuple[Any, frozenset[type]]:
+        """The schema there, and what it allows. The items of a long list ask for the same ones."""
+        if path not in self._places:
+            schema = self._member(self._place(path[:-1])[0], path[-1])
+            self._places[path] = schema, self._allowed(schema)
+        return self._places[path]
 
     def _allowed(self, schema: Any) -> frozenset[type]:
         """Which of str, dict and list the schema takes."""
