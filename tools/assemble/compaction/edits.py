@@ -22,6 +22,7 @@ _OLD_FIELDS = ("old_string", "old_str", "oldText", "old_text")
 _PATCHED = re.compile(r"^(?:\*\*\* (Update|Add|Delete) File: |\+\+\+ (?:b/)?|patching file )(?!/dev/null)(\S+)", re.M)
 _PATCH_VERBS: dict[str, Verb] = {"Add": "written", "Delete": "deleted"}
 _CHANGED_LINE = re.compile(r"^[+-](?![+-]{2}).*\S", re.M)
+_RM_COMPLAINT = re.compile(r"^rm: cannot remove", re.M)
 _OUTPUT_CHARS = 80
 _PLAIN_PATH = re.compile(r"[^\s$`{}]+")
 
@@ -124,6 +125,8 @@ def _certainty(edit: Edit, command: Command, exchange: Exchange) -> Certainty:
         complaint += "|^sed: -e"
     if kind_of(command) != "runs" and re.search(complaint, exchange.result, re.M):
         return "failed"
+    if _RM_COMPLAINT.search(exchange.result) and command is _first_rm(exchange):
+        return "done"  # it goes on past a file that it cannot remove, and it did not name this one
     if command.program == "patch" and "FAILED" in exchange.result:
         return "unsure"  # some hunks may have been applied
     if not exchange.outcome.failed:
@@ -133,6 +136,10 @@ def _certainty(edit: Edit, command: Command, exchange: Exchange) -> Certainty:
     surely_ran = bool(exchange.outcome.exit_code) and command.after not in ("&&", "||")
     is_plain_write = command.program == "cat" and bool(command.heredoc)
     return "done" if surely_ran and is_plain_write and "syntax error" not in exchange.result else "unsure"
+
+
+def _first_rm(exchange: Exchange) -> Command | None:
+    return next((command for command in exchange.commands if command.program == "rm"), None)
 
 
 def _command_edits(command: Command, exchange: Exchange, sources: dict[str, _Source]) -> Iterator[Edit]:

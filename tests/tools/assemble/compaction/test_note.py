@@ -156,3 +156,8 @@ def test_a_shell_script_edits_when_it_is_run():
 
 def test_a_file_that_is_moved_into_a_folder_keeps_its_name():
     assert "- lib/a.py: written" in note(shell("mv src/a.py lib/"))
+
+
+def test_rm_deletes_the_files_that_it_does_not_complain_of():
+    text = note(EDIT, shell("rm src/a.py b.py", "rm: cannot remove 'b.py': No such file or directory", 1))
+    assert "- deleted or moved away: src/a.py\n" in f"{text}\n"
