@@ -25,7 +25,7 @@ _LONGEST_ABBREVIATION = 5  # the zone whose name is nearest to one such as CEST 
 
 class TimeArguments(Arguments, frozen=True):
     timezone: Annotated[str, about("IANA name; default local")] = ""
-    at: Annotated[str, about("Convert this instead of now, e.g. 2025-03-01 09:00 Asia/Tokyo")] = ""
+    at: Annotated[str, about("Convert this instead of now, as YYYY-MM-DD HH:MM Asia/Tokyo")] = ""
 
 
 def current_time(arguments: TimeArguments, _caller: Caller) -> str:

@@ -30,6 +30,7 @@ ENDPOINTS = {
     "/responses": Endpoint("responses", "input", "instructions"),
     "/v1/messages": Endpoint("anthropic", "messages", "system"),
 }
+_REPLY_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 _PROVIDER_HELD = ("previous_response_id", "conversation", "thread")  # with these, a body has only the new messages
 
 _log = logging.getLogger("ctxledger")
@@ -47,6 +48,7 @@ def require_whole_history(fields: Json) -> None:
 
 def assemble_body(body: Json, endpoint: Endpoint, options: Options) -> tuple[Json, Turn]:
     """The body to send in place of `body`, and the turn in which to note the reply's usage."""
+    options = _with_room_for_reply(options, body)
     history = body.get(endpoint.history) or []
     if isinstance(history, str):
         history = [{"role": "user", "content": history}]
@@ -78,6 +80,16 @@ def assemble_body(body: Json, endpoint: Endpoint, options: Options) -> tuple[Jso
         if warning not in last.warnings:
             _log.warning(warning)
     return _with_request(body, endpoint, request), turn
+
+
+def _with_room_for_reply(options: Options, body: Json) -> Options:
+    """A provider refuses a request whose input and longest reply together pass the window."""
+    window = options["window"]
+    longest = next((body[name] for name in _REPLY_LIMITS if isinstance(body.get(name), int)), window)
+    # A limit of the whole window or more shows that `window` is the user's budget, and the model's own is larger.
+    if options.get("reserved_output") is not None or longest >= window:
+        return options
+    return {**options, "reserved_output": min(longest, window // 2)}
 
 
 def _with_marker(message: Json, marker: Json) -> Json:

@@ -25,12 +25,13 @@ class SdkObject(Protocol):
     def model_dump(self) -> dict[str, Any]: ...
 
 
-def _dump_model(model: Any) -> Any:
+def _dump_model(model: Any) -> Json:
     """An SDK's object as that SDK would send it. All three are built on pydantic."""
     if not hasattr(model, "model_dump"):
         raise TypeError(f"a {type(model).__name__} is not JSON")
     unsent = getattr(model, "__api_exclude__", None)  # what the SDK parsed for the caller
-    return model.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude=unsent, warnings=False)
+    fields: Json = model.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude=unsent, warnings=False)
+    return fields
 
 
 _encode_sorted = msgspec.json.Encoder(order="sorted", enc_hook=_dump_model).encode
@@ -92,8 +93,7 @@ def _plain_items(items: Iterable[Any]) -> list[Any]:
 
 def _plain(value: Any) -> Any:
     if hasattr(value, "model_dump"):
-        fields = _dump_model(value)
-        # A field that has its default is left out, but this one says what the object is.
-        kind = getattr(value, "type", None)
-        return {"type": kind} | fields if isinstance(kind, str) else fields
+        # A field that has its default is left out, but these say what the object is.
+        kinds = {name: kind for name in ("type", "role") if isinstance(kind := getattr(value, name, None), str)}
+        return kinds | _dump_model(value)
     return msgspec.to_builtins(value, enc_hook=_dump_model) if is_dataclass(value) else value

@@ -85,3 +85,11 @@ def test_the_shared_code_imports_no_framework_and_no_sdk():
     code = "import sys, ctxledger.tools.adapters.clients, ctxledger.tools.adapters.spill_tools; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert {"langchain", "langchain_core", "agents", "pydantic_ai", "openai", "anthropic"} & set(loaded) == set()
+
+
+def test_room_is_kept_for_the_longest_reply_that_the_request_allows():
+    history = [{"role": ("user", "assistant")[n % 2], "content": f"Step {n}. " + "word " * 300} for n in range(41)]
+    body = {"model": "m", "messages": history}
+    whole, _ = assemble_body(body, ENDPOINTS["/chat/completions"], {"window": 20_000})
+    shortened, _ = assemble_body(body | {"max_tokens": 9000}, ENDPOINTS["/chat/completions"], {"window": 20_000})
+    assert len(shortened["messages"]) < len(whole["messages"]) == len(history)

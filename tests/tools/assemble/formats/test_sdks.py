@@ -63,6 +63,14 @@ def test_the_objects_of_responses_are_taken():
     assert scale_after(lambda n: ResponseUsage.construct(input_tokens=n), "responses") == pytest.approx(2, abs=0.01)
 
 
+def test_geminis_turns_keep_the_role_that_their_class_gives_them():
+    from google.genai.types import ModelContent, UserContent
+
+    history = [UserContent("Hello."), ModelContent("Yes?"), UserContent("Go.")]
+    result = assemble_context(history=history, window=9000, format="gemini")
+    assert [turn["role"] for turn in sent(result)] == ["user", "model", "user"]
+
+
 def test_anthropics_blocks_and_whole_replies_are_taken():
     from anthropic.types import Message, Usage
 
