@@ -82,6 +82,31 @@ def test_a_large_source_does_not_crowd_out_the_best_memory():
     assert "flood" in brief("gardens weather spring", FILLER, window=500)
 
 
+def test_a_sources_second_passage_comes_before_another_sources_tail():
+    handbook = f"Ann approves refunds above the limit.\n\n{FILLER}Refunds: 900 euros is the new limit.\n\n{FILLER}"
+    log = "".join(f"Clerk {n} approves refunds. " * 12 + "\n\n" for n in range(200))
+    assert "900 euros" in brief("Who approves refunds above the limit?", handbook, log, window=2000)
+
+
+def test_many_matching_rows_give_a_few_that_are_called_a_sample():
+    rows = "".join(f"{n},{('Acme', 'Globex')[n % 2]},{('paid', 'refunded')[n % 3 == 0]}\n" for n in range(600))
+    text = brief("How many Globex orders were refunded?", "order_id,customer,status\n" + rows)
+    assert text.count("[row") == text.count("Globex,refunded") == 10
+    assert re.search(r'only a sample.*spill_query.*SELECT … FROM t".*\n  order_id,customer,status\n', text)
+
+
+def test_each_table_whose_columns_match_gives_them_and_the_query_call():
+    text = brief("Which has the largest total?", CSV, CSV.replace("ORD", "INV"), "a,b\n" + "1,2\n" * 50)
+    assert len(re.findall(r'spill_query.*FROM t"\)\n- \[columns\] id,buyer,note,total\n', text)) == 2
+    assert text.count("[columns]") == 2
+
+
+def test_a_brief_that_holds_every_match_says_so():
+    memory.write("The canary sings.")
+    assert brief("canary").endswith("</context>\nNo other memory or project doc matches.")
+    assert brief("zebra") == "Nothing relevant was found. Try other words."
+
+
 def test_a_long_memory_gives_the_part_that_matches():
     memory.write(FILLER * 5 + "The canary is yellow. " + FILLER)
     assert re.search(r", cut\] ….*The canary is yellow", brief("canary"))
@@ -127,6 +152,26 @@ def test_the_projects_value_overrides_a_global_one_that_alone_matches():
 def test_different_values_are_both_given_with_the_newer_first(query, old, new):
     memory.write(old, at="2020-01-01")
     assert re.search(r'differ on .*"60.*spill://.*"30.*which is newer', brief(query, new))
+
+
+@pytest.mark.parametrize(
+    ("query", "sentence"),
+    [
+        ("Frankfurt snapshots", "The Frankfurt cluster keeps database snapshots for {} days."),
+        ("refunds", "Refunds above {} euros must be\napproved by Marta."),
+        ("快照保留多久", "集群的快照保留{}天。"),
+    ],
+)
+def test_a_sentence_in_a_paragraph_that_differs_by_a_quantity_is_a_conflict(query, sentence):
+    memory.write(sentence.format(90).replace("\n", " "), at="2020-01-01")
+    paragraph = "The team meets every 10 days. " * 8 + sentence.format(45)
+    assert re.search(r'differ on .*"45.*spill://.*"90', brief(query, paragraph))
+
+
+@pytest.mark.parametrize("sentence", ["Build {} failed.", "The build {} was slow.", "The build of v{} took 5 hours."])
+def test_sentences_about_things_with_different_numbers_are_no_conflict(sentence):
+    memory.write(sentence.format(17))
+    assert "differ" not in brief("build", sentence.format(18))
 
 
 def test_trust_comes_before_recency(policy):

@@ -15,18 +15,24 @@ from ctxledger.tools.assemble.brief.pieces import Piece
 from ctxledger.tools.assemble.brief.relevance import query_words
 from ctxledger.tools.assemble.conflicts import settle_conflicts, snippet_trust
 from ctxledger.tools.assemble.tool import Snippet
-from ctxledger.tools.search.analyser import terms
+from ctxledger.tools.search.analyser import CJK, terms
 from ctxledger.tools.text.jsonvalues import to_json
 from ctxledger.tools.text.wording import clip
 
 _SENTENCE_END = re.compile(r"[.;](?:\s|$)|[。；\n]")
 _LONGEST_STATEMENT = 120
+_LONGEST_SENTENCE = 300
 _NUMBER = r"[$€£¥]?\d\S*(?: [^\W\d]+){0,3}"  # with its unit, as in "100 requests per minute"
 # "timeout: 30" and "mode = fast"; "The timeout is 30 seconds" and "数据库是 MySQL", but not "Redis is fast".
 _STATEMENT = re.compile(
     rf"(?P<name>[^:=：]+?)(?:(?: ?= ?|: |： ?)(?P<setting>{_NUMBER}|[!-~]+|\w{{1,6}})"
     rf"|(?: is | are | ?[是为] ?)(?P<fact>{_NUMBER}|[A-Z][!-~]*))"
 )
+# A number with the word after it, as in "for 90 days" and "保留90天". Not the 2 of "v2", "第2次" or "2号".
+_QUANTITY = re.compile(
+    rf"(?:^|(?<=[ {CJK}]))(?<!第)(?P<number>[$€£¥]?\d+(?:[.,]\d+)*)(?P<unit>%| [A-Za-z]+| ?(?!号)[{CJK}])"
+)
+_ENDS_WITH_A_LABEL = re.compile(r"\b[A-Z]\w* $")  # as before the number in "Build 17 failed"
 _MARKUP = re.compile(r"[`*\"]|^\s*- |,\s*$")
 _LONGEST_VALUE = 80
 _MOST_VALUES = 4
@@ -61,11 +67,29 @@ def _claims(piece: Piece, number: int, words: set[str]) -> Iterator[_Claim]:
         yield _Claim((piece.about, piece.row_key), piece.row_key, piece.text, number)
     if piece.is_row or piece.is_turn:  # "Ann: yes" is no setting
         return
-    for sentence in _SENTENCE_END.split(piece.text):
-        if len(sentence) <= _LONGEST_STATEMENT and (match := _STATEMENT.fullmatch(_MARKUP.sub("", sentence).strip())):
+    for sentence in _sentences(piece.text):
+        if len(sentence) <= _LONGEST_STATEMENT and (match := _STATEMENT.fullmatch(sentence)):
             subject = terms(match["name"].replace("_", " "))
             if words.intersection(subject):
                 yield _Claim(tuple(subject), match["name"], match["setting"] or match["fact"], number)
+        elif len(sentence) <= _LONGEST_SENTENCE and words.intersection(terms(sentence)):
+            yield from _quantities(sentence, number)
+
+
+def _sentences(text: str) -> list[str]:
+    """A line break may end a setting or only wrap a sentence, so the text is read both ways."""
+    found = [*_SENTENCE_END.split(text), *_SENTENCE_END.split(" ".join(text.split()))]
+    return list(dict.fromkeys(_MARKUP.sub("", sentence).strip() for sentence in found))
+
+
+def _quantities(sentence: str, number: int) -> Iterator[_Claim]:
+    """Two sentences speak of one thing if they are the same but for one quantity."""
+    for match in _QUANTITY.finditer(sentence):
+        before, after = sentence[: match.start()], sentence[match.end("number") :]
+        has_unit = match["unit"] == "%" or terms(match["unit"])  # "order 17 was paid" has none
+        if has_unit and not _ENDS_WITH_A_LABEL.search(before):
+            subject = (*terms(before, keep_common=True), "…", *terms(after, keep_common=True))
+            yield _Claim(subject, f"{before}…{after}", match[0], number)
 
 
 def _one_for_each_source(claims: list[_Claim], pieces: list[Piece]) -> list[_Claim]:

@@ -6,7 +6,7 @@ LEAST_RELEVANCE = 0.3  # of the best piece's; what has less is noise, however mu
 
 
 class Piece(Struct, frozen=True, kw_only=True):
-    """A memory, a section of a project file, a passage or a row."""
+    """A memory, a section of a project file, a passage, a row or a table's columns."""
 
     text: str
     place: str  # its citation under its heading, such as "lines 3-9" or a memory's id and date
@@ -33,7 +33,7 @@ class Findings(Struct, kw_only=True):
     """What a search of memory or of one spill gave."""
 
     name: str = ""
-    rankings: list[list[Piece]] = []  # a spill's rows and its passages are ranked apart
+    rankings: list[list[Piece]] = []  # a spill's rows, columns and passages are ranked apart
     matches: int = 0  # at least this many, with those that were too weak or too many to be ranked
     more: str = ""  # the call that reaches what is not shown
     notes: list[str] = []  # why the search, or the source itself, may lack something

@@ -11,7 +11,7 @@ from ctxledger.tools.search.analyser import CJK, query_terms, terms
 from ctxledger.tools.spill.querying.identifiers import identifier_patterns
 from ctxledger.tools.text.unicode import encode
 
-_LEADERS = 5  # pieces by which a ranking is judged
+_LEADERS = 5  # a ranking's best pieces, by which it is judged; the others are its tail
 _LONE_CHARACTER = re.compile(f"[{CJK}]")
 
 
@@ -22,16 +22,20 @@ def query_words(query: str) -> set[str]:
 
 
 def most_relevant(rankings: list[list[Piece]], query: str) -> list[Piece]:
-    """The best first, as each ranking is already. Every ranking's first comes early, lest a large one crowd it out."""
+    """The relevant rankings' leaders take turns, so that no source crowds out another. Then the tails, best first."""
     words = query_words(query)
     strengths = [max((_held(query, words, piece) for piece in ranking[:_LEADERS]), default=0) for ranking in rankings]
     rated = []
     for ranking, strength in zip(rankings, strengths, strict=True):
-        for piece in ranking if strength else ():
+        if not strength or strength < LEAST_RELEVANCE * max(strengths):
+            continue
+        for rank, piece in enumerate(ranking):
             relevance = piece.score / ranking[0].score * strength / max(strengths)
-            if relevance >= LEAST_RELEVANCE and (piece.is_turn or _held(query, words, piece)):
-                rated.append((piece is ranking[0], relevance, piece))
-    return [piece for *_, piece in sorted(rated, key=lambda each: each[:2], reverse=True)]
+            is_wanted = rank < _LEADERS or relevance >= LEAST_RELEVANCE
+            if is_wanted and (piece.is_turn or _held(query, words, piece)):
+                turn = min(rank, _LEADERS)
+                rated.append((turn, -relevance, piece))
+    return [piece for *_, piece in sorted(rated, key=lambda each: each[:2])]
 
 
 def _held(query: str, words: set[str], piece: Piece) -> int:

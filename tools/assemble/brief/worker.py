@@ -1,14 +1,17 @@
 """The worker process that finds a spill's best rows and passages, under the same limits as a query."""
 
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ctxledger.policies.errors import LedgerError
 from ctxledger.tools.assemble.brief.pieces import LEAST_RELEVANCE, Findings, Piece
+from ctxledger.tools.assemble.brief.relevance import query_words
 from ctxledger.tools.assemble.brief.rows import extent_of, header_of, row_lines, tables_of_rows, written_at
 from ctxledger.tools.assemble.brief.spills import SearchJob, SearchReply
 from ctxledger.tools.core.worker_loop import answer_jobs
+from ctxledger.tools.search.analyser import terms
 from ctxledger.tools.spill.formats.split import read_document
 from ctxledger.tools.spill.formats.tables import Table
 from ctxledger.tools.spill.querying.heading_paths import HeadingPaths
@@ -23,6 +26,7 @@ from ctxledger.tools.text.wording import call, clip
 # another thing, while a passage may explain what the identifier names.
 _ROW_WITHOUT_IDENTIFIER = 0.25
 _PASSAGE_WITHOUT_IDENTIFIER = 0.5
+_MOST_ROWS = 10  # of one table; more would crowd out other sources, and look like all that match
 _LONGEST_TITLE = 60
 _BLANKS = bytes(byte if byte == ord("\n") else ord(" ") for byte in range(256))
 
@@ -35,6 +39,7 @@ class _Search:
         self._tables = [table for part in self._document.parts for table in tables_of_rows(part)]
         self._first_lines: list[int] = []  # of each table, among the rows
         self._keyed: set[Table] = set()  # those whose first column tells their rows apart
+        self._sampled: dict[Table, int] = defaultdict(int)  # how many rows each has given
         self._found = Findings()
 
     def findings(self) -> Findings:
@@ -42,6 +47,7 @@ class _Search:
         found.more = call("spill_read", id=pointer, grep="WORD")
         if self._tables:
             found.rankings.append(self._rows())
+            found.rankings.append(self._matching_columns())
             found.more += f"; count or sum with {call('spill_query', id=pointer, sql='SELECT …')}"
         found.rankings.append(self._passages())
         notes = [document.caveat(), *document.problems, *document.table_notes(self._tables)]
@@ -59,8 +65,37 @@ class _Search:
         judged = [question.judge(line, number) for number, line in lines.items()]
         matching = sorted((row for row in judged if row.score), key=lambda row: row.merit, reverse=True)
         self._found.matches += len(matching)
-        strong = _strong(matching, _ROW_WITHOUT_IDENTIFIER)
-        return [self._row(row.extent.start, lines[row.extent.start], score) for row, score in strong]
+        pieces = []
+        for row, score in _strong(matching, _ROW_WITHOUT_IDENTIFIER):
+            line = row.extent.start
+            index = bisect_right(self._first_lines, line) - 1
+            if self._sampled[self._tables[index]] < _MOST_ROWS:
+                self._sampled[self._tables[index]] += 1
+                pieces.append(self._row(index, line, lines[line], score))
+        return pieces
+
+    def _matching_columns(self) -> list[Piece]:
+        """A table that gave no row may still answer "Which order has the largest amount?", through a query."""
+        words = query_words(self._job.query)
+        pieces = []
+        for table in self._tables:
+            held = words.intersection(terms(_columns(table), keep_common=True))
+            if held and not self._sampled[table]:
+                heading = f"{self._label(table)}. {self._how_to_query(table)}"
+                about = f"{self._spill.id} {self._document.name_of(table)}"  # two tables may have the same columns
+                pieces.append(
+                    Piece(text=_columns(table), place="columns", score=len(held), heading=heading, about=about)
+                )
+        self._found.matches += len(pieces)
+        return sorted(pieces, key=lambda piece: piece.score, reverse=True)
+
+    def _label(self, table: Table) -> str:
+        title = f" ({clip(table.title, _LONGEST_TITLE)})" if table.title else ""
+        return f"table {self._document.name_of(table)}{title}, {table.count}"
+
+    def _how_to_query(self, table: Table) -> str:
+        sql = f"SELECT … FROM {self._document.name_of(table)}"
+        return f"Count, sum or sort with {call('spill_query', id=self._job.spill.pointer, sql=sql)}"
 
     def _numbered_rows(self) -> Iterator[bytes]:
         line = 1
@@ -74,17 +109,16 @@ class _Search:
             if len(keys) == line - self._first_lines[-1]:
                 self._keyed.add(table)
 
-    def _row(self, line: int, data: bytes, score: float) -> Piece:
-        index = bisect_right(self._first_lines, line) - 1
+    def _row(self, index: int, line: int, data: bytes, score: float) -> Piece:
         table, text = self._tables[index], readable(data).rstrip("\n")
-        name, header = self._document.name_of(table), header_of(table)
-        title = f" ({clip(table.title, _LONGEST_TITLE)})" if table.title else ""
-        more = call("spill_query", id=self._job.spill.pointer, sql=f"FROM {name} LIMIT 9 OFFSET N")
+        # Said of any rows, since the shortlist, the cut-off and the window may each leave out some that match.
+        sample = f"The rows below are only a sample. {self._how_to_query(table)}"
+        more = f'From row N on: sql="FROM {self._document.name_of(table)} LIMIT 9 OFFSET N"'
         return Piece(
             text=text,
             place=f"row {line - self._first_lines[index]}",
             score=score,
-            heading=f"table {name}{title}, {table.count}. From row N on: {more}\n{header}".rstrip(),
+            heading=f"{self._label(table)}. {sample}. {more}\n{header_of(table)}".rstrip(),
             order=line,
             about=_columns(table),
             is_row=True,
