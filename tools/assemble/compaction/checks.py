@@ -1,49 +1,104 @@
 """The record of checks: the latest result of each test, build or script that the agent ran."""
 
-from collections.abc import Sequence
+import posixpath
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from ctxledger.tools.assemble.compaction.edits import Edit
 from ctxledger.tools.assemble.compaction.exchanges import Exchange
 from ctxledger.tools.assemble.compaction.files import Histories
-from ctxledger.tools.assemble.compaction.programs import kind_of
-from ctxledger.tools.assemble.compaction.sections import Entry, Section, quote, quote_ends
+from ctxledger.tools.assemble.compaction.programs import kind_of, launched
+from ctxledger.tools.assemble.compaction.sections import Entry, Section, flat, quote, quote_ends
 
 _ESSENTIAL = 2  # of the newest
-_COMMAND_CHARS, _BRIEF_CHARS, _FULL_CHARS = 140, 100, 300
+_COMMAND_CHARS, _BRIEF_CHARS, _FULL_CHARS, _NAME_CHARS = 140, 100, 300, 40
+_ECHO_CHARS = 500  # a script runner prints its command first
+_SEARCHED_RUNS = 200  # of the newest, for one that repeats a failure
+
+
+class _Run(NamedTuple):
+    text: str
+    exchange: Exchange
+    step: int = 0  # which command of its line
+    folder: str = ""  # by its last name, since one folder is reached by many paths
+    program: str = ""
+
+    @property
+    def order(self) -> tuple[int, int]:
+        return self.exchange.place, self.step
 
 
 def checks_section(exchanges: Sequence[Exchange], histories: Histories, end: int) -> Section:
-    latest: dict[str, tuple[Exchange, int]] = {}
+    edits = [edit for history in histories.values() for edit in history if edit.certainty != "failed"]
+    last_edit = max(((edit.place, edit.step) for edit in edits), default=(-1, 0))
+    editing = {(edit.place, edit.step) for edit in edits if edit.certainty == "done"}
+    runs = list(_runs(exchanges))
+    latest = _latest(runs)
+    # A run that is still in view speaks for itself, and one that only edited is in the record of files.
+    compacted = [run for run in latest if run.exchange.place < end and not _only_edited(run, editing)]
+    compacted.sort(key=lambda run: run.order, reverse=True)
+    # An entry is shown only with all the newer ones, so a failure need name only the runs that have none.
+    listed = {run.order for run in compacted}
+    entries = [
+        _entry(run, _rerun(run, runs[-_SEARCHED_RUNS:], listed), changed_since=last_edit > run.order)._replace(
+            essential=number < _ESSENTIAL
+        )
+        for number, run in enumerate(compacted)
+    ]
+    return Section("Checks and scripts (the last run of each):", "runs", 2.5, entries, in_order=True)
+
+
+def _runs(exchanges: Sequence[Exchange]) -> Iterator[_Run]:
     for exchange in exchanges:
         if exchange.code:
-            latest[exchange.code] = (exchange, 0)
+            yield _Run(exchange.code, exchange)
         for step, command in enumerate(exchange.commands):
             if kind_of(command) == "runs" and command.after != "|" and exchange.effect != "reads":
-                latest[f"{command.text} {command.heredoc}".strip()] = (exchange, step)
-
-    edits = [edit for history in histories.values() for edit in history if edit.certainty != "failed"]
-    last_edit = max(edits, key=lambda edit: (edit.place, edit.step), default=None)
-    editing = {(edit.place, edit.step) for edit in edits if edit.certainty == "done"}
-    # A run that is still in view speaks for itself, and one that only edited is in the record of files.
-    compacted = [(text, exchange, step) for text, (exchange, step) in latest.items() if exchange.place < end]
-    compacted = [run for run in compacted if run[1].code or not _only_edited(*run[1:], editing)]
-    compacted.sort(key=lambda run: (-run[1].place, -run[2]))
-    entries = [_entry(*run, last_edit)._replace(essential=number < _ESSENTIAL) for number, run in enumerate(compacted)]
-    return Section("Checks and scripts (the last run of each):", "runs", 2.5, entries)
+                text = f"{command.text} {command.heredoc}".strip()
+                yield _Run(text, exchange, step, posixpath.basename(command.folder), launched(command))
 
 
-def _only_edited(exchange: Exchange, step: int, editing: set[tuple[int, int]]) -> bool:
-    return (exchange.place, step) in editing and not exchange.commands[step].outputs
+def _latest(runs: list[_Run]) -> list[_Run]:
+    """One command in two folders is two checks, which keep their folders. With no `cd`, it may be either."""
+    by_text: dict[str, dict[str, _Run]] = {}
+    for run in runs:
+        by_folder = by_text.setdefault(run.text, {})
+        if not run.folder or "" in by_folder:
+            by_folder.clear()
+        by_folder[run.folder] = run
+    return [
+        run if len(by_folder) > 1 else run._replace(folder="")
+        for by_folder in by_text.values()
+        for run in by_folder.values()
+    ]
 
 
-def _entry(text: str, exchange: Exchange, step: int, last_edit: Edit | None) -> Entry:
-    what = quote(text, _COMMAND_CHARS)
-    if exchange.code:
-        what = f"code, of which I said {quote_ends(exchange.said, _COMMAND_CHARS)}" if exchange.said else what
-    opening = f"- [{exchange.place}] {what} -> {_verdict(exchange, step)}"
-    closing = ""
-    if last_edit and (last_edit.place, last_edit.step) > (exchange.place, step):
-        closing = " (files changed since)"
+def _only_edited(run: _Run, editing: set[tuple[int, int]]) -> bool:
+    return not run.exchange.code and run.order in editing and not run.exchange.commands[run.step].outputs
+
+
+def _rerun(run: _Run, runs: list[_Run], listed: set[tuple[int, int]]) -> _Run | None:
+    """For a failure, the last later run of its program: by name, or through a script runner that printed it."""
+    outcome = run.exchange.outcome
+    if not run.program or not (outcome.failed or outcome.complains or "error" in outcome.gist.lower()):
+        return None
+    invocation = run.text[run.text.find(run.program) :]
+    runners = {each.text for each in runs if f" {invocation}\n" in each.exchange.result[:_ECHO_CHARS]}
+    later = [each for each in runs if each.order > run.order and each.order not in listed]
+    return next((each for each in reversed(later) if each.program == run.program or each.text in runners), None)
+
+
+def _entry(run: _Run, rerun: _Run | None, *, changed_since: bool) -> Entry:
+    exchange = run.exchange
+    what = quote(run.text, _COMMAND_CHARS)
+    if exchange.code and exchange.said:
+        what = f"code, of which I said {quote_ends(exchange.said, _COMMAND_CHARS)}"
+    if run.folder:
+        what += f" in {flat(run.folder, _NAME_CHARS)}"
+    opening = f"- [{exchange.place}] {what} -> {_verdict(exchange, run.step)}"
+    closing = " (files changed since)" if changed_since else ""
+    if rerun:
+        verdict = _verdict(rerun.exchange, rerun.step).strip() or quote(rerun.exchange.outcome.gist, _NAME_CHARS)
+        closing += f"; run again at [{rerun.exchange.place}] as {quote(rerun.text, _NAME_CHARS)}: {verdict}"
     gist = exchange.outcome.gist
     brief, full = (f"{opening}{quote(gist, width)}{closing}" for width in (_BRIEF_CHARS, _FULL_CHARS))
     return Entry(exchange.place, brief, full)

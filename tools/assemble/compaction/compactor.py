@@ -141,7 +141,9 @@ def _freeze(
     pin_messages = [plain_message("user", pinned.text, format)] if pinned.text else []
 
     tokens = caps.digest - _RESUME_TOKENS
-    note = write_note(gone, tokens, first=first, recent=recent, pointer=pointer, marks=marks, summary=summary)
+    note = write_note(
+        gone, tokens, first=first, task=task, recent=recent, pointer=pointer, marks=marks, summary=summary
+    )
     # The note is the assistant's, so that what tools returned never speaks with the user's voice.
     note_messages = [plain_message("assistant", note, format)]
     if not recent or recent[0].role == "assistant":

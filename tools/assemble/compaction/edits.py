@@ -35,6 +35,8 @@ class Edit(NamedTuple):
     place: int = 0
     step: int = 0  # which command of its line
     aim: str = ""  # what the agent said as it wrote the edit
+    origin: str = ""  # the file that it was moved or copied from
+    carried: tuple["Edit", ...] = ()  # the edits that stood in that file
 
 
 class _Source(NamedTuple):
@@ -114,7 +116,8 @@ def _shell_edits(exchange: Exchange, sources: dict[str, _Source]) -> Iterator[Ed
                 continue
             certainty = edit.certainty if edit.certainty != "done" else _certainty(edit, command, exchange)
             path = edit.path if edit.path == EVERYTHING else command.path(edit.path)
-            yield edit._replace(path=path, certainty=certainty, step=step)
+            origin = edit.origin and command.path(edit.origin)
+            yield edit._replace(path=path, origin=origin, certainty=certainty, step=step)
 
 
 def _certainty(edit: Edit, command: Command, exchange: Exchange) -> Certainty:
@@ -165,7 +168,7 @@ def _copied(paths: list[str], target: str, *, moved: bool) -> Iterator[Edit]:
     is_folder = target.endswith(("/", ".")) or len(paths) > 1
     for path in paths:
         copy = posixpath.join(target, posixpath.basename(path.rstrip("/"))) if is_folder else target
-        yield Edit(copy, "written", f"moved from {path}" if moved else f"copied from {path}")
+        yield Edit(copy, "written", f"moved from {path}" if moved else f"copied from {path}", origin=path)
         if moved:
             yield Edit(path, "deleted", f"moved to {target}")
 

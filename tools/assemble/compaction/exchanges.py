@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from ctxledger.tools.assemble.compaction.marks import Effect, Marks, effect_of
 from ctxledger.tools.assemble.compaction.outcome import Outcome, read_outcome
 from ctxledger.tools.assemble.compaction.programs import effect_of_line
+from ctxledger.tools.assemble.compaction.rejection import rejected_line
 from ctxledger.tools.assemble.compaction.shell import Command, split_commands
 from ctxledger.tools.assemble.message import Message, ToolCall, ToolResult, without_surrogates
 from ctxledger.tools.text.jsonvalues import to_json
@@ -54,10 +55,14 @@ def _read(call: ToolCall, result: ToolResult, mark: bool | None) -> Exchange:
         without_surrogates(key): without_surrogates(value if isinstance(value, str) else to_json(value))
         for key, value in arguments.items()
     }
-    commands = split_commands(without_surrogates(_command_line(arguments)))
+    line = without_surrogates(_command_line(arguments))
+    rejected = rejected_line(line, result.text) if line else 0
+    commands = split_commands(line, rejected)
     effect = effect_of(call.name, fields.get("query") or fields.get("sql", ""), mark)
     code = ""
-    if commands and not mark:
+    if rejected and not commands:
+        effect = "runs"  # with no command, it has a place in no record
+    elif commands and not mark:
         effect = effect_of_line(commands)
     elif fields.get("command") == "view":
         effect = "reads"

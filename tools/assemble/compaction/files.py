@@ -11,6 +11,7 @@ from ctxledger.tools.assemble.compaction.sections import Entry, Section, flat, q
 _UNDOING = ("reverted", "deleted", "stashed")
 _OTHER_COMMIT = re.compile(r"[~^]|\b[0-9a-f]{7,40}\b|--source|(?:checkout|--hard) (?!HEAD\b|--)\S+(?: --|(?<=\w)$)")
 _SHOWN_EDITS = 3
+_CARRIED_EDITS = 4
 _DELETIONS_A_LINE = 8
 _PATH_CHARS, _EDIT_CHARS, _AIM_CHARS = 200, 240, 200
 _LEAST_AIM_CHARS = 80  # a shorter remark only announces its call
@@ -30,7 +31,8 @@ def file_histories(edits: Sequence[Edit]) -> Histories:
             continue
         path = full_paths.get(edit.path, edit.path)
         if edit.verb in ("written", "edited"):
-            histories.setdefault(path, []).append(edit)
+            source = histories.get(full_paths.get(edit.origin, edit.origin), [])
+            histories.setdefault(path, []).append(edit._replace(carried=_content(source)))
             continue
         covered = [known for known in histories if _covers(path, known)]
         if edit.verb == "deleted" and not covered:
@@ -39,6 +41,12 @@ def file_histories(edits: Sequence[Edit]) -> Histories:
             if undoing := _after_commit(edit, histories[known][-1], commit):
                 _undo(histories[known], undoing, by_name=known == path)
     return histories
+
+
+def _content(history: list[Edit]) -> tuple[Edit, ...]:
+    """The last edits that stand in a file, through any moves that brought them there."""
+    standing = _standing([edit for edit in history if edit.certainty != "failed"])
+    return tuple(part for edit in standing for part in edit.carried or (edit,))[-_CARRIED_EDITS:]
 
 
 def _after_commit(edit: Edit, last: Edit, commit: Edit | None) -> Edit | None:
@@ -125,10 +133,11 @@ def _entry(path: str, history: list[Edit]) -> Entry:
     brief = f"- {path}: {_state(made, standing)}"
     if last.certainty == "failed":
         brief += f"; a later attempt at [{last.place}] FAILED"
-    details = [f"[{edit.place}] {quote(edit.detail, _EDIT_CHARS)}" for edit in standing[-_SHOWN_EDITS:] if edit.detail]
+    shown = [part for edit in standing[-_SHOWN_EDITS:] for part in (*edit.carried, edit)]
+    details = [f"[{edit.place}] {quote(edit.detail, _EDIT_CHARS)}" for edit in shown if edit.detail]
     if made[-1].verb == "deleted":
         details = [quote(made[-1].detail, _EDIT_CHARS)] if made[-1].detail else []
-    elif standing and standing[-1].verb == "written":
+    elif standing and standing[-1].verb == "written" and not standing[-1].carried:
         details = [quote(standing[-1].detail, _EDIT_CHARS // 2)]
     elif undone := [edit for edit in made if edit.verb == "edited" and not standing]:
         details = [f"tried at [{undone[-1].place}]: {quote(undone[-1].detail, _EDIT_CHARS)}"]
@@ -163,6 +172,8 @@ def _state(made: list[Edit], standing: list[Edit]) -> str:
             state = f"{_state(made[:-1], [])}, then {state}"
     if len(standing) > 1:
         state += f", {len(standing)} edits since [{standing[0].place}]"
+    if last.origin and (replaced := _standing(made[:-1])):
+        state += f", in place of the version of [{replaced[-1].place}]"
     reverts = [edit for edit in made[:-1] if edit.verb == "reverted"]
     if reverts and standing:
         maybe = "possibly " if reverts[-1].certainty == "unsure" else ""

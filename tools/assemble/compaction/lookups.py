@@ -14,14 +14,22 @@ _TERM = re.compile(r"[A-Za-z0-9_]{2,60}+(?:[.@/-][A-Za-z0-9_]{1,60}+){0,8}|[\u4e
 _DISTINCTIVE = re.compile(r"[\d_@/.\u4e00-\u9fff]|.[A-Z]")
 # An innermost object stays whole, since its fields mean nothing apart.
 _JSON_FACT = re.compile(r'\{[^{}]{1,300}\}|"[^"\n]{1,60}": ?(?:"[^"\n]{1,200}"|[\d.-]+|\[[^\[\]{}]{1,200}\])')
+_FILE_NAME = re.compile(r"(?<![\w./-])[\w-]*+[./][\w./-]++", re.A)  # or the end of an address
 _READ_CHARS = 20_000  # of one text
 _WITH_FACTS = 40  # of the newest look-ups
 _MOST_FACTS = 4
+_MOST_REQUESTED = 4
+_TERSE_CHARS, _START_CHARS = 60, 800  # of what the user named
 _CALL_CHARS, _FACT_CHARS, _WHOLE_CHARS = 110, 200, 300
 
 
 def lookups_section(
-    exchanges: Sequence[Exchange], messages: Sequence[Message], first: int, end: int, edits: Sequence[Edit]
+    exchanges: Sequence[Exchange],
+    messages: Sequence[Message],
+    first: int,
+    end: int,
+    edits: Sequence[Edit],
+    task: Sequence[Message],
 ) -> Section:
     latest = {(each.name, *each.fields.values()): each for each in exchanges if each.effect == "reads" and each.result}
     compacted = sorted((each for each in latest.values() if each.place < end), key=lambda each: -each.place)
@@ -29,9 +37,13 @@ def lookups_section(
     first_used = dict(reversed(uses))
     changed_files = {posixpath.basename(edit.path): edit.place for edit in edits if edit.certainty != "failed"}
     changed_things = _changed_things(exchanges)
-    entries: list[Entry] = []
-    for lookup in compacted:
-        if _is_outdated(lookup, changed_files):  # the record of files has what came of it
+    # The record of files has what came of a file that was edited later.
+    current = [each for each in compacted if not _is_outdated(each, changed_files)]
+    sound = [each for each in current if not each.outcome.failed and not _is_outdated(each, changed_things)]
+    requested = _requested(sound, [*task, *messages])
+    entries = [_requested_entry(lookup, first_used) for lookup in requested]
+    for lookup in current:
+        if lookup in requested:
             continue
         line = f"- [{lookup.place}] {describe_call(lookup, _CALL_CHARS)}"
         if len(entries) >= _WITH_FACTS:
@@ -45,6 +57,37 @@ def lookups_section(
             entries.append(Entry(lookup.place, line, f"{line} -> {facts}" if facts else ""))
     entries.sort(key=lambda entry: not entry.full)
     return Section("Looked up (as it was then):", "look-ups", 1.5, entries)
+
+
+def _requested(lookups: list[Exchange], messages: list[Message]) -> list[Exchange]:
+    """The fullest read of each file or page that the user named, from the task on."""
+    fullest: dict[str, Exchange] = {}
+    texts = [each for each in lookups if "\0" not in each.result[:_WHOLE_CHARS]]  # a binary file's start says nothing
+    for lookup in sorted(texts, key=lambda each: len(each.result)):
+        fullest.update({_last_name(each): lookup for each in _operands(lookup)})
+    names = (name for message in messages if message.role == "user" for name in _file_names(message))
+    found = {id(fullest[name]): fullest[name] for name in names if name in fullest}
+    return list(found.values())[:_MOST_REQUESTED]
+
+
+def _file_names(message: Message) -> list[str]:
+    return message.memo("file names", lambda: list(map(_last_name, _FILE_NAME.findall(message.text[:_READ_CHARS]))))
+
+
+def _last_name(path: str) -> str:
+    return posixpath.basename(path.replace("\\", "/").rstrip("/.")).lower()
+
+
+def _requested_entry(lookup: Exchange, first_used: dict[str, int]) -> Entry:
+    line = f"- [{lookup.place}] {describe_call(lookup, _CALL_CHARS)} -> "
+    if len(lookup.result) <= _WHOLE_CHARS:
+        line += _facts(lookup, first_used)
+        return Entry(lookup.place, line, line, essential=True)
+    widths = (_TERSE_CHARS, _FACT_CHARS, _START_CHARS)
+    terse, brief, full = (f"{line}begins {quote(lookup.result, width)}" for width in widths)
+    if len(lookup.result) > _START_CHARS:
+        full = f"{full} {_facts(lookup, first_used)}".rstrip()
+    return Entry(lookup.place, brief, full, essential=True, terse=terse)
 
 
 def terms_used(message: Message) -> frozenset[str]:
@@ -68,8 +111,12 @@ def _changed_things(exchanges: Sequence[Exchange]) -> dict[str, int]:
     return changes
 
 
+def _operands(lookup: Exchange) -> list[str]:
+    return [word for command in lookup.commands for word in command.operands] or list(lookup.fields.values())
+
+
 def _is_outdated(lookup: Exchange, changes: dict[str, int]) -> bool:
-    named = [word for command in lookup.commands for word in command.operands] or list(lookup.fields.values())
+    named = _operands(lookup)
     return any(changes.get(name, -1) > lookup.place for each in named for name in (each, posixpath.basename(each)))
 
 

@@ -26,6 +26,7 @@ def write_note(
     tokens: int,
     *,
     first: int = 0,
+    task: Sequence[Message] = (),
     recent: Sequence[Message] = (),
     pointer: str | None = None,
     marks: Marks = (),
@@ -34,7 +35,7 @@ def write_note(
     """The record of `messages`, in at most `tokens`. It reads nothing but its arguments.
 
     `first` is the index of the first message. `recent` are those that follow and stay in view: what they supersede
-    is not stated as current.
+    is not stated as current. `task` are those that stay in view before them.
     """
     where = f" Full text: {pointer} (spill_read with grep)." if pointer else ""
     span = f"{first}-{first + len(messages) - 1}"
@@ -46,18 +47,18 @@ def write_note(
         lines += _summary_lines(summary, int(room * _SUMMARY_SHARE))
         room = tokens - sum(map(line_tokens, lines))
 
-    record = fit_sections(_sections([*messages, *recent], first, first + len(messages), marks), room)
+    record = fit_sections(_sections(task, [*messages, *recent], first, first + len(messages), marks), room)
     spent = sum(map(line_tokens, record))
     for_citations = min(room - spent, int(spent * _CITATION_SHARE))
     return "\n".join([*lines, *record, *citations(messages, "\n".join(record), for_citations)])
 
 
-def _sections(messages: list[Message], first: int, end: int, marks: Marks) -> list[Section]:
+def _sections(task: Sequence[Message], messages: list[Message], first: int, end: int, marks: Marks) -> list[Section]:
     exchanges = read_exchanges(messages, first, marks)
     edits = find_edits(exchanges)
     histories = file_histories(edits)
     return [
-        lookups_section(exchanges, messages, first, end, edits),
+        lookups_section(exchanges, messages, first, end, edits, task),
         decisions_section(messages, first, end, edits),
         actions_section(exchanges, end),
         files_section(histories, end),

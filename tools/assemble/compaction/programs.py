@@ -1,5 +1,6 @@
 """What common programs do: only read, change files, change something else, or run code."""
 
+import posixpath
 import re
 from collections.abc import Sequence
 from typing import Literal
@@ -22,6 +23,7 @@ _CHANGING_SUBCOMMANDS = names(
     "install uninstall add remove rm publish push deploy apply create delete destroy merge close edit comment upgrade"
 )
 _SENDING_FLAGS = names("-d --data --data-raw --data-binary --json -F -T POST PUT PATCH DELETE -XPOST -XPUT -XDELETE")
+_LAUNCHERS = re.compile(r"npx|bunx|uvx?|poetry|run|timeout|\d+s?|python[\d.]*|node|(?:ba)?sh")
 _FILE_NAME = re.compile(r"\.[a-z]*$")
 
 ProgramKind = Literal["reads", "edits", "changes", "runs"]
@@ -57,6 +59,13 @@ def effect_of_line(commands: Sequence[Command]) -> Effect:
     if "changes" in kinds:
         return "writes"
     return "reads" if kinds == {"reads"} else "runs"
+
+
+def launched(command: Command) -> str:
+    """The program or script behind launchers such as `npx` and `python -m`. Inline code has none."""
+    names = map(posixpath.basename, [command.program, *command.operands])
+    name = next((name for name in names if not _LAUNCHERS.fullmatch(name)), "")
+    return "" if name != command.program and "-c" in command.words[:2] else name
 
 
 def edits_in_place(command: Command) -> bool:

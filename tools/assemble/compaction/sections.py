@@ -29,6 +29,8 @@ class Section(NamedTuple):
     noun: str  # for the count of what is left out
     weight: float  # its claim on the room, against the other sections'
     entries: list[Entry]  # the most needed first
+    in_order: bool = False  # whether even an essential entry needs all those before it
+    leads: bool = False  # whether its first essential entry gets room before any other section's
 
 
 def flat(text: str, width: int) -> str:
@@ -103,10 +105,12 @@ def fit_sections(sections: Sequence[Section], room: int) -> list[str]:
     free = room - _LEFT_OUT_TOKENS - int(room * _LEFT_OUT_SHARE)
     kept_back = int(free * (1 - _ESSENTIAL_SHARE))
     while waiting := [each for each in fillings if each.essentials]:
-        filling = _most_owed(waiting)
+        filling = next((each for each in waiting if each.section.leads and not each.shown), None) or _most_owed(waiting)
         number, line = filling.essentials.popleft()
         if filling.cost(number, line) <= free - kept_back:
             free -= filling.show(number, line, free)
+        elif filling.section.in_order:
+            filling.essentials.clear()
     while waiting := [each for each in fillings if each.moves]:
         filling = _most_owed(waiting)
         free -= filling.show(*filling.moves.popleft(), free)

@@ -5,7 +5,7 @@ import re
 
 import msgspec
 
-_QUOTED = r"""'[^']*+'|"(?:\\.|[^"\\])*+"|\\."""
+_QUOTED = r"""\$'(?:\\.|[^'\\])*+'|'[^']*+'|"(?:\\.|[^"\\])*+"|\\."""
 _TOKEN = re.compile(
     r"\\\n|\#[^\n]*"
     r"""|(?<!<)<<-?[ \t]*['"\\]?(?P<heredoc>[\w-]+)['"]?"""
@@ -46,7 +46,10 @@ class Command(msgspec.Struct):
         return posixpath.normpath(posixpath.join(self.folder, name))
 
 
-def split_commands(line: str) -> list[Command]:
+def split_commands(line: str, rejected_line: int = 0) -> list[Command]:
+    """If the shell rejected a line, counted from 1, only the commands that were complete before it have run."""
+    rejected_from = sum(len(each) + 1 for each in line.split("\n")[: rejected_line - 1]) if rejected_line else 0
+    complete = 0
     commands = [Command()]
     heredocs: list[tuple[Command, str]] = []
     redirect = ""
@@ -66,6 +69,10 @@ def split_commands(line: str) -> list[Command]:
                 position = _read_heredocs(line, position, heredocs)
             if command.words or command.outputs:
                 commands.append(Command(after=separator, folder=_folder_after(command)))
+            if separator == "\n" and position <= rejected_from:
+                complete = len(commands) - 1
+    if rejected_line:
+        del commands[complete:]
     return [command for command in commands if command.words or command.outputs]
 
 
@@ -73,6 +80,8 @@ def _unquoted(match: re.Match[str]) -> str:
     text = match[0]
     if text.startswith("\\"):
         return text[1:].strip("\n")
+    if text.startswith("$"):
+        return text[2:-1].replace("\\'", "'")
     if text.startswith('"'):
         return text[1:-1].replace('\\"', '"')
     return text[1:-1]

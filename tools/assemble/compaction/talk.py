@@ -16,7 +16,7 @@ _DECISION = re.compile(
     re.I,
 )
 _SENTENCES = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")
-_BRIEF_CHARS, _FULL_CHARS = 240, 900
+_TERSE_CHARS, _BRIEF_CHARS, _FULL_CHARS = 160, 240, 900
 _ANSWER_CHARS = 100
 _REMARKS = 3  # of the latest that the agent made while it worked
 _LEAST_REMARK_CHARS = 100  # a shorter one only announces its call
@@ -24,20 +24,22 @@ _LEAST_REMARK_CHARS = 100  # a shorter one only announces its call
 
 def said_section(messages: Sequence[Message], first: int, end: int) -> Section:
     spoken = [(place, each) for place, each in enumerate(messages, first) if each.role == "assistant" and each.text]
-    entries = []
-    replies = [(place, each.text) for place, each in spoken if not each.calls]
-    if replies and replies[-1][0] < end:
-        entries.append(_said("last to the user", *replies[-1])._replace(essential=True))
-    since = replies[-1][0] if replies else -1
-    remarks = [(place, each.text) for place, each in spoken if since < place < end]
-    telling = [(place, text) for place, text in remarks if len(text) >= _LEAST_REMARK_CHARS]
-    entries += [_said("while working", *remark) for remark in reversed(telling[-_REMARKS:])]
-    return Section("What I said then (my view at the time):", "remarks", 2, entries)
+    compacted = [(place, each) for place, each in spoken if place < end]
+    last_reply = max((place for place, each in spoken if not each.calls), default=-1)
+    since = max((place for place, each in compacted if not each.calls), default=-1)
+    telling = [(place, each) for place, each in compacted if place > since and len(each.text) >= _LEAST_REMARK_CHARS]
+    # The last words count however short they are, and whatever is still in view.
+    essential = dict(compacted[-1:] + [(place, each) for place, each in compacted if place == last_reply])
+    chosen = essential | dict(reversed(telling[-_REMARKS:]))
+    entries = [_said(place, each, last_reply)._replace(essential=place in essential) for place, each in chosen.items()]
+    return Section("What I said then (my view at the time):", "remarks", 2, entries, leads=True)
 
 
-def _said(when: str, place: int, text: str) -> Entry:
-    brief, full = (f"- [{place}] {when}: {quote_ends(text, width)}" for width in (_BRIEF_CHARS, _FULL_CHARS))
-    return Entry(place, brief, full)
+def _said(place: int, message: Message, last_reply: int) -> Entry:
+    when = "while working" if message.calls else "last to the user" if place == last_reply else "to the user"
+    widths = (_TERSE_CHARS, _BRIEF_CHARS, _FULL_CHARS)
+    terse, brief, full = (f"- [{place}] {when}: {quote_ends(message.text, width)}" for width in widths)
+    return Entry(place, brief, full, terse=terse)
 
 
 def decisions_section(messages: Sequence[Message], first: int, end: int, edits: Sequence[Edit]) -> Section:

@@ -161,3 +161,66 @@ def test_a_file_that_is_moved_into_a_folder_keeps_its_name():
 def test_rm_deletes_the_files_that_it_does_not_complain_of():
     text = note(EDIT, shell("rm src/a.py b.py", "rm: cannot remove 'b.py': No such file or directory", 1))
     assert "- deleted or moved away: src/a.py\n" in f"{text}\n"
+
+
+@pytest.mark.parametrize(("command", "output"), [("python -m mypy lib", "ok"), ("make types", "+ mypy src\nok")])
+def test_a_failure_names_a_later_run_of_its_program_that_has_no_line(command, output):
+    text = note(shell("mypy src", "error: bad", 1), shell(command, output), recent=shell(command, output))
+    assert f'run again at [4] as "{command}": exit 0' in text
+
+
+def test_one_command_in_two_folders_is_two_checks():
+    text = note(shell("cd api && make", "broken", 2), shell("cd web && make", "built"))
+    assert '"make" in api -> FAILED' in text
+    assert '"make" in web -> exit 0' in text
+
+
+MISQUOTED = r"sed -i 's/a/it\'s one (two) three/' src/b.py"
+
+
+@pytest.mark.parametrize(
+    "complaint",
+    [
+        f"bash: -c: line 1: syntax error near unexpected token `('\nbash: -c: line 1: `{MISQUOTED}'",
+        "bash: -c: line 1: unexpected EOF while looking for matching `''",
+        '/bin/sh: 1: Syntax error: "(" unexpected',
+        "zsh:1: unmatched '",
+    ],
+)
+def test_a_line_that_the_shell_rejected_leaves_no_record(complaint):
+    assert "\n- " not in note(shell(MISQUOTED, complaint, 2))
+
+
+def test_the_lines_before_a_rejected_one_have_run():
+    text = note(shell(f"{SCRIPT}\n{MISQUOTED}", '/bin/sh: 5: Syntax error: "(" unexpected', 2))
+    assert [line.split(":")[0] for line in text.splitlines() if line.startswith("- ")] == ["- fix.py"]
+
+
+def test_a_syntax_error_in_an_inner_shell_is_a_failed_check():
+    complaint = "sh: -c: line 1: syntax error near unexpected token `('\nsh: -c: line 1: `cc ('"
+    assert '"make" -> FAILED' in note(shell("make", complaint, 2))
+
+
+def test_an_escaped_quote_does_not_turn_words_into_paths():
+    assert note(shell(r"sed -i $'s/a/it\'s one two/' src/a.py")).count("\n- ") == 1
+
+
+def test_a_moved_file_carries_what_was_written_to_it():
+    text = note(EDIT, shell("echo one > draft"), shell("echo two >> draft"), shell("mv draft src/a.py"))
+    (line,) = [line for line in text.splitlines() if line.startswith("- src/a.py")]
+    assert all(part in line for part in ("echo one", "echo two", "moved from draft", "version of [0]"))
+
+
+def test_the_read_of_a_file_that_the_task_names_outlasts_later_look_ups():
+    brief = call("read_file", "Use metric units. " + "And so on. " * 100, path="/docs/brief.md")
+    searches = [message for n in range(80) for message in call("search", f"hit {n} " * 60, query=f"topic {n}")]
+    request = sent(assemble_context(history=[user("Follow brief.md."), *brief, *searches], window=9000))
+    assert 'begins "Use metric units.' in request[1]["content"]
+
+
+@pytest.mark.parametrize("recent", [[], [assistant("One moment.")]])
+def test_the_last_remark_always_has_room(recent):
+    asked, answered = shell("ls", "a.py")
+    edits = [shell(f"echo x > part_{n}.py") for n in range(50)]
+    remark = [asked | {"content": "The lock is taken twice."}, answered]
+    assert "The lock is taken twice." in note(*edits, remark, recent=recent, tokens=200)
