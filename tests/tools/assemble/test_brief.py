@@ -83,7 +83,8 @@ def test_a_large_source_does_not_crowd_out_the_best_memory():
 
 
 def test_a_sources_second_passage_comes_before_another_sources_tail():
-    handbook = f"Ann approves refunds above the limit.\n\n{FILLER}Refunds: 900 euros is the new limit.\n\n{FILLER}"
+    update = "Refunds: 900 euros is the new limit. " + "It holds in each shop. " * 50  # too long for a leftover gap
+    handbook = f"Ann approves refunds above the limit.\n\n{FILLER}{update}\n\n{FILLER}"
     log = "".join(f"Clerk {n} approves refunds above the limit. " * 8 + "\n\n" for n in range(200))
     assert "900 euros" in brief("Who approves refunds above the limit?", handbook, log, window=2000)
 
