@@ -82,7 +82,7 @@ class ToolCall:
                 answers = await answers_to(questions, self._upstream, self._request)
                 await self._ask(task, tasks.UPDATE, inputResponses=answers)
                 answered |= questions.keys()
-            pause = max(state.get("pollIntervalMs", _POLL_MILLISECONDS), _LEAST_POLL_MILLISECONDS)
+            pause = max(state.get("pollIntervalMs") or _POLL_MILLISECONDS, _LEAST_POLL_MILLISECONDS)
             await asyncio.sleep(pause / 1000)
         if state.get("status") == "cancelled":
             raise LedgerError(f"{self._offer.path} ran as a task, which was cancelled. It may have partly run.")

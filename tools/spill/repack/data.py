@@ -16,6 +16,7 @@ _MOST_FAILURES = 8  # a try may read to the end of the text, so their number is 
 _QUOTED = r'"(?:[^"\\\n]|\\.)*+"'
 _INDENTED_LINE = re.compile(rf"\r?\n[ \t]*+(?:({_QUOTED}:) )?({_QUOTED}|[-\w.+]++|[\[\]{{}}]{{1,2}})(,?)(?=\r?\n)")
 _INDENTED_JSON = re.compile(rf"[\[{{](?:{_INDENTED_LINE.pattern})++")
+_NO_COMMA_BETWEEN = re.compile(r"[\w.+-]\r?\n[ \t]*+[\w.+-]")  # joined, these two values would become one
 
 
 class _Rewritten(NamedTuple):
@@ -55,5 +56,7 @@ def _start_of_value(text: str, start: int) -> _Rewritten | None:
     lines = _INDENTED_JSON.match(text, start)
     if not lines:
         return None
+    if _NO_COMMA_BETWEEN.search(lines[0]):
+        return _Rewritten(text[start : lines.end()], lines.end())
     joined = "".join(map("".join, _INDENTED_LINE.findall(lines[0] + "\n")))
     return _Rewritten(text[start] + joined, lines.end())

@@ -20,7 +20,7 @@ _FILE_NAME = re.compile(
     r"(?i)\.(?:(?:geo|nd)?json[cl5]?|ipynb|lock|ya?ml|toml|md|mdx|rst|txt|py|[jt]sx?|tfstate|har|snap|conf|\w+rc)\b(?!\()"
 )
 _PRINTS_A_FILE = re.compile(
-    r"(?i)(?:^|[;&(\n\"'])\s*(?:sudo )?(?:cat|bat|head|tail|sed|less|more|type|gc|Get-Content|git show) "
+    r"(?i)(?:^|[;&(\n\"'])[^\S\n]*+(?:sudo )?(?:cat|bat|head|tail|sed|less|more|type|gc|Get-Content|git show) "
     r"|\bopen\(|read_?(?:text|file)"
 )
 

@@ -25,7 +25,8 @@ def _is_drawn(line: str) -> bool:
 def _unpadded(lines: list[str]) -> list[str]:
     """Only a table with a rule and as many cells in every row. Otherwise a bar may be part of a value."""
     rows = [_BAR.split(line) for line in lines if not _RULE.fullmatch(line)]
-    if len(rows) == len(lines) or len({len(cells) for cells in rows}) != 1:
+    has_rule = any(_RULE.fullmatch(line) and ("|" in line or "+" in line) for line in lines)  # not a bare `---`
+    if not has_rule or len({len(cells) for cells in rows}) != 1:
         return lines
     return [_shortened_rule(line) if _RULE.fullmatch(line) else _row(line) for line in lines]
 

@@ -50,7 +50,8 @@ def _packed_string(text: str, beside: Record) -> Value:
     if len(text) >= _SHORTEST_NESTED and text[0] in "[{" and not any(map(_NAMES_A_FILE.fullmatch, beside)):
         with suppress(ValueError):
             value, end = read_json(text)
-            if end == len(text):
+            # NaN is no JSON, and outside its string it would break a message that has it in `structuredContent`.
+            if end == len(text) and "NaN" not in text and "Infinity" not in text:
                 return {NESTED: packed(value)}
     return text
 

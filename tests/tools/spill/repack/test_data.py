@@ -97,6 +97,11 @@ def test_json_inside_a_string_is_repacked_and_marked():
     assert unpacked(json.loads(repacked)) == {"result": {"$json_string": orders(9)}}
 
 
+def test_nan_inside_a_string_stays_there_so_that_the_json_is_valid():
+    value = {"result": json.dumps(orders(9, price=float("nan")), indent=2)}
+    assert json.loads(repack_data(json.dumps(value))) == value
+
+
 def test_a_string_beside_a_file_name_stays_exact():
     file = {"path": "orders.json", "content": json.dumps(orders(9), indent=2)}
     assert json.loads(repack_data(json.dumps(file, indent=2))) == file
@@ -123,8 +128,18 @@ def test_json_that_was_cut_off_loses_only_its_indentation():
         repr([{1: "a" * 200}]),
         "[" * 5000 + "]" * 5000,
         "def f():\n    return " + json.dumps(orders(9)),
+        "[\n" + "  80\n  443\n" * 50 + "]\n",
     ],
-    ids=["a repeated key", "our own key", "a lone surrogate", "a cut repr", "a number as a key", "deep", "code"],
+    ids=[
+        "a repeated key",
+        "our own key",
+        "a lone surrogate",
+        "a cut repr",
+        "a number as a key",
+        "deep",
+        "code",
+        "no commas",
+    ],
 )
 def test_what_could_lose_a_value_is_left_alone(text):
     assert repack_data(text) == text

@@ -60,5 +60,10 @@ def test_a_table_with_a_bar_inside_a_value_is_left_alone():
     assert repack_padding(table) == table
 
 
+def test_lines_with_bars_between_plain_rules_are_no_table():
+    text = '{"title": "Docs | Acme"}\n---\n{"title": "Help | Acme"}'
+    assert repack_padding(text) == text
+
+
 def test_a_form_that_saves_under_a_tenth_is_not_used():
     assert repack(json.dumps({"title": "A story", "text": "Once upon a time. " * 200}, indent=2)) is None
