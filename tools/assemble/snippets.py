@@ -124,4 +124,4 @@ def line_tokens(line: str) -> int:
 
 def inert(text: str) -> str:
     """Outside text must not be able to close the tag around it."""
-    return re.sub(r"(?i)<(?=\s*/?\s*context)", "&lt;", without_surrogates(text))
+    return re.sub(r"(?i)<(?=\s*+/?\s*+context)", "&lt;", without_surrogates(text))

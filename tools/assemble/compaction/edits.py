@@ -217,14 +217,15 @@ def _applied(command: Command, exchange: Exchange, sources: dict[str, _Source]) 
 def _git_edits(command: Command, exchange: Exchange) -> Iterator[Edit]:
     """The operand of a checkout may be a branch. It then matches no edited file, and so is never shown."""
     verb, *operands = git_words(command)
-    if verb in ("checkout", "restore") and {"-b", "-B", "--staged"}.isdisjoint(command.words):
+    if verb in ("checkout", "restore") and {"-b", "-B", "--staged", "-S"}.isdisjoint(command.words):
         yield from (Edit(path, "reverted", command.text) for path in operands)
     elif verb == "reset" and "--hard" in command.words:
         yield Edit(EVERYTHING, "reverted", command.text)
     elif verb == "stash" and operands[:1] in (["pop"], ["apply"]):
         yield Edit(EVERYTHING, "unstashed", command.text)
     elif verb == "stash" and operands[:1] not in (["list"], ["show"], ["drop"], ["clear"]):
-        yield Edit(EVERYTHING, "stashed", command.text)
+        paths = command.words[command.words.index("--") + 1 :] if "--" in command.words else []
+        yield from (Edit(path, "stashed", command.text) for path in paths or [EVERYTHING])
     elif verb == "mv" and len(operands) > 1:
         yield from _copied(operands[:-1], operands[-1], moved=True)
     elif verb == "commit":

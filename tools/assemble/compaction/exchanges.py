@@ -33,20 +33,35 @@ class Exchange(NamedTuple):
         return next((self.fields[name] for name in names if name in self.fields), "")
 
 
+class _Made(NamedTuple):
+    """A call that has no final result yet."""
+
+    place: int
+    said: str
+    call: ToolCall
+
+
 def read_exchanges(messages: Sequence[Message], first: int, marks: Marks) -> list[Exchange]:
     """In the order of their results. A call with no result is not known to have happened, and is left out."""
     read_only = dict(marks)
-    waiting: dict[str, tuple[int, str, ToolCall]] = {}
-    exchanges = []
+    waiting: dict[str, list[_Made]] = {}  # without ids of their own, calls may share one
+    running: dict[str, _Made] = {}
+    exchanges: dict[tuple[int, int], Exchange] = {}
     for place, message in enumerate(messages, first):
-        waiting.update({call.id: (place, message.text, call) for call in message.calls})
-        for result in message.results:
-            if result.id in waiting:
-                called_at, said, call = waiting.pop(result.id)
+        for call in message.calls:
+            waiting.setdefault(call.id, []).append(_Made(place, message.text, call))
+        for number, result in enumerate(message.results):
+            same_id = waiting.get(result.id)
+            found = same_id.pop(0) if same_id else running.pop(result.id, None)
+            if found:
+                called_at, said, call = found
+                if result.running:
+                    running[result.id] = found
                 mark = read_only.get(call.name)
-                exchange = message.memo(("exchange", call, mark), partial(_read, call, result, mark))
-                exchanges.append(exchange._replace(place=called_at, said=said))
-    return exchanges
+                exchange = message.memo(("exchange", number, call, mark), partial(_read, call, result, mark))
+                exchanges.pop((called_at, id(call)), None)  # a final result replaces a running one
+                exchanges[called_at, id(call)] = exchange._replace(place=called_at, said=said)
+    return list(exchanges.values())
 
 
 def _read(call: ToolCall, result: ToolResult, mark: bool | None) -> Exchange:

@@ -75,7 +75,7 @@ def _covers(pattern: str, path: str) -> bool:
     return (
         pattern in (EVERYTHING, path)
         or path.startswith(f"{pattern}/")
-        or ("*" in pattern and fnmatchcase(path, pattern))
+        or ("*" in pattern and fnmatchcase("/".join(path.split("/")[: pattern.count("/") + 1]), pattern))
     )
 
 

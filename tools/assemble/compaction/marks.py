@@ -48,7 +48,7 @@ def effect_of(name: str, statement: str, mark: bool | None) -> Effect:
         return "reads" if mark else "writes"
     if _WRITING_STATEMENT.match(statement):
         return "writes"
-    words = [word.lower() for word in _WORD.findall(name)]
+    words = [word.lower() for word in _WORD.findall(name.rpartition("__")[2])]  # not the MCP server's name
     for word in words:
         if word in _READING:
             return "writes" if _joins_a_write(words) else "reads"

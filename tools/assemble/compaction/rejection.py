@@ -10,7 +10,7 @@ _COMPLAINT = re.compile(
     re.M,
 )
 _WRAPPING = re.compile(r"<returncode>\d+|</?[a-z_]+>|exit code:? \d+|error:|\s", re.I)
-_INNER_SHELL = re.compile(r"(?:^|[;&|])\s*(?:eval|\S*sh -l?c) ", re.M)
+_INNER_SHELL = re.compile(r"(?:^|[;&|])[ \t]*+(?:eval|\S*sh -l?c) ", re.M)
 
 
 def rejected_line(command_line: str, output: str) -> int:

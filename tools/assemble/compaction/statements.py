@@ -14,7 +14,7 @@ _QUESTION = re.compile(r"[?？]|\b(?:which|propose|suggest|plan|confirm|let me k
 _FILLER_WORDS = (
     r"hi|hello|hey|thanks?(?: you)?|thx|ty|ok(?:ay)?|k|great|good(?: morning| job)?|nice|cool|perfect|awesome|got it"
     r"|bye|continue|go on|a lot|so much|very much|there|please"
-    r"|你好|您好|谢谢[你您]?|多谢|感谢|好的?|嗯+|收到|再见|继续|非常|辛苦了?"
+    r"|你好|您好|谢谢[你您]?|多谢|感谢|好的?|嗯++|收到|再见|继续|非常|辛苦了?"
 )
 _YES_WORDS = (
     r"yes|yep|yeah|y|sure|go ahead|do it|proceed|approved?|sounds good|lgtm|agreed?|是的?|对|可以|行|同意|没问题"

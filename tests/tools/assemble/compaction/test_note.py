@@ -224,3 +224,35 @@ def test_the_last_remark_always_has_room(recent):
     edits = [shell(f"echo x > part_{n}.py") for n in range(50)]
     remark = [asked | {"content": "The lock is taken twice."}, answered]
     assert "The lock is taken twice." in note(*edits, remark, recent=recent, tokens=200)
+
+
+def test_a_glob_does_not_reach_into_folders():
+    assert "src/a.py: edited" in note(EDIT, shell("rm -f *.py"))
+
+
+@pytest.mark.parametrize("command", ["git stash push -- src/b.py", "git restore -S src/a.py"])
+def test_an_edit_stands_after_a_git_command_that_does_not_undo_it(command):
+    assert "src/a.py: edited" in note(EDIT, shell(command))
+
+
+def test_the_name_of_an_mcp_server_does_not_make_its_tool_a_look_up():
+    assert "Actions already taken" in note(call("mcp__todo-list__delete_task", "ok", id="t1"))
+
+
+def test_calls_with_no_ids_each_get_their_own_outcome():
+    calls = [{"role": "model", "parts": [{"functionCall": {"name": "refund", "args": {"id": id}}}]} for id in "AB"]
+    replies = [{"functionResponse": {"name": "refund", "response": each}} for each in ({"ok": True}, {"error": "no"})]
+    task = {"role": "user", "parts": [{"text": "Refund A and B."}]}
+    history = [task, *calls, {"role": "user", "parts": replies}, *work(30, format="gemini")]
+    text = assemble_context(history=history, window=8000, format="gemini")["stable_prefix"][1]["parts"][0]["text"]
+    assert 'refund(id="B") -> FAILED' in text
+    assert 'refund(id="A") -> FAILED' not in text
+
+
+def test_a_final_result_replaces_a_running_one():
+    items = [
+        {"type": "function_call", "call_id": "d", "name": "deploy", "arguments": "{}"},
+        {"type": "function_call_output", "call_id": "d", "output": "started", "status": "in_progress"},
+        {"type": "function_call_output", "call_id": "d", "output": "Error: no room", "status": "completed"},
+    ]
+    assert "deploy() -> FAILED" in write_note(read_messages(items, FORMATS["responses"], "history"), 2000)
