@@ -1,6 +1,7 @@
 """A script's limits, and cancelling it."""
 
 import pytest
+from support.commands import not_under_wine
 from support.scripts import script_policy
 from support.waiting import descendants, eventually, survivors
 
@@ -65,6 +66,7 @@ def test_cancelling_a_script_cancels_its_calls(host, tmp_path):
     assert host.text("script_run", code="1") == "1"
 
 
+@not_under_wine("it lacks the call by which psutil reads a process's name")
 def test_in_either_door_cancelling_a_busy_loop_ends_its_worker(open_door):
     door = open_door()
     door.text("script_run", code="1")
