@@ -1,7 +1,7 @@
 """A result that fits the limits but is not small. It is stored, shown with its pointer, and perhaps repacked."""
 
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from ctxledger.policies.errors import LedgerError
@@ -34,13 +34,17 @@ class _Shown(NamedTuple):
 class MidSizedResult:
     def __init__(self, spiller: Spiller, arguments: Json | None) -> None:
         """`arguments` are the call's, or None if they are not known."""
-        policy, tool = spiller.caller.policy.spill, spiller.origin.tool
         self._spiller = spiller
         self._arguments = arguments
-        self._min_chars = policy.min_chars
-        self._may_repack = (
-            policy.repacks(tool) and arguments is not None and not may_give_a_file(tool.rpartition("/")[2], arguments)
-        )
+        self._min_chars = spiller.caller.policy.spill.min_chars
+
+    @cached_property
+    def _may_repack(self) -> bool:
+        """It reads all the arguments, which a result that turns out to be small need not pay for."""
+        tool = self._spiller.origin.tool
+        if self._arguments is None or not self._spiller.caller.policy.spill.repacks(tool):
+            return False
+        return not may_give_a_file(tool.rpartition("/")[2], self._arguments)
 
     def with_pointers(self, fields: Json, content: ResultContent, structured: ResultPart | None) -> Json | None:
         """The result's new fields. None if it should pass as it came, as it does if it cannot be stored."""
