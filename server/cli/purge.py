@@ -21,30 +21,40 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     caller = shell_caller(args)
     id = None if args.all else parse_id(args.id)
-    count, failures = 0, _delete_copies(caller.home, spare_held=not args.all)
-    # Spills from before `storage.url` was set are still on this machine.
-    for url in dict.fromkeys(["", caller.policy.storage.url]):
-        try:
-            tenants = spill_tenants(url, caller.home)
-        except LedgerError as error:
-            failures.append(str(error))
-            continue
-        for tenant in tenants:
-            try:
-                with closing(store_at(url, tenant_home(caller.home, tenant), tenant)) as store:
-                    count += store.purge(id)
-            except LedgerError as error:  # the other stores are still purged
-                failures.append(str(error))
+    url = caller.policy.storage.url
+    failures = _delete_copies(caller.home, spare_held=not args.all)
+    local = _purge_every_tenant("", caller.home, id, failures)  # spills from before `storage.url` was set are there
+    shared = _purge_every_tenant(url, caller.home, id, failures) if url else 0
     if failures:
         raise LedgerError(" ".join(dict.fromkeys(failures)))
-    if args.id and not count:
+    if args.id and not local + shared:
         raise LedgerError(f"There is no spill {args.id} to delete.")
-    say(f"Deleted {plural(count, 'spill')}.")
-    if caller.policy.storage.url:
+    if local and url:  # a spill that was copied is in both, so their sum would count it twice
+        say(f"Deleted {plural(shared, 'spill')} from the database, and {local:,} from this machine.")
+    else:
+        say(f"Deleted {plural(local + shared, 'spill')}.")
+    if url:
         say(
             "PostgreSQL still has their bytes in dead rows, its write-ahead log and any backups. "
             "Other replicas serve them no more, and delete their own copies when they are next used."
         )
+
+
+def _purge_every_tenant(url: str, home: Path, id: str | None, failures: list[str]) -> int:
+    """Says how many spills went. A store that fails is added to `failures`, and the others are still purged."""
+    try:
+        tenants = spill_tenants(url, home)
+    except LedgerError as error:
+        failures.append(str(error))
+        return 0
+    count = 0
+    for tenant in tenants:
+        try:
+            with closing(store_at(url, tenant_home(home, tenant), tenant)) as store:
+                count += store.purge(id)
+        except (LedgerError, OSError) as error:
+            failures.append(str(error))
+    return count
 
 
 def _delete_copies(home: Path, *, spare_held: bool) -> list[str]:

@@ -10,6 +10,7 @@ from functools import cache
 from typing import NamedTuple
 
 from ctxledger.policies.errors import LedgerError, warn
+from ctxledger.policies.units import DAY
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.storage.ledger import Ledger, Total
 from ctxledger.tools.storage.ledgers import ledger_at
@@ -23,7 +24,6 @@ _MOST_WAITING = 10_000  # further events are dropped, so that a stuck disk or da
 _FLUSH_SECONDS = 1  # the longest that the ledger may delay an exit
 _FLUSH_POLL_SECONDS = 0.002
 _LONGEST_TOOL_NAME = 200
-_DAY = 86400
 
 
 class Event(NamedTuple):
@@ -80,7 +80,7 @@ def likely_tokens(sample: str, size: int | None = None) -> int:
 
 def day_of(moment: float) -> str:
     # Windows cannot give the local time of a moment before 1970.
-    return time.strftime("%Y-%m-%d", time.localtime(max(moment, _DAY)))
+    return time.strftime("%Y-%m-%d", time.localtime(max(moment, DAY)))
 
 
 @cache

@@ -4,11 +4,15 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from ctxledger.tools.memory.editor import Editor, editing
+from ctxledger.tools.memory.entry import Entry
 from ctxledger.tools.memory.history import every_row
 from ctxledger.tools.memory.storage.interface import Stored
 from ctxledger.tools.memory.store import MEMORY_FILE, MemoryStore
 from ctxledger.tools.memory.writing import restore_entry
+from ctxledger.tools.storage.homes import tenants_with
 
 _BATCH = 200
 
@@ -19,8 +23,7 @@ def memory_tenants(url: str, home: Path) -> list[str]:
         from ctxledger.tools.memory.storage.postgres import postgres_tenants  # psycopg is an extra
 
         return postgres_tenants(url)
-    owner = [""] if (home / MEMORY_FILE).exists() else []
-    return owner + sorted(file.parent.name for file in home.glob(f"tokens/*/{MEMORY_FILE}"))
+    return tenants_with(home, MEMORY_FILE)
 
 
 def give_out(store: MemoryStore) -> Iterator[Stored]:
@@ -62,6 +65,9 @@ def _fill(editor: Editor, records: Iterator[Stored]) -> int:
 def _merge(editor: Editor, records: Iterable[Stored]) -> int:
     added = shift = 0
     for row, place, entry in records:
+        here = editor.db.with_id(entry.id)
+        if here and _is_same_memory(here.entry, entry):
+            entry = replace(entry, key=here.entry.key or entry.key)
         # New rows must come after those that are here. Their places move with them, so that threads keep their order.
         needed_shift = max(shift, editor.last_row + 1 - row)
         keeps_place = needed_shift == 0 or not entry.key  # otherwise it takes the place that its key has here
@@ -71,3 +77,8 @@ def _merge(editor: Editor, records: Iterable[Stored]) -> int:
             if editor.last_row == row + needed_shift:  # and not if it only updated an entry
                 shift = needed_shift
     return added
+
+
+def _is_same_memory(one: Entry, other: Entry) -> bool:
+    """Their keys may differ, since a memory gains the key of one that it replaces."""
+    return replace(one, key=other.key).content == other.content

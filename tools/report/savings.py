@@ -10,13 +10,13 @@ import msgspec
 from msgspec import Struct, field
 
 from ctxledger.policies.model import Policy
+from ctxledger.policies.units import DAY
 from ctxledger.tools.core.ledger import day_of
 from ctxledger.tools.storage.homes import tenant_home
 from ctxledger.tools.storage.ledger import Total
 from ctxledger.tools.storage.ledgers import ledger_at, ledger_tenants
 from ctxledger.tools.text.jsonvalues import to_json
 
-_DAY = 86_400  # seconds
 _MOSTLY_READ = 0.7  # of a tool's spilled tokens: with the extra calls, spilling then saves about nothing
 _HARDLY_READ = 0.1
 _FEW_FAILURES = 0.05  # of the reads and queries
@@ -126,7 +126,7 @@ def rules_to_paste(suggestions: list[Suggestion]) -> str:
 
 def _totals(url: str, home: Path, days: int) -> Iterator[Total]:
     """From the owner's ledger, and from that of every other tenant."""
-    since = day_of(time.time() - (days - 1) * _DAY)
+    since = day_of(time.time() - (days - 1) * DAY)
     for tenant in ledger_tenants(url, home):
         yield from ledger_at(url, tenant_home(home, tenant), tenant).totals(since)
 

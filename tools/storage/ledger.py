@@ -37,7 +37,7 @@ class Ledger(Protocol):
         """From that day on. Several may have the same day, kind and tool."""
 
     def records(self) -> list[LedgerRecord]:
-        """All that it holds, for another ledger to take in."""
+        """The totals of each day that has time left, for another ledger to take in."""
 
     def take_in(self, record: LedgerRecord) -> bool:
         """False if it held no event that is new here."""

@@ -3,9 +3,9 @@
 from functools import lru_cache
 from pathlib import Path
 
-from ctxledger.tools.storage.homes import TENANTS
+from ctxledger.tools.storage.homes import tenants_with
 from ctxledger.tools.storage.ledger import Ledger
-from ctxledger.tools.storage.local.ledger import FILE, LocalLedger
+from ctxledger.tools.storage.local.ledger import LEDGER_FILE, LocalLedger
 
 _OPEN_LEDGERS = 32  # each local one holds three files open
 
@@ -23,8 +23,7 @@ def ledger_at(url: str, home: Path, tenant: str) -> Ledger:
 def ledger_tenants(url: str, home: Path) -> list[str]:
     """Those who have a ledger. `home` is the owner's."""
     if not url:
-        owner = [""] if (home / FILE).exists() else []
-        return owner + sorted(file.parent.name for file in home.glob(f"{TENANTS}/*/{FILE}"))
+        return tenants_with(home, LEDGER_FILE)
     from ctxledger.tools.storage.postgres.ledger import tenants
 
     return tenants(url)

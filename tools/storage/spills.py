@@ -8,9 +8,9 @@ from typing import Protocol
 
 from ctxledger.policies.model import SpillPolicy
 from ctxledger.tools.storage.blocks import Spill
-from ctxledger.tools.storage.homes import SPILLS, copies_folder
+from ctxledger.tools.storage.homes import SPILLS, copies_folder, tenants_with
 from ctxledger.tools.storage.ids import parse_id
-from ctxledger.tools.storage.local.spills import LocalSpills, local_tenants
+from ctxledger.tools.storage.local.spills import LocalSpills
 from ctxledger.tools.storage.records import CallRecord, Origin, RecentSpill, StoreUsage, WholeSpill
 
 __all__ = ["CallRecord", "Origin", "SpillStore", "parse_id", "spill_tenants", "store_at"]
@@ -49,7 +49,7 @@ class SpillStore(Protocol):
     def usage(self) -> StoreUsage: ...
 
     def prune(self, policy: SpillPolicy, keep: Collection[str] = ()) -> None:
-        """Delete all that is due; the owner's store does so for every tenant. It never raises."""
+        """Delete all that is due. The owner's store also sweeps every tenant's spills and ledger. It never raises."""
 
     def purge(self, pointer: str | None) -> int:
         """Delete one spill, or all of them, with what is known about them, and say how many there were."""
@@ -76,7 +76,7 @@ def store_at(url: str, home: Path, tenant: str) -> SpillStore:
 def spill_tenants(url: str, home: Path) -> list[str]:
     """All who have spills, with "" for the owner. `home` is the owner's."""
     if not url:
-        return local_tenants(home)
+        return tenants_with(home, SPILLS)
     from ctxledger.tools.storage.postgres.spills import shared_tenants
 
     return shared_tenants(url)

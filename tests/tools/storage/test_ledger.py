@@ -11,9 +11,11 @@ from support.commands import WRAP, cli
 from support.replies import numbered
 from support.waiting import eventually
 
+from ctxledger.policies.model import SpillPolicy
 from ctxledger.tools.storage.homes import tenant_home
-from ctxledger.tools.storage.ledger import Total
+from ctxledger.tools.storage.ledger import LedgerRecord, Total
 from ctxledger.tools.storage.ledgers import ledger_at, ledger_tenants
+from ctxledger.tools.storage.spills import store_at
 
 TODAY = time.strftime("%Y-%m-%d")
 HOUR = 3600
@@ -63,6 +65,22 @@ def test_a_day_is_kept_for_the_longest_time_that_a_writer_asked(ledger):
     ledger.add([event("a", day="2001-01-01")], HOUR)
     ledger.add([event("b", day="2001-01-01"), event("b", day="2001-01-02")], -1)
     assert [total.day for total in ledger.totals(since="")] == ["2001-01-01", "2001-01-01"]
+
+
+def test_the_expired_days_of_a_tenant_who_never_comes_back_are_deleted(ledger_of, storage_url, home):
+    gone = ledger_of("ann")
+    gone.take_in(LedgerRecord("old", event(day="2001-01-01"), keep_for=-1))
+    gone.take_in(LedgerRecord("new", event(), keep_for=HOUR))
+    assert [record.id for record in gone.records()] == ["new"]
+    store_at(storage_url, home, "").prune(SpillPolicy())
+    assert gone.totals(since="") == [event()]
+
+
+def test_a_corrupt_ledger_is_not_passed_off_as_an_empty_one(home, capsys):
+    home.mkdir(parents=True, exist_ok=True)
+    (home / "ledger.db").write_text("no database" * 100)
+    assert ledger_at("", home, "").totals(since="") == []
+    assert "is corrupt, so its totals are left out" in capsys.readouterr().err
 
 
 def test_writers_that_name_tools_in_opposite_orders_lose_nothing(ledger):

@@ -90,7 +90,8 @@ class SpillIndex:
         totals = last_mark(written.block_index)
         self._db.execute(
             """INSERT INTO spills VALUES(?,?,?,?,?,?)
-               ON CONFLICT DO UPDATE SET size=excluded.size, used=excluded.used, blocks=excluded.blocks""",
+               ON CONFLICT DO UPDATE SET size=excluded.size, chars=excluded.chars, used=excluded.used,
+               blocks=excluded.blocks""",
             (id, written.digest, totals.bytes, totals.chars, time.time(), written.block_index),
         )
 

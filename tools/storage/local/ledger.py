@@ -2,14 +2,17 @@
 
 import sqlite3
 from collections.abc import Sequence
+from contextlib import closing, suppress
 from pathlib import Path
 
+from ctxledger.policies.errors import LedgerError, warn
 from ctxledger.tools.storage.clock import CLOCK_TABLE, read_clock, tick
 from ctxledger.tools.storage.database import CorruptError, Database
+from ctxledger.tools.storage.homes import tenant_home, tenants_with
 from ctxledger.tools.storage.ledger import LedgerRecord, Total
 from ctxledger.tools.storage.retention import UNKNOWN_TERMS
 
-FILE = "ledger.db"
+LEDGER_FILE = "ledger.db"
 _COLUMNS = "day, kind, tool, count, whole, sent, largest"
 _MIGRATIONS = [
     [
@@ -40,7 +43,7 @@ _KEEP_DAY = "INSERT INTO days VALUES(?,?) ON CONFLICT DO UPDATE SET expires = ma
 
 class LocalLedger:
     def __init__(self, home: Path) -> None:
-        self._database = Database(home / FILE, _MIGRATIONS, "cache_size=-200")
+        self._database = Database(home / LEDGER_FILE, _MIGRATIONS, "cache_size=-200")
 
     def add(self, totals: Sequence[Total], keep_for: float) -> None:
         try:
@@ -48,21 +51,25 @@ class LocalLedger:
                 now = tick(db)
                 db.executemany(_ADD, totals)
                 db.executemany(_KEEP_DAY, {(total.day, now + keep_for) for total in totals})
-                _prune(db, now, keep_for)
+                _start_time_of_old_days(db, now, keep_for)
+                _delete_expired(db, now)
         except CorruptError:
-            self._database.set_aside()  # the next event starts a new file
+            warn(f"{self._database.path} is corrupt; the report starts again from the next event.")
+            self._database.set_aside()
 
     def totals(self, since: str) -> list[Total]:
         try:
             with self._database.transaction(write=False) as db:
                 return list(map(Total._make, db.execute(f"SELECT {_COLUMNS} FROM totals WHERE day >= ?", (since,))))
         except CorruptError:
+            warn(f"{self._database.path} is corrupt, so its totals are left out.")
             return []
 
     def records(self) -> list[LedgerRecord]:
         with self._database.transaction(write=False) as db:
             rows = db.execute(
-                f"SELECT id, coalesce(expires - ?, ?), {_COLUMNS} FROM totals LEFT JOIN days USING(day)",
+                f"""SELECT id, coalesce(expires - ?, ?) AS time_left, {_COLUMNS}
+                    FROM totals LEFT JOIN days USING(day) WHERE time_left > 0""",
                 (read_clock(db).now, UNKNOWN_TERMS.keep_for),
             )
             return [LedgerRecord(record_id, Total(*total), keep_for) for record_id, keep_for, *total in rows]
@@ -74,10 +81,27 @@ class LocalLedger:
                 db.execute(_KEEP_DAY, (record.total.day, tick(db) + record.keep_for))
         return is_new
 
+    def delete_expired(self) -> None:
+        with self._database.transaction() as db:
+            _delete_expired(db, tick(db))
 
-def _prune(db: sqlite3.Connection, now: float, keep_for: float) -> None:
-    """A day from format 1 starts its time here."""
+    def close(self) -> None:
+        self._database.close()
+
+
+def delete_expired_totals(owners_home: Path) -> None:
+    """Of every tenant. A ledger that cannot be written is left for the next time."""
+    for tenant in tenants_with(owners_home, LEDGER_FILE):
+        with suppress(LedgerError), closing(LocalLedger(tenant_home(owners_home, tenant))) as ledger:
+            ledger.delete_expired()
+
+
+def _start_time_of_old_days(db: sqlite3.Connection, now: float, keep_for: float) -> None:
+    """Format 1 did not record when a day expires."""
     unknown_expires = now + max(keep_for, UNKNOWN_TERMS.keep_for)
     db.execute("INSERT OR IGNORE INTO days SELECT DISTINCT day, ? FROM totals", (unknown_expires,))
+
+
+def _delete_expired(db: sqlite3.Connection, now: float) -> None:
     db.execute("DELETE FROM totals WHERE day IN (SELECT day FROM days WHERE expires < ?)", (now,))
     db.execute("DELETE FROM days WHERE expires < ?", (now,))

@@ -14,10 +14,11 @@ from ctxledger.tools.storage.blocks import Spill, WrittenBlocks
 from ctxledger.tools.storage.database import CorruptError, Database
 from ctxledger.tools.storage.drafts import Drafts
 from ctxledger.tools.storage.files import remove
-from ctxledger.tools.storage.homes import SPILLS, TENANTS
+from ctxledger.tools.storage.homes import SPILLS, tenant_home, tenants_with
 from ctxledger.tools.storage.ids import check_same_content, choose_id, expired_spill, parse_id, unknown_spill
 from ctxledger.tools.storage.local.folder import INDEX, Folder
 from ctxledger.tools.storage.local.index import MIGRATIONS, SpillIndex, scrub
+from ctxledger.tools.storage.local.ledger import delete_expired_totals
 from ctxledger.tools.storage.local.transfer import add_records, whole_spill
 from ctxledger.tools.storage.records import CallRecord, Label, Origin, RecentSpill, StoreUsage, WholeSpill
 from ctxledger.tools.storage.retention import (
@@ -58,7 +59,7 @@ class LocalSpills:
             with suppress(LedgerError, OSError):  # the spill is stored, whatever becomes of the others
                 if self._is_sweep_due():
                     self._sweep()
-                    self._prune_tokens(policy)
+                    self._prune_others(policy)
                 self._prune_batch(terms, {spill.id, *keep})
         return spill
 
@@ -116,7 +117,7 @@ class LocalSpills:
             while self._prune_batch(Terms.of(policy), keep):
                 pass
             self._sweep()  # second, because on a full disk it needs the room that pruning makes
-        self._prune_tokens(policy)
+        self._prune_others(policy)
 
     def usage(self) -> StoreUsage:
         self._fill_new_index()
@@ -269,11 +270,16 @@ class LocalSpills:
             self._pruned_at = time.time()
         return has_more
 
-    def _prune_tokens(self, policy: SpillPolicy) -> None:
-        """Nothing else visits the store of a token that was revoked."""
-        for root in sorted(self.root.parent.glob(f"{TENANTS}/*/{SPILLS}")):
-            with closing(LocalSpills(root, root.parent.name)) as store:
-                store.prune(policy)
+    def _prune_others(self, policy: SpillPolicy) -> None:
+        """Nothing else visits the spills or the ledger of a token that was revoked."""
+        if self._tenant:
+            return
+        home = self.root.parent
+        for tenant in tenants_with(home, SPILLS):
+            if tenant:
+                with closing(LocalSpills(tenant_home(home, tenant) / SPILLS, tenant)) as store:
+                    store.prune(policy)
+        delete_expired_totals(home)
 
     def _delete(self, index: SpillIndex, id: str) -> bool:
         if is_deleted := self._folder.delete(id):
@@ -287,9 +293,3 @@ class LocalSpills:
         stuck = [self._folder.path(id) for id in ids if not self._delete(index, id)]
         index.forget_origins(only)
         return count, stuck
-
-
-def local_tenants(home: Path) -> list[str]:
-    """All who have ever had a store in this home, with "" for the owner."""
-    names = sorted(root.parent.name for root in home.glob(f"{TENANTS}/*/{SPILLS}"))
-    return ["", *names] if (home / SPILLS).is_dir() else names

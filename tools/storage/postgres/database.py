@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
-from ctxledger.policies.errors import LedgerError, NewerFormatError
+from ctxledger.policies.errors import LedgerError, NewerFormatError, warn
 from ctxledger.policies.variables import expand_variables
 
 try:
@@ -109,6 +109,7 @@ class SharedDatabase:
         self._parameters: dict[str, Any] = _DEFAULT_PARAMETERS | _parse(url) | {"autocommit": True}
         self.name = f"PostgreSQL ({self._parameters.get('host', 'local')}/{self._parameters.get('dbname', '')})"
         self._migrated: set[str] = set()
+        self._last_logged = ""  # so that an outage is not logged again for every call
         self._pool = _Pool(
             connection_class=Connection,
             kwargs=self._parameters,
@@ -120,12 +121,16 @@ class SharedDatabase:
         )
 
     @contextmanager
-    def connection(self, tables: Tables) -> Iterator[Connection]:
-        """Each statement commits by itself, unless it is inside `db.transaction()`."""
+    def connection(self, tables: Tables, tenant: str = "") -> Iterator[Connection]:
+        """Each statement commits by itself, unless it is inside `db.transaction()`.
+
+        `tenant` is who will read an error. Only the owner is told where the database is.
+        """
         try:
             if tables.name not in self._migrated:
                 self._migrate(tables)
             db = self._take()
+            self._last_logged = ""
             try:
                 yield db
             finally:
@@ -133,17 +138,26 @@ class SharedDatabase:
         except psycopg.Error as error:
             if isinstance(error, psycopg.errors.UndefinedTable):  # a database that was made again
                 self._migrated.clear()
-            # Only the first line: the rest can quote a row, which is some caller's text.
-            cause = str(error).strip().partition("\n")[0]
-            raise LedgerError(f"Cannot use {self.name}: {cause}.") from None
+            raise self._failure(error, tenant) from None
 
     @contextmanager
-    def transaction(self, tables: Tables) -> Iterator[Connection]:
-        with self.connection(tables) as db, _transaction(db):
+    def transaction(self, tables: Tables, tenant: str = "") -> Iterator[Connection]:
+        with self.connection(tables, tenant) as db, _transaction(db):
             yield db
 
     def close(self) -> None:
         self._pool.close(timeout=0)  # a thread that waits for a silent database must not hold up an exit
+
+    def _failure(self, error: psycopg.Error, tenant: str) -> LedgerError:
+        # Only the first line: the rest can quote a row, which is some caller's text.
+        cause = str(error).strip().partition("\n")[0]
+        in_full = f"Cannot use {self.name}: {cause}."
+        if not tenant:
+            return LedgerError(in_full)
+        if in_full != self._last_logged:
+            self._last_logged = in_full
+            warn(in_full)
+        return LedgerError(f"Cannot use PostgreSQL: {_cause_without_address(error)}. The server's log has more.")
 
     def _connect(self) -> Connection:
         return Connection.connect(**self._parameters)
@@ -180,7 +194,7 @@ class SharedDatabase:
         version: int = row[0] if row else 0
         if version > len(tables.migrations):
             raise NewerFormatError(
-                f"{self.name} has {tables.name} in format {version}, from a newer ctxledger. Upgrade to use it."
+                f"PostgreSQL has {tables.name} in format {version}, from a newer ctxledger. Upgrade to use it."
             )
         return version
 
@@ -198,6 +212,15 @@ def _transaction(db: Connection) -> Iterator[None]:
     with db.transaction():
         db.execute("SELECT set_config('idle_in_transaction_session_timeout', %s, true)", [_ABANDONED_AFTER])
         yield
+
+
+def _cause_without_address(error: psycopg.Error) -> str:
+    """libpq's own messages name the host, port and role in many ways and languages, so none of them is quoted."""
+    if isinstance(error, PoolTimeout):
+        return "all its connections are busy"
+    if isinstance(error, psycopg.errors.ConnectionTimeout):
+        return "it does not answer"
+    return error.diag.message_primary or "the connection was refused or lost"  # the first is for a failed statement
 
 
 def _parse(url: str) -> dict[str, Any]:

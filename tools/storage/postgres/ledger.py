@@ -37,6 +37,11 @@ _PRUNE = f"""DELETE FROM ctxledger.totals WHERE tenant = %(tenant)s AND id IN (
                      SELECT day FROM ctxledger.totals WHERE tenant = %(tenant)s
                      GROUP BY day HAVING max(expires) < {_NOW})
                  FOR UPDATE SKIP LOCKED)"""
+# A day's totals go together, when the last of them expires.
+_RECORDS = f"""SELECT id, time_left, {_COLUMNS} FROM (
+                   SELECT *, max(expires) OVER (PARTITION BY day) - {_NOW} AS time_left
+                   FROM ctxledger.totals WHERE tenant = %s) AS ours
+               WHERE time_left > 0"""
 
 
 class SharedLedger:
@@ -57,9 +62,8 @@ class SharedLedger:
             return [_from_row(row) for row in db.execute(select, [self._tenant, since])]
 
     def records(self) -> list[LedgerRecord]:
-        select = f"SELECT id, expires - {_NOW}, {_COLUMNS} FROM ctxledger.totals WHERE tenant = %s"
         with self._database.connection(TABLES) as db:
-            rows = db.execute(select, [self._tenant])
+            rows = db.execute(_RECORDS, [self._tenant])
             return [LedgerRecord(record_id, _from_row(total), keep_for) for record_id, keep_for, *total in rows]
 
     def take_in(self, record: LedgerRecord) -> bool:
@@ -70,6 +74,13 @@ class SharedLedger:
 def tenants(url: str) -> list[str]:
     with database_at(url).connection(TABLES) as db:
         return [tenant for (tenant,) in db.execute("SELECT DISTINCT tenant FROM ctxledger.totals ORDER BY 1")]
+
+
+def delete_expired_totals(url: str) -> None:
+    """Of every tenant."""
+    for tenant in tenants(url):
+        with database_at(url).connection(TABLES) as db:
+            db.execute(_PRUNE, {"tenant": tenant})
 
 
 def _to_row(total: Total) -> tuple[object, ...]:

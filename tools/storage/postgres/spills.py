@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache, partial
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 from uuid import UUID
 
 from ctxledger.policies.errors import LedgerError
@@ -16,6 +17,8 @@ from ctxledger.tools.storage.files import remove
 from ctxledger.tools.storage.ids import check_same_content, choose_id, expired_spill, parse_id, unknown_spill
 from ctxledger.tools.storage.postgres.copies import Copies, SharedSpill
 from ctxledger.tools.storage.postgres.database import database_at
+from ctxledger.tools.storage.postgres.handover import delete_expired_facts
+from ctxledger.tools.storage.postgres.ledger import delete_expired_totals
 from ctxledger.tools.storage.postgres.spill_rows import TABLES, SpillRow, SpillRows, all_tenants, still_live
 from ctxledger.tools.storage.records import CallRecord, Label, Origin, RecentSpill, StoreUsage, WholeSpill
 from ctxledger.tools.storage.retention import Terms, check_room, tenant_limit, to_delete
@@ -40,6 +43,14 @@ class _Timer:
         return is_due
 
 
+class _Chores(NamedTuple):
+    """Those that a process does for all tenants at once."""
+
+    tidying: _Timer
+    sweeping_when_pruning: _Timer
+    sweeping_when_storing: _Timer  # not due at first, or every short command would wait for it
+
+
 class SharedSpills:
     """The `SpillStore` of one tenant. A spill is stored in one transaction, so nobody ever sees a part of one."""
 
@@ -51,7 +62,7 @@ class SharedSpills:
         self._tenant = tenant
         self._copies = Copies(root)
         self._pruning = _Timer()
-        self._tidying, self._sweeping = _timers_of_all_tenants(url, root)
+        self._chores = _chores_of(url, root)
 
     def put(self, chunks: Iterable[bytes], origin: Origin, policy: SpillPolicy, keep: Collection[str] = ()) -> Spill:
         terms = Terms.of(policy)
@@ -68,8 +79,8 @@ class SharedSpills:
         with suppress(LedgerError, OSError):  # the spill is stored, whatever becomes of the others
             if self._pruning.take_turn(min(retention.PRUNE_EVERY, terms.keep_for)):
                 self._prune_batch(terms, {id, *keep})
-            if self._sweeping.take_turn(retention.SWEEP_EVERY):
-                self._prune_others(terms)
+            if self._chores.sweeping_when_storing.take_turn(retention.SWEEP_EVERY):
+                self._sweep(terms)
         self._tidy_if_due()
         return spill
 
@@ -119,8 +130,9 @@ class SharedSpills:
         with suppress(LedgerError, OSError):  # the next spill reports a store that cannot be written
             while self._prune_batch(Terms.of(policy), keep):
                 pass
-            if not self._tenant:
-                self._prune_others(Terms.of(policy))
+            # On a team's server, the owner may never call.
+            if not self._tenant or self._chores.sweeping_when_pruning.take_turn(retention.SWEEP_EVERY):
+                self._sweep(Terms.of(policy))
             self._tidy()
 
     def purge(self, pointer: str | None) -> int:
@@ -166,13 +178,13 @@ class SharedSpills:
 
     @contextmanager
     def _read(self) -> Iterator[SpillRows]:
-        with self._database.connection(TABLES) as db:
+        with self._database.connection(TABLES, self._tenant) as db:
             yield SpillRows(db, self._tenant)
 
     @contextmanager
     def _write(self) -> Iterator[SpillRows]:
         """It ends once the commit is durable."""
-        with self._database.transaction(TABLES) as db:
+        with self._database.transaction(TABLES, self._tenant) as db:
             db.execute(_WRITE_SETTINGS)
             yield SpillRows(db, self._tenant)
 
@@ -238,15 +250,17 @@ class SharedSpills:
             self._copies.evict(content)
         return len(contents) == retention.PRUNE_BATCH
 
-    def _prune_others(self, terms: Terms) -> None:
-        """Nothing else visits the spills of someone who has left."""
+    def _sweep(self, terms: Terms) -> None:
+        """Nothing else visits the rows of someone who has left."""
         for tenant in shared_tenants(self._url):
             store = SharedSpills(self._url, self.root, tenant)
             while tenant != self._tenant and store._prune_batch(terms, ()):
                 pass
+        delete_expired_totals(self._url)
+        delete_expired_facts(self._url)
 
     def _tidy_if_due(self) -> None:
-        if self._tidying.take_turn(retention.PRUNE_EVERY):
+        if self._chores.tidying.take_turn(retention.PRUNE_EVERY):
             with suppress(LedgerError, OSError):
                 self._tidy()
 
@@ -266,6 +280,5 @@ def shared_tenants(url: str) -> list[str]:
 
 
 @cache
-def _timers_of_all_tenants(url: str, root: Path) -> tuple[_Timer, _Timer]:
-    """For tidying the copies, and for pruning other tenants' spills, which start-up does the first time."""
-    return _Timer(), _Timer(starts_due=False)
+def _chores_of(url: str, root: Path) -> _Chores:
+    return _Chores(tidying=_Timer(), sweeping_when_pruning=_Timer(), sweeping_when_storing=_Timer(starts_due=False))

@@ -190,3 +190,14 @@ def test_a_connection_whose_server_is_frozen_is_given_up(database_url):
         assert [store.origins(id) for _ in range(3)] == [[ORIGIN]] * 3
     finally:
         backend.resume()
+
+
+def test_any_tenants_start_deletes_the_expired_facts_of_one_who_has_left(database_url, home):
+    from ctxledger.tools.storage.postgres.handover import PostgresHandover
+
+    handover = PostgresHandover(database_url, "ann", "link", most=10)
+    handover.put({"fresh": 1}, seconds=600)
+    handover.put({"stale": 2}, seconds=-1)
+    store_at(database_url, tenant_home(home, "bo"), "bo").prune(DEFAULT)
+    with psycopg.connect(database_url) as db:
+        assert db.execute("SELECT key FROM ctxledger.handover").fetchall() == [("fresh",)]
