@@ -2,6 +2,7 @@ import os
 from typing import TYPE_CHECKING
 
 from ctxledger.policies.errors import LedgerError
+from ctxledger.policies.paths import config_dir
 from ctxledger.policies.variables import without_variables_of
 from ctxledger.server.cli import importing
 from ctxledger.server.upstream.child import Child
@@ -10,6 +11,8 @@ if TYPE_CHECKING:
     import argparse
 
     from ctxledger.policies.model import UpstreamConfig
+
+_SCANNED_BYTES = 2**24  # more than a policy may hold
 
 
 def configure(parser: "argparse.ArgumentParser") -> None:
@@ -59,13 +62,22 @@ def run(args: "argparse.Namespace") -> None:
 
 
 def _storage_url_to_withhold(policy: str | None) -> str:
-    """Reading the policy first holds the upstream back, so it is done only if a variable could hold the password."""
-    if not any("PASS" in name.upper() or value.startswith("postgres") for name, value in os.environ.items()):
+    """Parsing the policy first holds the upstream back, so it is done only if the policy could set `storage.url`."""
+    if not _may_set_storage(policy or os.environ.get("CTXLEDGER_POLICY") or config_dir() / "policy.yaml"):
         return ""
     with importing():
         from ctxledger.policies.loader import LivePolicy
 
     return LivePolicy(policy).current().storage.url
+
+
+def _may_set_storage(policy: str | os.PathLike[str]) -> bool:
+    try:
+        with open(os.path.expanduser(policy), "rb") as file:
+            text = file.read(_SCANNED_BYTES).replace(b"\0", b"")  # so that the words are found in UTF-16 too
+    except OSError:
+        return False  # it is a preset, or missing, or the loader will say what is wrong
+    return b"storage" in text or b"extends" in text
 
 
 def _relay(child: Child, command: list[str], args: "argparse.Namespace") -> None:

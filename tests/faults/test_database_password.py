@@ -60,7 +60,7 @@ def test_a_refused_login_does_not_show_it(policy, database_url, command):
 
 
 @pytest.mark.parametrize("door", [WRAP, ["serve"]], ids=["wrap", "serve"])
-@pytest.mark.parametrize("variable", ["DATABASE_URL", "DB_PASSWORD"])
+@pytest.mark.parametrize("variable", ["DATABASE_URL", "DB_SECRET"])
 def test_an_upstream_inherits_every_variable_but_that_one(policy, launch, monkeypatch, door, variable):
     url = f"postgresql://me:CANARY@127.0.0.1:{free_port()}/db"
     secret = url if variable == "DATABASE_URL" else "CANARY"
