@@ -293,7 +293,7 @@ class PostgresStorage(NamedTuple):
                 db.commit()
             except psycopg.OperationalError:
                 raise LedgerError(
-                    f"Lost {database_at(self.url).name} during the commit, so the change may or may not be saved. "
+                    "Lost PostgreSQL during the commit, so the change may or may not be saved. "
                     "Repeating a write is safe."
                 ) from None
             if transaction.inserted >= _LARGE_LOAD:
@@ -313,7 +313,7 @@ class PostgresStorage(NamedTuple):
 
     @contextmanager
     def _connection(self) -> Iterator[Connection]:
-        with database_at(self.url).connection(MEMORY_TABLES) as db:
+        with database_at(self.url).connection(MEMORY_TABLES, self.tenant) as db:
             try:
                 yield db
             except BaseException:

@@ -31,7 +31,12 @@ def test_a_refused_login_is_explained_to_the_owner_and_once_to_the_log(database_
 
 def test_a_remote_caller_is_told_the_cause_without_the_address(tmp_path):
     policy = {"storage": {"url": f"postgresql://me:CANARY@127.0.0.1:{free_port()}/db"}}
-    calls = {"spill_read": {"id": "0123456789ab"}, "script_run": {"code": "save('text')"}}
+    calls = {
+        "spill_read": {"id": "0123456789ab"},
+        "script_run": {"code": "save('text')"},
+        "memory_write": {"text": "A fact."},
+        "memory_search": {"query": "fact"},
+    }
     with serving(tmp_path, policy) as ann:
         for tool, arguments in calls.items():
             text = ann.call(tool, **arguments)["content"][0]["text"]
