@@ -71,8 +71,12 @@ class StorageCopy:
                 yield record
 
         with closing(records()) as stream:  # so that a failure also ends the source's transaction
-            new = take_in(target, stream)
-        self.summary.memories.add(new=new, of=len(offered - forgotten_there))
+            intake = take_in(target, stream)
+        self.summary.memories.add(new=intake.added, of=len(offered - forgotten_there) - len(intake.clashes))
+        self.summary.failures += [
+            f"{id} of {name_of(tenant)}: its id stands for another memory on the other side. Save its text there."
+            for id in intake.clashes
+        ]
         self.summary.forgotten_in_target += sorted(offered & forgotten_there)
         if forgotten_here := forgotten_ids(source):
             self.summary.forgotten_in_source += sorted(forgotten_here & entry_ids(target))

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from ctxledger.tools.memory.editor import Editor, editing
@@ -15,6 +16,11 @@ from ctxledger.tools.memory.writing import restore_entry
 from ctxledger.tools.storage.homes import tenants_with
 
 _BATCH = 200
+
+
+class Intake(Struct):
+    added: int = 0
+    clashes: list[str] = []  # ids that stand for another memory here, as after an export was edited and imported
 
 
 def memory_tenants(url: str, home: Path) -> list[str]:
@@ -42,8 +48,8 @@ def forgotten_ids(store: MemoryStore) -> set[str]:
         return {id for id in db.forgotten_ids() if not db.with_id(id)}
 
 
-def take_in(store: MemoryStore, records: Iterable[Stored]) -> int:
-    """Add what `give_out` gave, all or nothing, and say how many entries were new. `max_store` does not hold it back.
+def take_in(store: MemoryStore, records: Iterable[Stored]) -> Intake:
+    """Add what `give_out` gave, all or nothing, but for clashes. `max_store` does not hold it back.
 
     An empty store becomes an exact copy. With any other, the entries are merged as those of an import are, except
     that each keeps its id, and that what was forgotten here is passed over.
@@ -51,7 +57,7 @@ def take_in(store: MemoryStore, records: Iterable[Stored]) -> int:
     with store.storage.writing() as db, editing(db) as editor:
         forgotten = db.forgotten_ids()
         wanted = (each for each in records if each.entry.id not in forgotten or db.with_id(each.entry.id))
-        return _merge(editor, wanted) if editor.last_row else _fill(editor, wanted)
+        return _merge(editor, wanted) if editor.last_row else Intake(added=_fill(editor, wanted))
 
 
 def _fill(editor: Editor, records: Iterator[Stored]) -> int:
@@ -62,21 +68,24 @@ def _fill(editor: Editor, records: Iterator[Stored]) -> int:
     return added
 
 
-def _merge(editor: Editor, records: Iterable[Stored]) -> int:
-    added = shift = 0
+def _merge(editor: Editor, records: Iterable[Stored]) -> Intake:
+    intake, shift = Intake(), 0
     for row, place, entry in records:
         here = editor.db.with_id(entry.id)
-        if here and _is_same_memory(here.entry, entry):
+        if here and not _is_same_memory(here.entry, entry):
+            intake.clashes.append(entry.id)  # under a new id, every copy would add it again, even after a forget
+            continue
+        if here:
             entry = replace(entry, key=here.entry.key or entry.key)
         # New rows must come after those that are here. Their places move with them, so that threads keep their order.
         needed_shift = max(shift, editor.last_row + 1 - row)
         keeps_place = needed_shift == 0 or not entry.key  # otherwise it takes the place that its key has here
         new_place = place + needed_shift if keeps_place else None
         if restore_entry(editor, entry, new_place, row + needed_shift, keeps_repeats=True):
-            added += 1
+            intake.added += 1
             if editor.last_row == row + needed_shift:  # and not if it only updated an entry
                 shift = needed_shift
-    return added
+    return intake
 
 
 def _is_same_memory(one: Entry, other: Entry) -> bool:

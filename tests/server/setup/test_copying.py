@@ -138,6 +138,15 @@ def test_a_rule_that_both_sides_have_is_one_memory_under_both_ids(copy, home, da
     assert there.entries() == []
 
 
+def test_an_id_that_stands_for_two_memories_is_named_and_doubles_nothing(copy, home, database_url):
+    there = memory_in(database_url, home, "")
+    there.restore([Entry(id="m0123456789", text="Port 443.")])
+    memory_in("", home, "").restore([Entry(id="m0123456789", text="Port 80."), Entry(text="Another.")])
+    for _ in range(2):
+        assert [failure.partition(":")[0] for failure in copy().failures] == ["m0123456789 of the owner"]
+    assert [entry.text for entry in there.entries()] == ["Port 443.", "Another."]
+
+
 def test_what_cannot_be_copied_is_named_and_the_rest_is_copied(home, shared):
     damaged, sound = put("damaged"), put("sound")
     (home / f"spills/{damaged}.txt").write_text("changed")

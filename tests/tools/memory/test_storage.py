@@ -193,10 +193,10 @@ def test_the_same_steps_give_the_same_outcomes_on_both(use, database_url, seed):
 def test_a_copy_is_whole_there_and_back_and_can_be_repeated(database_url, home):
     act_at_random(2)
     source, shared, back = memory_of(Caller()), memory_in(database_url, home, ""), memory_in("", home / "back", "")
-    assert take_in(shared, give_out(source)) == len(source.entries())
+    assert take_in(shared, give_out(source)).added == len(source.entries())
     source.write(Entry(text="A later value.", key="a", thread="a"))
-    assert take_in(shared, give_out(source)) == 1
-    assert take_in(shared, give_out(source)) == 0
+    assert take_in(shared, give_out(source)).added == 1
+    assert take_in(shared, give_out(source)).added == 0
     take_in(back, give_out(shared))
     assert list(give_out(back)) == list(give_out(source))
 
