@@ -9,7 +9,8 @@ import msgspec
 import yaml
 
 from ctxledger.policies.errors import LedgerError, nearest
-from ctxledger.policies.model import Policy, Section
+from ctxledger.policies.model import Policy
+from ctxledger.policies.section import Section
 from ctxledger.policies.units import Quantity
 
 MAX_BYTES = 1_000_000

@@ -10,7 +10,6 @@ import msgspec
 import yaml
 from msgspec import inspect
 
-from ctxledger.policies import model
 from ctxledger.policies.chain import as_values
 from ctxledger.policies.model import Policy
 from ctxledger.policies.units import Quantity
@@ -82,20 +81,19 @@ def _field_schema(field: inspect.Field, section: msgspec.Struct | None) -> dict[
 
 def _description(section: type, field: inspect.Field) -> dict[str, str]:
     """Empty for a key with no docstring. If that key is a section, its class's docstring describes it."""
-    text = _key_docstrings().get((section.__name__, field.name))
+    text = _key_docstrings(section).get(field.name)
     return {"description": text} if text else {}
 
 
 @cache
-def _key_docstrings() -> dict[tuple[str, str], str]:
-    """By the names of the class and the key. Python discards these strings, so they are read from the source."""
+def _key_docstrings(section: type) -> dict[str, str]:
+    """By key. Python discards these strings, so they are read from the source."""
+    definition = ast.parse(getsource(section)).body[0]
     docstrings = {}
-    classes = [node for node in ast.parse(getsource(model)).body if isinstance(node, ast.ClassDef)]
-    for section in classes:
-        for statements in pairwise(section.body):
-            match statements:
-                case ast.AnnAssign(target=ast.Name(id=key)), ast.Expr(value=ast.Constant(value=str(text))):
-                    docstrings[section.name, key] = " ".join(text.split())
+    for statements in pairwise(ast.iter_child_nodes(definition)):
+        match statements:
+            case ast.AnnAssign(target=ast.Name(id=key)), ast.Expr(value=ast.Constant(value=str(text))):
+                docstrings[key] = " ".join(text.split())
     return docstrings
 
 

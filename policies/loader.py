@@ -12,12 +12,12 @@ import weakref
 from functools import lru_cache
 from pathlib import Path
 
-from ctxledger.policies.chain import PRESETS, Chain, as_values, locate, not_found
+from ctxledger.policies.chain import PRESETS, Chain, locate, not_found
 from ctxledger.policies.errors import LedgerError, warn
 from ctxledger.policies.model import Policy
 from ctxledger.policies.paths import config_dir
 
-__all__ = ["CUT_SECONDS", "PRESETS", "LivePolicy", "active_policy", "as_values"]
+__all__ = ["CUT_SECONDS", "PRESETS", "LivePolicy", "active_policy"]
 
 _EDIT_SECONDS = 0.1  # for any edit; by our own clock, since a file server's may differ
 _REMOVAL_SECONDS = 1  # for one that takes something away, as a half-written file would

@@ -14,7 +14,9 @@ from msgspec.structs import replace
 from ctxledger.policies.chain import PRESETS, is_same_file, locate
 from ctxledger.policies.document import Document, read_text
 from ctxledger.policies.errors import LedgerError
-from ctxledger.policies.model import TEAM_LEVELS, Grant, Oidc, Policy, TeamAccess, Token
+from ctxledger.policies.http import Grant, Oidc, Token
+from ctxledger.policies.model import Policy
+from ctxledger.policies.section import TEAM_LEVELS, TeamAccess
 from ctxledger.policies.urls import host_of
 
 _TOP_LEVEL_KEY = re.compile(rb"^(?=\w+:)", re.M)

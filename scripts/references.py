@@ -4,7 +4,6 @@ It also fails if a row of a reference has no description.
 """
 
 import json
-import os
 import sys
 from pathlib import Path
 
@@ -146,7 +145,7 @@ if __name__ == "__main__":
     for name, make in FILES.items():
         path, text = ROOT / name, "\n".join(make()) + "\n"
         if "--check" not in sys.argv:
-            os.makedirs(path.parent, exist_ok=True)
+            path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text, encoding="utf-8", newline="\n")
         elif path.read_text(encoding="utf-8") != text:
             sys.exit(f"{name} is out of date. Run scripts/references.py.")

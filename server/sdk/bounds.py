@@ -11,7 +11,7 @@ from mcp.server.context import CallNext, ServerRequestContext
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from ctxledger.policies.model import CallerBounds
+from ctxledger.policies.http import CallerBounds
 from ctxledger.server.sdk.bodies import LARGEST_SMALL_BODY, Bodies, Body, NoRoomError
 from ctxledger.server.sdk.unread import UnreadReplies
 from ctxledger.server.serve.catalog import Catalog

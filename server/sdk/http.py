@@ -18,8 +18,9 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ctxledger.policies.errors import LedgerError, warn
+from ctxledger.policies.http import HttpPolicy
 from ctxledger.policies.loader import CUT_SECONDS, LivePolicy
-from ctxledger.policies.model import HttpPolicy, Policy
+from ctxledger.policies.model import Policy
 from ctxledger.server.sdk import telemetry
 from ctxledger.server.sdk.bounds import Bounds
 from ctxledger.server.sdk.people import People

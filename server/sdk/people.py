@@ -15,7 +15,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.types import Message, Receive, Scope, Send
 
-from ctxledger.policies.model import ClaimValue
+from ctxledger.policies.http import ClaimValue
 from ctxledger.server.sdk.bounds import refusal
 from ctxledger.server.sdk.sign_in import Login, SignIn, try_again
 from ctxledger.server.sdk.tenant import Tenant

@@ -12,7 +12,7 @@ from msgspec import Struct
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from ctxledger.policies.model import Oidc
+from ctxledger.policies.http import Oidc
 from ctxledger.server.sdk.issuer_keys import IssuerKeys, IssuerUnavailableError
 from ctxledger.server.serve.claims import guest_for, has_required_scopes, is_id_token, subject_of
 from ctxledger.server.serve.guest import Guest

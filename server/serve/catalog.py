@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from ctxledger.policies.chain import as_values
 from ctxledger.policies.errors import LedgerError
-from ctxledger.policies.loader import as_values
 from ctxledger.policies.model import Policy, UpstreamConfig, matches
 from ctxledger.server.serve.audience import Audience
 from ctxledger.server.serve.instructions import Instructions, instructions

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from ctxledger.policies.model import ClaimValue, Oidc
+from ctxledger.policies.http import ClaimValue, Oidc
 from ctxledger.server.serve.guest import Guest
 from ctxledger.tools.text.jsonvalues import Json
 

@@ -2,7 +2,9 @@
 
 from msgspec import Struct
 
-from ctxledger.policies.model import TEAM_LEVELS, ClaimValue, HttpPolicy, Policy, TeamAccess
+from ctxledger.policies.http import ClaimValue, HttpPolicy
+from ctxledger.policies.model import Policy
+from ctxledger.policies.section import TEAM_LEVELS, TeamAccess
 
 
 class Guest(Struct, frozen=True):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ctxledger.policies.model import Grant, Oidc
+from ctxledger.policies.http import Grant, Oidc
 from ctxledger.server.serve.claims import guest_for
 
 SETTINGS = {"issuer": "https://id.example", "audience": "https://tools.example/mcp"}
