@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 _PROTOCOL = "http/protobuf"
 
-instruments: "Instruments | None" = None  # set while `exporting`
+instruments: "Instruments | None" = None  # set by `exporting`
 
 
 @contextmanager
@@ -28,7 +28,7 @@ def exporting() -> Iterator[None]:
             exporters = Exporters(traces=traces, metrics=metrics)
     except ImportError:
         warn("no telemetry is sent. Install ctxledger with its `otel` extra.")
-    except ValueError as error:
+    except (ValueError, RuntimeError) as error:
         warn(f"no telemetry is sent, because an OTEL_ variable is wrong: {error}")
     if not exporters:
         yield
@@ -36,7 +36,8 @@ def exporting() -> Iterator[None]:
 
     from ctxledger.server.sdk.instruments import Instruments
 
-    with closing(exporters), closing(Instruments(exporters.tracer, exporters.meter)) as instruments:
+    instruments = Instruments(exporters.tracer, exporters.meter)
+    with closing(exporters), closing(instruments):
         yield
 
 

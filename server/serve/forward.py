@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from ctxledger.policies.errors import LedgerError
 from ctxledger.server.serve.request import HostRequest, wants_log
 from ctxledger.server.serve.upstream import Upstream
+from ctxledger.server.serve.waiting import SentRequest, wait_observer
 from ctxledger.server.upstream.link import Exchange, Link, OnBehalf, outcome
 from ctxledger.server.upstream.reader import Editor
 from ctxledger.server.wire import revisions, tasks
@@ -45,6 +46,7 @@ class _Parked(NamedTuple):
 
     upstream: Upstream
     link: Link
+    sent: SentRequest
     exchange: Exchange
     question: Json
     expiry: asyncio.TimerHandle
@@ -68,25 +70,24 @@ _AS_IT_CAME = Sending()
 
 async def forward(upstream: Upstream, request: HostRequest, params: Json, sending: Sending = _AS_IT_CAME) -> Json:
     """The upstream's result for the host's request, sent with these params."""
-    editor, expand = sending.editor, sending.expand
     if _is_ours(params):
         return await _resume(upstream, request, params)
     link = sending.link or await upstream.link(request.era)
     upstream.check_waiting_calls()
     if revisions.state_in(params).startswith(_THEIR_STATE):
         params = params | {"requestState": params["requestState"].removeprefix(_THEIR_STATE)}
-    trip = _Trip(upstream, link, request)
 
     def capabilities() -> Json:
         of_host = upstream.audience.capabilities(request)
         return tasks.with_extension(of_host) if sending.follows_tasks else of_host
 
-    behalf = OnBehalf(request.sender, capabilities, request.log_level, editor)
     for _ in range(MOST_ROUNDS):
+        sent = SentRequest(upstream.name, sending.method or request.method, params.get("name"), sending.editor)
+        behalf = OnBehalf(request.sender, capabilities, request.log_level, sent.note_reply)
         with ExitStack() as open_spills:
-            ready = await expand(params, open_spills) if expand else params
-            exchange = link.begin(sending.method or request.method, ready, behalf, open_spills.pop_all())
-        result = await trip.follow(exchange)
+            ready = await sending.expand(params, open_spills) if sending.expand else params
+            exchange = link.begin(sent.method, ready, behalf, open_spills.pop_all())
+        result = await _Trip(upstream, link, request, sent).follow(exchange)
         questions = revisions.questions_in(result)
         if questions is None or request.era.asks_by_returning:
             return _disguised(result) if link.era.asks_by_returning else result
@@ -138,7 +139,7 @@ async def _resume(upstream: Upstream, request: HostRequest, params: Json) -> Jso
         raise RpcError(INVALID_PARAMS, _NOT_HERE)
     del _parked[state]
     parked.expiry.cancel()
-    trip = _Trip(upstream, parked.link, request)
+    trip = _Trip(upstream, parked.link, request, parked.sent)
     answer = revisions.answer_in(params, _OUR_QUESTION)
     if not isinstance(answer, dict):
         return trip.park(parked.exchange, parked.question)
@@ -149,13 +150,20 @@ async def _resume(upstream: Upstream, request: HostRequest, params: Json) -> Jso
 class _Trip:
     """What passes between a host and an upstream while one request is open."""
 
-    def __init__(self, upstream: Upstream, link: Link, request: HostRequest) -> None:
+    def __init__(self, upstream: Upstream, link: Link, request: HostRequest, sent: SentRequest) -> None:
         self._upstream = upstream
         self._link = link
         self._request = request
+        self._sent = sent
 
     async def follow(self, exchange: Exchange) -> Json:
         """The exchange's result, or a result that asks the host for input."""
+        result = self._result_of(exchange)
+        if observe := wait_observer.get():
+            return await observe(self._sent, result)
+        return await result
+
+    async def _result_of(self, exchange: Exchange) -> Json:
         exchange.parked = False
         try:
             while True:
@@ -189,7 +197,7 @@ class _Trip:
 
         exchange.parked = True
         expiry = asyncio.get_running_loop().call_later(_PARKED_SECONDS, expire)
-        _parked[state] = _Parked(self._upstream, self._link, exchange, question, expiry)
+        _parked[state] = _Parked(self._upstream, self._link, self._sent, exchange, question, expiry)
         asked = {"method": question["method"], "params": question.get("params") or {}}
         return revisions.input_required({_OUR_QUESTION: asked}, state)
 

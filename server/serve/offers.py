@@ -4,14 +4,12 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
-from ctxledger.server.serve.toolset import TOOLS
+from ctxledger.server.serve.toolset import TOOL_NAMES
 from ctxledger.server.serve.upstream import Upstream
 from ctxledger.server.wire import apps
 from ctxledger.tools.catalog.names import exposed_name
 from ctxledger.tools.core.upstreams import UpstreamTool
 from ctxledger.tools.text.jsonvalues import Json, dig
-
-_OUR_NAMES = {tool.name for tool in TOOLS}
 
 
 class Offer(NamedTuple):
@@ -47,7 +45,7 @@ class NamedOffers:
         for offer in offers:
             upstream, own_name = offer.upstream, offer.item["name"]
             name = exposed_name(upstream.name, own_name, upstream.config.prefix)
-            if name in self.by_name or name in _OUR_NAMES:
+            if name in self.by_name or name in TOOL_NAMES:
                 name = exposed_name(f"{upstream.name}_", own_name, None)  # the underscore calls for a hash
             self.by_name[name] = self.by_path[offer.path] = offer
 
@@ -62,7 +60,7 @@ class NamedOffers:
         """A widget calls a tool by its own name, and a host lets it call only what is listed."""
         offer = self.by_name[name]
         own_name: str = offer.item["name"]
-        return own_name if offer.is_app_only and own_name not in _OUR_NAMES and self.find(own_name) is offer else name
+        return own_name if offer.is_app_only and own_name not in TOOL_NAMES and self.find(own_name) is offer else name
 
     @cached_property
     def for_model(self) -> list[UpstreamTool]:

@@ -35,3 +35,4 @@ def own_tools(
 
 
 TOOLS = own_tools(has_upstreams=True, hides_tools=True, has_skills=True)
+TOOL_NAMES = {tool.name for tool in TOOLS}

@@ -11,7 +11,7 @@ import pytest
 from mcp import Client, MCPError
 from mcp.client.streamable_http import streamable_http_client
 from mcp_types import ErrorData, Implementation
-from support.commands import CTXLEDGER, FIXTURES, FULL, WRAP, posix_only, scratch_environment, upstream
+from support.commands import CTXLEDGER, FIXTURES, FULL, SCRIPTED, WRAP, posix_only, scratch_environment, upstream
 from support.replies import pointer
 from support.sdk_client import MODES, call_text
 from support.waiting import listener
@@ -19,13 +19,18 @@ from support.web import WEB
 
 pytest.importorskip("opentelemetry.exporter.otlp.proto.http")
 
+from opentelemetry.proto.trace.v1.trace_pb2 import Span
 from support.collector import Collector, attributes
 
 CANARY = "canary"
 TRACE, PARENT = "ab" * 16, "cd" * 8
 HEADERS = {"Authorization": f"Bearer {CANARY}-token"}
 POLICY = {
-    "upstreams": {"echo": upstream([sys.executable, str(FIXTURES / "echo_upstream.py")]), "full": upstream(FULL)},
+    "upstreams": {
+        "echo": upstream([sys.executable, str(FIXTURES / "echo_upstream.py")]),
+        "full": upstream(FULL),
+        "odd": upstream(SCRIPTED),
+    },
     "catalog": {"expose": "all"},
     "http": {"tokens": {f"{CANARY}-person": {"token": f"{CANARY}-token", "upstreams": ["*"]}}},
 }
@@ -49,6 +54,9 @@ async def use(url, era):
             for failing in (client.call_tool(CANARY), client.get_prompt(CANARY), client.read_resource(f"a://{CANARY}")):
                 with suppress(MCPError):
                     await failing
+            for code in (-32123, -32124):
+                with suppress(MCPError):
+                    await client.call_tool("odd/other", {"error": {"code": code, "message": CANARY}})
             if era == "handshake":  # in which the SDK would make a span of the question, with the host's refusal
                 with suppress(MCPError):
                     await client.call_tool("full/test_elicitation", {"message": CANARY})
@@ -79,8 +87,8 @@ def received(tmp_path_factory):
         yield collector
 
 
-def spans_named(collector, name):
-    return [span for span in collector.spans() if span.name == name]
+def spans_named(collector, name, kind=Span.SPAN_KIND_SERVER):
+    return [span for span in collector.spans() if (span.name, span.kind) == (name, kind)]
 
 
 @posix_only
@@ -98,6 +106,25 @@ class TestWhatIsSent:
             "gen_ai.tool.name": "echo/look",
         }
 
+    def test_the_wait_for_an_upstream_is_a_child_span(self, received):
+        call = spans_named(received, "tools/call echo/look")[-1]
+        wait = spans_named(received, "tools/call echo/look", Span.SPAN_KIND_CLIENT)[-1]
+        assert (wait.trace_id, wait.parent_span_id) == (call.trace_id, call.span_id)
+        assert (
+            call.start_time_unix_nano < wait.start_time_unix_nano <= wait.end_time_unix_nano < call.end_time_unix_nano
+        )
+        assert attributes(wait) == {
+            "mcp.method.name": "tools/call",
+            "ctxledger.upstream": "echo",
+            "gen_ai.operation.name": "execute_tool",
+            "gen_ai.tool.name": "echo/look",
+        }
+
+    @pytest.mark.parametrize("kind", [Span.SPAN_KIND_SERVER, Span.SPAN_KIND_CLIENT])
+    def test_made_up_error_codes_make_no_new_series(self, received, kind):
+        spans = spans_named(received, "tools/call odd/other", kind)
+        assert {attributes(span)["error.type"] for span in spans} == {"_OTHER"}
+
     def test_a_span_joins_the_hosts_trace(self, received):
         spans = spans_named(received, "tools/call current_time")
         assert {(span.trace_id.hex(), span.parent_span_id.hex()) for span in spans} == {(TRACE, PARENT)}
@@ -112,7 +139,8 @@ class TestWhatIsSent:
         assert span.status.code == span.status.STATUS_CODE_ERROR
 
     def test_each_message_is_timed(self, received):
-        assert sum(point.count for point in received.points("mcp.server.operation.duration")) == len(received.spans())
+        messages = [span for span in received.spans() if span.kind == Span.SPAN_KIND_SERVER]
+        assert sum(point.count for point in received.points("mcp.server.operation.duration")) == len(messages)
 
     @pytest.mark.parametrize(
         ("name", "wanted", "count"),
@@ -163,6 +191,8 @@ def test_one_signal_can_be_turned_off(collector):
         ({"OTEL_SDK_DISABLED": "true"}, b""),
         ({"OTEL_EXPORTER_OTLP_PROTOCOL": "grpc"}, b"its only protocol is http/protobuf"),
         ({"OTEL_BSP_MAX_QUEUE_SIZE": "-1"}, b"an OTEL_ variable is wrong"),
+        ({"OTEL_PYTHON_EXPORTER_OTLP_HTTP_CREDENTIAL_PROVIDER": "absent"}, b"an OTEL_ variable is wrong"),
+        ({"OTEL_PROPAGATORS": "b3", "OTEL_SDK_DISABLED": "true"}, b""),
     ],
 )
 def test_serve_runs_and_sends_nothing_if_it_is_disabled_or_set_wrongly(collector, variables, warning):
