@@ -45,7 +45,7 @@ _EXPOSED_HEADERS = ("Mcp-Session-Id", "Mcp-Protocol-Version", "WWW-Authenticate"
 class _App:
     def __init__(self, policy: LivePolicy, transport: str, address: str, owner: OwnerToken, tasks: TaskGroup) -> None:
         self.tenants: dict[str, Tenant] = {}
-        self.readiness = Readiness(policy)
+        self.readiness = Readiness(policy, self._can_check_tokens)
         self._live = policy
         self._transport = transport
         self._address = address
@@ -70,6 +70,9 @@ class _App:
     @property
     def every_tenant(self) -> list[Tenant]:
         return [*self.tenants.values(), *self._people.tenants]
+
+    def _can_check_tokens(self) -> bool:
+        return self._people.sign_in is None or self._people.sign_in.keys.are_trusted
 
     async def watch_keys(self) -> None:
         """A key that the issuer withdraws must stop working, though no token names a new one."""
@@ -117,7 +120,9 @@ class _App:
     async def _route(self, scope: Scope, receive: Receive, send: Send) -> None:
         prefix = self._people.sign_in.prefix if self._people.sign_in else ""
         if prefix:  # a proxy may strip it or not, and SSE must give it to its client
-            path = scope["path"].removeprefix(prefix) if scope["path"].startswith(f"{prefix}/") else scope["path"]
+            path = scope["path"]
+            if path.startswith(f"{prefix}/"):
+                path = path.removeprefix(prefix)
             scope = {**scope, "path": path, "root_path": prefix}
         app = await self._app_for(Request(scope))
         await app(scope, receive, send)

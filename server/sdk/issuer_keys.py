@@ -34,11 +34,14 @@ class IssuerKeys:
         self._fetching = anyio.Lock()
         self._began = self._ended = self._succeeded = -math.inf  # when a fetch last did so
 
+    @property
+    def are_trusted(self) -> bool:
+        return time.monotonic() - self._succeeded < _TRUSTED_INTERVALS * self.refresh_seconds
+
     async def key(self, key_id: str | None) -> PyJWK | None:
         """None only if the provider has just said that it has no such key."""
         asked = time.monotonic()
-        are_trusted = asked - self._succeeded < _TRUSTED_INTERVALS * self.refresh_seconds
-        if are_trusted and (key := self._find(key_id)):
+        if self.are_trusted and (key := self._find(key_id)):
             return key
         async with self._fetching:
             has_just_failed = self._problem and asked < self._ended + _PAUSE_SECONDS
@@ -52,8 +55,9 @@ class IssuerKeys:
         return any(each.key_id == key.key_id and each.key == key.key for each in self._keys)
 
     async def refresh_if_due(self) -> None:
+        """Without trusted keys it is always due: the replica is not ready, so no token may come to cause a fetch."""
         async with self._fetching:
-            if time.monotonic() - self._began >= self.refresh_seconds:
+            if not self.are_trusted or time.monotonic() - self._began >= self.refresh_seconds:
                 await self._refresh()
 
     def _find(self, key_id: str | None) -> PyJWK | None:

@@ -1,10 +1,11 @@
-"""Whether this replica can use its storage, for `GET /ready`."""
+"""Whether this replica can use its storage and check people's tokens, for `GET /ready`."""
 
 import asyncio
+import math
 import tempfile
 import time
+from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import suppress
 from typing import Literal
 
 from ctxledger.policies.errors import LedgerError, warn
@@ -12,38 +13,41 @@ from ctxledger.policies.loader import LivePolicy
 from ctxledger.policies.paths import data_dir, private_dir
 from ctxledger.server.wire.threads import in_background
 
-Status = Literal["ready", "storage unavailable", "stopping"]
+Status = Literal["ready", "storage unavailable", "sign-in unavailable", "stopping"]
 
 _LONGEST_WAIT = 0.8  # seconds; Kubernetes gives a probe one
 _FRESH_SECONDS = 1  # anyone may ask, so asking more often must not load the database
+_TRUSTED_SECONDS = 15  # for which a success stands while the next check is slow; Kubernetes asks every ten
 
 
 class Readiness:
-    """At most one check runs at a time, in a thread, and all who ask meanwhile share its answer."""
+    """At most one check of storage runs at a time, in a thread, and all who ask meanwhile share its answer."""
 
-    def __init__(self, policy: LivePolicy) -> None:
+    def __init__(self, policy: LivePolicy, can_check_tokens: Callable[[], bool] = lambda: True) -> None:
         self.is_stopping = False
         self._live = policy
-        self._check: asyncio.Future[bool] | None = None
-        self._checked_at = 0.0
-        self._complaint = ""
+        self._can_check_tokens = can_check_tokens
+        self._check: asyncio.Future[None] | None = None
+        self._checked_at = -math.inf  # when the last check ended
+        self._complaint = ""  # of that check
 
     async def status(self) -> Status:
-        is_usable = False
-        with suppress(TimeoutError):
-            is_usable = await asyncio.wait_for(asyncio.shield(self._current_check()), _LONGEST_WAIT)
+        await asyncio.wait([self._current_check()], timeout=_LONGEST_WAIT)
         if self.is_stopping:
             return "stopping"
-        return "ready" if is_usable else "storage unavailable"
+        if self._complaint or time.monotonic() - self._checked_at > _TRUSTED_SECONDS:
+            return "storage unavailable"
+        return "ready" if self._can_check_tokens() else "sign-in unavailable"
 
-    def _current_check(self) -> asyncio.Future[bool]:
+    def _current_check(self) -> asyncio.Future[None]:
         if self._check is None or (self._check.done() and time.monotonic() - self._checked_at > _FRESH_SECONDS):
-            url, answer = self._live.current().storage.url, Future[bool]()
-            self._check = asyncio.wrap_future(answer)
-            in_background(lambda: answer.set_result(self._is_usable(url)))
+            url, ended = self._live.current().storage.url, Future[None]()
+            # First, so that a thread which cannot be started leaves no check that never ends.
+            in_background(lambda: self._check_storage(url, ended))
+            self._check = asyncio.wrap_future(ended)
         return self._check
 
-    def _is_usable(self, url: str) -> bool:
+    def _check_storage(self, url: str, ended: Future[None]) -> None:
         """The cause goes to the log, once, since the reply is public."""
         complaint = ""
         try:
@@ -55,13 +59,16 @@ class Readiness:
         if complaint != self._complaint:
             warn(complaint or "ready again")
         self._complaint, self._checked_at = complaint, time.monotonic()
-        return not complaint
+        ended.set_result(None)
 
 
 def _check_data_folder() -> None:
     """With a database too, since it holds the local copies of spills."""
-    with tempfile.TemporaryFile(dir=private_dir(data_dir()), buffering=0) as file:
-        file.write(b"ready")
+    try:
+        with tempfile.TemporaryFile(dir=private_dir(data_dir()), buffering=0) as file:
+            file.write(b"ready")
+    except OSError as error:  # its own text has the file's random name, so each would be logged as news
+        raise LedgerError(f"Cannot write in {data_dir()}: {error.strerror}.") from None
 
 
 def _check_database(url: str) -> None:

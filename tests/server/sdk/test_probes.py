@@ -3,16 +3,19 @@
 import asyncio
 import socket
 import subprocess
+import threading
 from contextlib import contextmanager
 
 import httpx2
 import pytest
 from support.commands import CTXLEDGER, posix_only, scratch_environment
+from support.issuer import Issuer
 from support.postgres import PASSWORD
 from support.waiting import eventually, listener
 from support.web import WEB
 
 from ctxledger.policies.loader import LivePolicy
+from ctxledger.server.serve import readiness as readiness_module
 from ctxledger.server.serve.readiness import Readiness
 
 READY = (200, {"status": "ready"})
@@ -120,6 +123,36 @@ def test_probes_of_a_silent_database_are_answered_and_share_one_check(policy):
         with silent.accept()[0], pytest.raises(TimeoutError):
             silent.settimeout(0.05)
             silent.accept()
+
+
+def test_slow_storage_takes_a_replica_out_only_once_its_last_success_is_old(monkeypatch):
+    is_free = threading.Event()
+    monkeypatch.setattr(readiness_module, "_check_data_folder", is_free.wait)
+    monkeypatch.setattr(readiness_module, "_FRESH_SECONDS", -1)
+    monkeypatch.setattr(readiness_module, "_LONGEST_WAIT", 0.2)
+
+    async def probe():
+        readiness = Readiness(LivePolicy("default"))
+        is_free.set()
+        statuses = [await readiness.status()]
+        is_free.clear()
+        statuses.append(await readiness.status())
+        monkeypatch.setattr(readiness_module, "_TRUSTED_SECONDS", 0)
+        statuses.append(await readiness.status())
+        is_free.set()
+        return statuses
+
+    assert asyncio.run(probe()) == ["ready", "ready", "storage unavailable"]
+
+
+def test_a_replica_that_can_check_no_token_is_not_ready_until_the_issuer_answers(tmp_path):
+    with Issuer() as issuer:
+        issuer.is_down = True
+        oidc = {"issuer": issuer.url, "audience": "https://ctx.example/mcp"}
+        with serving(tmp_path, {"http": {"oidc": oidc}}) as (port, _):
+            assert readiness(port) == (503, {"status": "sign-in unavailable"})
+            issuer.is_down = False
+            eventually(lambda: readiness(port) == READY)
 
 
 def test_a_data_folder_that_cannot_be_written_is_not_ready(home):
