@@ -70,7 +70,10 @@ class _Delivery:
             await self.is_empty.wait()  # a stream needs no new request to grow, so refusals would not bound it
         if self.is_empty.is_set():
             self.last_progress = time.monotonic()
-        self._waiting.append(({**message, "body": b""}, _as_file(body)) if len(body) > _PIECE else (message, None))
+        if len(body) > _PIECE:
+            self._waiting.append(({**message, "body": b""}, _as_file(body)))
+        else:
+            self._waiting.append((message, None))
         self._count(len(body))
         self.is_empty.clear()
         self._has_more.set()

@@ -48,7 +48,11 @@ class ScriptHost:
             questions = revisions.questions_in(result)
             if questions is None:
                 return result
-            answers = await self._ask_by_returning(questions) if questions else await asyncio.sleep(POLL_SECONDS, {})
+            answers: Json = {}
+            if questions:
+                answers = await self._ask_by_returning(questions)
+            else:
+                await asyncio.sleep(POLL_SECONDS)
             params = revisions.with_answers(params, result, answers)
         raise LedgerError(f"{offer.path} asked for input {MOST_ROUNDS} times without finishing.")
 
