@@ -14,7 +14,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from ctxledger.policies.http import CallerBounds
 from ctxledger.server.sdk.bodies import LARGEST_SMALL_BODY, Bodies, Body, NoRoomError
 from ctxledger.server.sdk.unread import UnreadReplies
+from ctxledger.server.serve.calls import MOST_THREADS
 from ctxledger.server.serve.catalog import Catalog
+from ctxledger.server.serve.gateway import Gateway
 from ctxledger.server.wire.messages import INTERNAL_ERROR
 
 _PATIENCE_SECONDS = 1  # for room to come, so that a burst from a host that does read is not refused
@@ -29,14 +31,17 @@ class Bounds:
         self.policy = policy
         self._catalogs: list[Catalog] = []
         self._session_counters: list[Callable[[], int]] = []
+        self._threads = anyio.CapacityLimiter(MOST_THREADS)
         self._bodies = Bodies()
         self._unread = UnreadReplies()
         self._open = 0  # HTTP requests
         self._running = 0  # MCP requests, which in a session can outlast the HTTP request that brought them
 
     @contextmanager
-    def including(self, catalog: Catalog, count_sessions: Callable[[], int]) -> Iterator[None]:
-        """Count the upstreams and sessions of one more server."""
+    def including(self, gateway: Gateway, count_sessions: Callable[[], int]) -> Iterator[None]:
+        """Count the threads, upstreams and sessions of one more server."""
+        gateway.calls.threads = self._threads
+        catalog = gateway.catalog
         catalog.of_same_caller = self._catalogs
         self._catalogs.append(catalog)
         self._session_counters.append(count_sessions)

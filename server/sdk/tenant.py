@@ -37,7 +37,7 @@ class Tenant:
             else:
                 app = _Streamable(self.server, self._bounds, max_request)
                 await stack.enter_async_context(app.run())
-            stack.enter_context(self._bounds.including(self.server.gateway.catalog, app.count_sessions))
+            stack.enter_context(self._bounds.including(self.server.gateway, app.count_sessions))
             self._app = app
             task_status.started()
             await self._revoked.wait()

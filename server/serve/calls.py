@@ -32,7 +32,7 @@ from ctxledger.tools.text.jsonvalues import Json
 from ctxledger.tools.text.wording import clip
 
 T = TypeVar("T")
-_MOST_THREADS = 64  # for each token
+MOST_THREADS = 64  # for each caller
 
 
 class Calls:
@@ -40,7 +40,7 @@ class Calls:
         self._catalog = catalog
         self._scripts = scripts
         self._caller_of = caller_of
-        self._threads = anyio.CapacityLimiter(_MOST_THREADS)
+        self.threads = anyio.CapacityLimiter(MOST_THREADS)
         self._consents = Consents()
 
     def _own_tools(self) -> dict[str, Tool]:
@@ -67,7 +67,7 @@ class Calls:
 
     async def call(self, request: HostRequest) -> Json:
         name, caller = request.params["name"], self._caller_of(request)
-        upstreams = _RequestUpstreams(self._catalog, request, caller, self._threads, self._consents)
+        upstreams = _RequestUpstreams(self._catalog, request, caller, self.threads, self._consents)
         check_resumable(request.params)
         try:
             if tool := self._own_tools().get(name):
@@ -94,10 +94,10 @@ class Calls:
             return as_result(await self._scripts.reply(request, partial(self._run_script, tool, arguments, caller)))
         if tool.needs_upstreams:
             return as_result(await tool.function(arguments, replace(caller, upstreams=upstreams)))
-        return await _in_thread(lambda: as_result(tool.function(arguments, caller)), self._threads)
+        return await _in_thread(lambda: as_result(tool.function(arguments, caller)), self.threads)
 
     async def _run_script(self, tool: Tool, arguments: Arguments, caller: Caller, host: ScriptHost) -> str:
-        upstreams = _ScriptUpstreams(self._catalog, host, caller, self._threads, self._consents)
+        upstreams = _ScriptUpstreams(self._catalog, host, caller, self.threads, self._consents)
         return str(await tool.function(arguments, replace(caller, upstreams=upstreams)))
 
     def _unknown(self, name: str) -> RpcError:

@@ -45,7 +45,14 @@ class Catalog:
         self._tenant = tenant
         self._audience = audience
         self._surroundings = Surroundings(
-            home, audience, specification, lambda: self.policy, self._changed, self._make_room, self.shared_links
+            home,
+            audience,
+            specification,
+            lambda: self.policy,
+            self._changed,
+            self._make_room,
+            self._namesakes,
+            self.shared_links,
         )
         self._setting = ""  # a hash of the upstreams and of the policy's `catalog`
         self._named: dict[str, NamedOffers] = {}
@@ -93,6 +100,9 @@ class Catalog:
             upstream.retire()
             self._visits.pop(upstream, None)
             self._audience.background(upstream.close())
+
+    def _namesakes(self, name: str) -> list[Upstream]:
+        return [catalog.upstreams[name] for catalog in self.of_same_caller if name in catalog.upstreams]
 
     def _make_room(self) -> None:
         """Over HTTP, only so many upstreams are in use at once. One that has long been idle gives way."""

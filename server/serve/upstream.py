@@ -30,6 +30,7 @@ from ctxledger.tools.text.wording import clip
 
 _START_SECONDS = 120  # npx may have to download it first
 _OTHER_LISTS_SECONDS = 2  # how long a start waits for prompts and resources, which a tool call does not need
+_LONGEST_SILENT_PAUSE = 1  # seconds that a call waits for a restart; past this it is told when to try again
 _LONGEST_PROBLEM = 300
 
 
@@ -42,6 +43,7 @@ class Surroundings(NamedTuple):
     policy: Callable[[], Policy]  # the one in force
     on_change: Callable[[str], None]
     make_room: Callable[[], None]  # for one more upstream in use; raises if there is none
+    namesakes: Callable[[str], list["Upstream"]]  # the caller's upstream of this name, once for each set of grants
     shared_links: Callable[[], Handover | None]
 
 
@@ -83,12 +85,13 @@ class Upstream:
         self.lister = Lister(file, surroundings.specification, surroundings.on_change)
         self.questions = OpenQuestions(self.audience)
         self.linked = LinkedResources(name, surroundings.shared_links)
-        self.tasks = KnownTasks(self.guard)
+        self.tasks = KnownTasks(self.guard, self._task_bytes_elsewhere)
         self.problem = ""  # why the last start failed
         self.used = False  # by a host, and not only for its listing
         self.last_used = 0.0  # by the monotonic clock
         self._policy = surroundings.policy
         self._make_room = surroundings.make_room
+        self._namesakes = surroundings.namesakes
         self._subscriptions = Subscriptions()
         self._connecting: dict[Era, asyncio.Task[Link]] = {}  # by the era of the hosts that it serves
         self._processes: set[Link] = set()  # including any that is still being greeted
@@ -123,10 +126,15 @@ class Upstream:
     def check_waiting_calls(self) -> None:
         """A call that waits for a stateless host's answer has no open request, so it is counted here."""
         most = self._policy().http.per_caller.requests
-        if not self.audience.is_local and sum(call.parked for link in self.live for call in link.calls) >= most:
+        links = [link for upstream in self._namesakes(self.name) for link in upstream.live]
+        waiting = sum(call.parked for link in links for call in link.calls)
+        if not self.audience.is_local and waiting >= most:
             raise LedgerError(
                 f"Not sent: {most:,} calls to {self.name} are waiting for answers (http.per_caller.requests)."
             )
+
+    def _task_bytes_elsewhere(self) -> int:
+        return sum(upstream.tasks.argument_bytes for upstream in self._namesakes(self.name) if upstream is not self)
 
     async def link(self, era: Era) -> Link:
         """A running process for a host of this era."""
@@ -167,7 +175,7 @@ class Upstream:
 
     async def _start_after_pause(self, era: Era) -> Link:
         pause = self._backoff.pause()
-        if pause > 1:
+        if pause > _LONGEST_SILENT_PAUSE:
             why = self.problem or "it keeps exiting"
             raise LedgerError(f"{self.name} is down ({why}). It is tried again in {pause:.0f} s.")
         await asyncio.sleep(pause)
