@@ -1,4 +1,5 @@
 import argparse
+import re
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -11,6 +12,7 @@ from ctxledger.server.cli import add_common_options, read_text, say, shell_calle
 from ctxledger.server.cli.options import add_options, given
 from ctxledger.server.cli.tool_help import TOOL_HELP
 from ctxledger.server.render.private_file import private_file
+from ctxledger.server.render.terminal import printable
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.core.project import GLOBAL, Project
 from ctxledger.tools.core.tool import Tool
@@ -36,6 +38,7 @@ _TOOL_ACTIONS = {
 }
 _BATCH = 500  # entries in one transaction, so that other writers get their turn
 _LISTED_CHARS = 100
+_CONTROL_CODES = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")  # all but tabs and line ends
 _PROGRESS_DELAY = 1  # seconds before a progress bar shows
 
 
@@ -100,7 +103,14 @@ def _call_tool(args: argparse.Namespace, caller: Caller) -> None:
         with tqdm(desc="Embedding", unit=" batches", delay=_PROGRESS_DELAY) as progress:
             Memories(caller).embed_all(after_batch=progress.update)
     tool = _TOOL_ACTIONS[args.action].tool
-    say(tool(given(args, tool), caller))
+    reply = tool(given(args, tool), caller)
+    must_be_exact = args.action == "read" and not sys.stdout.isatty()
+    say(reply if must_be_exact else _escaped(reply))
+
+
+def _escaped(text: str) -> str:
+    """A teammate's text could otherwise move the cursor, and write over the name of its author."""
+    return _CONTROL_CODES.sub(lambda code: printable(code[0]), text)
 
 
 def _list(args: argparse.Namespace, caller: Caller) -> None:
@@ -109,7 +119,7 @@ def _list(args: argparse.Namespace, caller: Caller) -> None:
         if entry.current:
             one_line = " ".join(entry.text.split())
             lines.append(f"{entry_label(entry, caller)}: {clip(one_line, _LISTED_CHARS)}")
-    _write_lines(sys.stdout.buffer, lines)
+    _write_lines(sys.stdout.buffer, map(_escaped, lines))
 
 
 def _export(args: argparse.Namespace, caller: Caller) -> None:

@@ -33,7 +33,8 @@ def telling_rows(postings: Mapping[str, Posting], size: int) -> Array:
     pairs = [term for term, posting in postings.items() if _PAIR.fullmatch(term) and len(posting.documents)]
     stray = set(_COMMON_CHARACTERS).union(*pairs)
     telling = np.zeros(size, bool)
-    for term in (postings.keys() - stray) or postings:
+    telling_terms = postings.keys() - stray
+    for term in telling_terms or postings:  # a question of nothing but stray characters does ask for them
         telling[postings[term].documents] = True
     return telling
 
@@ -56,7 +57,10 @@ def doubt_about(query: str, postings: Mapping[str, Posting]) -> Doubt:
     unknown = list(dict.fromkeys(unknown))
     if unknown and len(unknown) >= len(known):
         return Doubt(weak=True, unknown=tuple(unknown))
-    return Doubt(weak=len(known) > 1 and bool(np.bincount(np.concatenate(list(known.values()))).max() == 1))
+    if len(known) < 2:
+        return Doubt()
+    words_in_each_row = np.bincount(np.concatenate(list(known.values())))
+    return Doubt(weak=bool(words_in_each_row.max() == 1))
 
 
 def _unknown_stretches(run: str, held: Mapping[str, Array]) -> list[str]:
@@ -64,6 +68,6 @@ def _unknown_stretches(run: str, held: Mapping[str, Array]) -> list[str]:
     left = list(run)
     for place, pair in enumerate(pairwise(run)):
         if "".join(pair) in held:
-            left[place : place + 2] = "  "
+            left[place] = left[place + 1] = " "
     stretches = [stretch.strip(_COMMON_CHARACTERS) for stretch in "".join(left).split()]
     return [stretch for stretch in stretches if len(stretch) > 1]

@@ -16,7 +16,7 @@ from ctxledger.tools.search.analyser import split_speaker, terms
 
 _QUESTION_REACH = 200  # an entry asks if a question mark is within this many characters of its end
 _SCRIPT_REACH = 80  # an entry's script is judged by this many characters
-_ROW_BYTES = 200  # what an entry takes, however short it is
+_ROW_BYTES = 200  # what an entry counts as, beside its fields
 
 
 class Editor:
@@ -70,6 +70,13 @@ class Editor:
         self._retire(stored)
         self.db.delete(stored.row)
         self.bytes -= size_of(stored.entry)
+
+    def forget(self, ids: Sequence[str]) -> None:
+        """Delete entries for good. Their ids are kept, so that no copy brings them back, and so they still count."""
+        for id in ids:
+            self.delete(self.stored(id))
+            self.bytes += len(id.encode())
+        self.db.mark_forgotten(ids)
 
     def add_vectors(self, model: str, vectors: Sequence[tuple[int, bytes]]) -> None:
         self.db.add_vectors(model, vectors)

@@ -17,6 +17,8 @@ TEAM = "team"  # the scope of the entries that a team shares
 MAX_TEXT = 1_000_000
 MAX_KEY = 300  # also of a thread's name and of a tag
 MAX_TAGS = 50
+ID_BYTES = 5  # an id is "m" and these in hexadecimal
+_ID = re.compile("m" + "[0-9a-f]{2}" * ID_BYTES)
 _LATEST_WRITTEN = 2**35  # about the year 3000: a larger number is probably in milliseconds
 
 
@@ -26,11 +28,11 @@ class UnknownMemoryError(LedgerError):
 
 def new_entry_id() -> str:
     """Random, so that knowing an id means having been shown it."""
-    return "m" + os.urandom(5).hex()
+    return "m" + os.urandom(ID_BYTES).hex()
 
 
 def is_entry_id(text: str) -> bool:
-    return bool(re.fullmatch("m[0-9a-f]{10}", text))
+    return bool(_ID.fullmatch(text))
 
 
 def is_chinese(text: str) -> bool:

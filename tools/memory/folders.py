@@ -11,14 +11,13 @@ from msgspec import Struct
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.memory.citations import cite
 from ctxledger.tools.memory.editor import editing
-from ctxledger.tools.memory.entry import FILE_SCOPE, Entry
+from ctxledger.tools.memory.entry import FILE_SCOPE, ID_BYTES, Entry
 from ctxledger.tools.memory.scan import LINKED_OUT, UNREADABLE, Scan
 from ctxledger.tools.memory.sections import DocumentSection, split_plainly, split_sections
 from ctxledger.tools.memory.store import MemoryStore
 from ctxledger.tools.text.unicode import sendable
 
 _MAX_PARSED_BYTES = 2_000_000  # finding headings can take hundreds of times a file's size in memory
-_ID_BYTES = 5  # as in a memory's id
 
 
 class IndexedFolders(Struct):
@@ -92,5 +91,5 @@ def _file_entries(scope: str, path: str) -> list[Entry]:
 def _section_entry(scope: str, path: str, section: DocumentSection, modified: float) -> Entry:
     """Its id comes from its place and text, so every replica that has the file gives the same one."""
     key = f"{path}:{section.line}"
-    digest = blake2b(json.dumps([scope, key, section.text]).encode(), digest_size=_ID_BYTES).hexdigest()
+    digest = blake2b(json.dumps([scope, key, section.text]).encode(), digest_size=ID_BYTES).hexdigest()
     return Entry(id=f"m{digest}", scope=scope, key=key, text=section.text, tags=section.titles, written=modified)

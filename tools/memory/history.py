@@ -67,9 +67,7 @@ def erase(editor: Editor, versions: Versions) -> Versions:
         successor = entry.replaced_by or next((other.id for other in versions.others if other.current), "")
         for earlier in editor.db.replaced_by(entry.id):
             editor.db.update(earlier._replace(entry=replace(earlier.entry, replaced_by=successor)))
-    for each in (entry, *history):
-        editor.delete(editor.stored(each.id))
-    editor.db.mark_forgotten([each.id for each in (entry, *history)])
+    editor.forget([each.id for each in (entry, *history)])
     return Versions(entry=entry, others=history)
 
 

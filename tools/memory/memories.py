@@ -52,12 +52,13 @@ class Memories:
             at=iso(arguments.at),
             author=author_of(self._caller) if is_shared else "",
         )
-        store, replaces = self._store_of(entry), arguments.replaces.strip()
+        store = team_memory(self._caller) if is_shared else self._own
+        replaces = arguments.replaces.strip()
         try:
             outcome = store.write(entry, replaces=replaces, always=arguments.always, project=self._caller.project.name)
         except UnknownMemoryError:
             raise _across_stores(self.read(replaces).entry) from None
-        others = [other for other in self._stores if other is not store]
+        others = [other for other in self._stores if other != store]
         similar = overlapping(store, outcome.entry, self._readable_scopes(), *others) if outcome.changed else []
         start_embedding(self._caller, load=False, team=self._team)
         return replace(outcome, similar=similar)
@@ -129,9 +130,6 @@ class Memories:
             for store in self._stores:
                 while not filler(store, model).catch_up():
                     after_batch()
-
-    def _store_of(self, entry: Entry) -> MemoryStore:
-        return self._team if self._team and entry.is_shared else self._own
 
     def _own_entries(self, scope: SearchScope | None) -> list[Entry]:
         return self._own.entries(None if scope == "all" else scopes_named(scope, self._caller))

@@ -11,7 +11,7 @@ from ctxledger.tools.memory.arguments import MOST_MATCHES, MemorySearchArguments
 from ctxledger.tools.memory.citations import cite
 from ctxledger.tools.memory.entry import FILE_SCOPE, TEAM, Entry, is_chinese
 from ctxledger.tools.memory.results import Matches, Versions, WriteOutcome
-from ctxledger.tools.memory.team import byline, cited
+from ctxledger.tools.memory.team import byline, cited, shown_name
 from ctxledger.tools.search.analyser import MAX_QUERY
 from ctxledger.tools.search.excerpt import excerpt
 from ctxledger.tools.text.wording import call, clip, plural
@@ -71,8 +71,9 @@ def search_reply(matches: Matches, arguments: MemorySearchArguments, caller: Cal
         lines = [
             _line(entry, query, width, caller, timed=entry.date in timed, mark=_mark(entry, matches)) for entry in shown
         ]
-        if newest := lines[len(matches.entries) :]:
-            lines[len(matches.entries) :] = ["Saved most recently:", *(f"- {line}" for line in newest)]
+        lines, newest = lines[: len(matches.entries)], lines[len(matches.entries) :]
+        if newest:
+            lines += ["Saved most recently:", *(f"- {line}" for line in newest)]
         if count < len(entries):
             lines.append(f"[{len(entries) - count} more did not fit]")
         whole = {entry.id for entry in shown if len(entry.text) <= width}
@@ -157,7 +158,7 @@ def entry_label(entry: Entry, caller: Caller, *, timed: bool = False) -> str:
     if entry.from_file:
         root = Path(entry.scope.removeprefix(FILE_SCOPE))
         return f"{entry.id} {cite(entry.key, root, caller)} {entry.date}"
-    parts = [entry.id, entry.key, entry.date]
+    parts = [entry.id, shown_name(entry, entry.key), entry.date]
     if timed:
         parts.append(_time_of_day(entry))
     if entry.always:
@@ -214,9 +215,10 @@ def _facts(versions: Versions, caller: Caller) -> str:
     if not entry.current:
         facts.append("superseded")
     if entry.tags:
-        facts.append(f"tags: {clip(', '.join(entry.tags), _FACT_WIDTH)}")
+        tags = ", ".join(shown_name(entry, tag) for tag in entry.tags)
+        facts.append(f"tags: {clip(tags, _FACT_WIDTH)}")
     if entry.thread:
-        facts.append(f"thread: {clip(entry.thread, _FACT_WIDTH)}")
+        facts.append(f"thread: {shown_name(entry, clip(entry.thread, _FACT_WIDTH))}")
     if others:
         listed = ", ".join(_version_label(other) for other in others[:_LISTED_VERSIONS])
         facts.append(f"{plural(len(others), 'other value')}: {listed}")

@@ -118,11 +118,6 @@ def memory_in(url: str, home: Path, tenant: str, max_store: Size | None = None) 
     return MemoryStore(PostgresStorage(url, tenant), sections, tenant, max_store)
 
 
-def memory_at(home: Path) -> MemoryStore:
-    """The local one in a home."""
-    return memory_in("", home, "")
-
-
 def memory_of(caller: Caller) -> MemoryStore:
     return memory_in(caller.policy.storage.url, caller.home, caller.tenant, caller.policy.memory.max_store)
 

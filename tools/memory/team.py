@@ -6,11 +6,13 @@ from ctxledger.policies.errors import LedgerError
 from ctxledger.policies.model import TEAM_LEVELS, TeamAccess
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.memory.entry import Entry
+from ctxledger.tools.text.jsonvalues import to_json
 
 _OWNER = "the owner"  # no token's name has a space
 # A person's name may change, and need not be unique, so their tenant follows it: `Ann Lee <oidc.5e1f...>`.
 _PERSON = re.compile(r"(?P<name>.*) <(?P<tenant>[^<>]+)>")
 _NOT_IN_A_NAME = re.compile(r"[^\w.@+'-]+")  # people choose their names, and one must not read as more than a name
+_ONE_WORD = re.compile(r"[\w./:@+-]*")
 _SHOWN_OF_A_TENANT = 4  # characters: enough to tell namesakes apart
 
 
@@ -48,6 +50,13 @@ def byline(entry: Entry) -> str:
 def cited(entry: Entry, citation: str) -> str:
     """The citation, and the author after it if the entry is shared."""
     return f"{citation} ({byline(entry)})" if entry.is_shared else citation
+
+
+def shown_name(entry: Entry, name: str) -> str:
+    """The entry's key, tag or thread. A teammate's could pass for a byline or another entry, so it is quoted."""
+    if not entry.is_shared or _ONE_WORD.fullmatch(name):
+        return name
+    return to_json(" ".join(name.split()))
 
 
 def refuse_change(entry: Entry, author: str) -> None:

@@ -52,7 +52,7 @@ def export_line(entry: Entry) -> str:
 def read_entries(text: str, name: str, scope: str, folder: Path | None) -> list[Entry]:
     """All of a file's entries, checked, so that a bad file adds nothing. `scope` is for those that name none."""
     is_json = name.lower().endswith((".json", ".jsonl")) or _JSON_OPENING.match(text)
-    records = read_values(text, name) if is_json else _section_records(text, name, folder)
+    records = read_values(text, name) if is_json else _section_records(text, name, scope, folder)
     entries = []
     for line, record in records:
         try:
@@ -73,15 +73,13 @@ def _check_sharing(entry: Entry, scope: str) -> None:
         raise LedgerError("this entry names a private scope. To share it, take `scope` out of its line")
 
 
-def _section_records(text: str, name: str, folder: Path | None) -> Iterator[tuple[int, Json]]:
+def _section_records(text: str, name: str, scope: str, folder: Path | None) -> Iterator[tuple[int, Json]]:
     """Each section's line and fields. Keys such as "notes.md > Build" let a later import update the same entries."""
     sections = split_sections(text, name)
     if name == _STANDARD_INPUT:  # with no name in their keys, one import would replace another
         yield from ((section.line, {"text": section.text}) for section in sections)
         return
-    path = Path(name).resolve()
-    if folder and path.is_relative_to(folder):
-        path = path.relative_to(folder)
+    path = _path_in_keys(Path(name).resolve(), scope, folder)
     uses: Counter[str] = Counter()
     for section in sections:
         key = clip(" > ".join([path.as_posix(), *section.titles]), MAX_KEY - _ROOM_FOR_NUMBER)
@@ -89,6 +87,13 @@ def _section_records(text: str, name: str, folder: Path | None) -> Iterator[tupl
         if uses[key] > 1:
             key += f" ({uses[key]})"
         yield section.line, {"key": key, "text": section.text}
+
+
+def _path_in_keys(path: Path, scope: str, project: Path | None) -> Path:
+    """The team's keys serve every project, so they start with a folder's name, and they show no whole path."""
+    if project and path.is_relative_to(project):
+        return path.relative_to(project.parent if scope == TEAM else project)
+    return Path(path.parent.name, path.name) if scope == TEAM else path
 
 
 def _record_entries(record: Any, scope: str) -> Iterator[Entry]:

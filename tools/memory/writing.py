@@ -16,11 +16,15 @@ from ctxledger.tools.memory.team import is_by, refuse_change
 
 
 def _standing(db: Transaction, entry: Entry) -> Entry | None:
-    """The entry that a write could repeat. In a thread only the last counts: people do say the same thing twice."""
+    """The entry that a write could repeat.
+
+    In a thread only the last counts, and only if it is the same author's: people do say the same thing twice.
+    """
     if entry.key:
         return current_value(db, entry.scope, entry.key)
     if entry.thread:
-        return entry_of(db.last_in_thread(entry.scope, entry.thread))
+        last = entry_of(db.last_in_thread(entry.scope, entry.thread))
+        return last if last and is_by(last, entry.author) else None
     return entry_of(db.with_digest(entry.scope, content_digest(entry)))
 
 
@@ -34,8 +38,7 @@ def write_entry(editor: Editor, entry: Entry, always: bool | None, named: Entry 
             refuse_change(standing, entry.author)
             return WriteOutcome(entry=editor.rewrite(replace(standing, always=always)), changed=True)
     replaced = standing if entry.key else None
-    if replaced and replaced != named:
-        refuse_change(replaced, entry.author)
+    _refuse_taking_key(replaced, entry.author, named)
     if always is None:
         always = bool(replaced and replaced.always)
     return WriteOutcome(entry=editor.insert(replace(entry, always=always)), changed=True, replaced=replaced)
@@ -66,8 +69,11 @@ def replace_entry(editor: Editor, entry: Entry, old: Entry, always: bool | None)
         always = True
     if saved:
         new = replace(saved, key=saved.key or entry.key or old.key, always=saved.always if always is None else always)
+        if not is_by(saved, entry.author):
+            refuse_change(old, entry.author)  # or the history would not show who did it
         if new != saved:
             refuse_change(saved, entry.author)
+            _refuse_taking_key(current_value(editor.db, new.scope, new.key), entry.author, old)
             editor.rewrite(new)
     else:
         new = write_entry(editor, replace(entry, key=entry.key or old.key), always, old).entry
@@ -77,6 +83,12 @@ def replace_entry(editor: Editor, entry: Entry, old: Entry, always: bool | None)
             editor.take_place(new.id, old.id)
     editor.mark_replaced(old.id, new.id)
     return WriteOutcome(entry=new, changed=True, replaced=old)
+
+
+def _refuse_taking_key(value: Entry | None, author: str, named: Entry | None) -> None:
+    """Storing an entry supersedes its key's value, which may be a teammate's only if the caller named it."""
+    if value and value != named:
+        refuse_change(value, author)
 
 
 def _saved_already(db: Transaction, entry: Entry, old: Entry) -> Entry | None:

@@ -24,6 +24,7 @@ _MOST_TOKENS = 256  # what small sentence models are trained on
 _MOST_CHARS = 8 * _MOST_TOKENS  # more than those tokens cover, so the rest need not be tokenised
 _TRANSLATION_COSINE = 0.6  # a multilingual model puts a sentence and its translation at least this close
 _MOST_CJK_SHARE = 0.1  # of a text that an English model is given
+_PROBLEM_WIDTH = 120  # characters of an error, which every reply repeats
 _ERRORS_ONLY = 3  # onnxruntime's log level
 _EXIT_WAIT = 10  # seconds
 _RETRY_AFTER = 300  # seconds until a model that did not load is tried again; the network may be back
@@ -102,7 +103,7 @@ class Embedder:
                 self._open(vocabulary, weights)
             self.ready = True
         except Exception as error:
-            self.problem = clip(" ".join(str(error).split()) or type(error).__name__, 120)
+            self.problem = clip(" ".join(str(error).split()) or type(error).__name__, _PROBLEM_WIDTH)
             warn(self.status)
         finally:
             self._settled_at = time.monotonic()

@@ -1,14 +1,14 @@
 """Entries with no thread that were written together."""
 
 from ctxledger.tools.memory import Entry, search
-from ctxledger.tools.memory.store import memory_at
+from ctxledger.tools.memory.store import memory_in
 
 TALK = ["Bo: Postgres, I think.", "Ann: Thanks.", "Bo: Bye.", "Ann: Bye.", "Bo: Hi."]
 QUESTION = "Ann: Which database shall we pick?"
 
 
 def save(home, texts, *, pause):
-    memory_at(home).restore([Entry(text=text, written=1e9 + pause * place) for place, text in enumerate(texts)])
+    memory_in("", home, "").restore([Entry(text=text, written=1e9 + pause * place) for place, text in enumerate(texts)])
 
 
 def texts(query):
@@ -32,6 +32,6 @@ def test_an_unrelated_fact_in_the_burst_is_no_match(home):
 
 def test_a_weak_match_beside_the_best_does_not_pass_a_better_one(home):
     better, weak = "Each database backup is encrypted.", "The nightly build takes an hour."
-    memory_at(home).restore([Entry(text=better, written=1)])
+    memory_in("", home, "").restore([Entry(text=better, written=1)])
     save(home, ["Is the nightly database backup slow?", weak], pause=1)
     assert texts("nightly database backup slow")[1:] == [better, weak]

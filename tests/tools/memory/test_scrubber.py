@@ -9,7 +9,7 @@ import pytest
 from support.commands import CTXLEDGER, cli
 
 from ctxledger.tools.memory import Entry, forget, search, write
-from ctxledger.tools.memory.store import memory_at
+from ctxledger.tools.memory.store import memory_in
 
 
 def on_disk(home):
@@ -53,7 +53,7 @@ def test_others_can_write_while_the_text_waits_for_a_reader(reader):
 @pytest.mark.parametrize("action", ["list", "export"])
 def test_a_command_that_prints_to_a_paused_pipe_is_no_reader(home, action):
     write("xyzzyplugh", key="secret")
-    memory_at(home).restore(Entry(text=f"filler {number} " * 20) for number in range(1500))
+    memory_in("", home, "").restore(Entry(text=f"filler {number} " * 20) for number in range(1500))
     with subprocess.Popen([*CTXLEDGER, "memory", action], stdout=subprocess.PIPE) as paused:
         paused.stdout.readline()
         assert forget("secret").note == ""

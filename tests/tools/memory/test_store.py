@@ -5,7 +5,7 @@ import pytest
 
 from ctxledger.policies.errors import LedgerError
 from ctxledger.tools.memory import forget, read, search, write
-from ctxledger.tools.memory.store import memory_at
+from ctxledger.tools.memory.store import memory_in
 
 
 def test_writing_a_key_again_replaces_its_entry():
@@ -76,4 +76,4 @@ def test_no_acknowledged_write_is_lost_when_eight_writers_are_killed(launch, hom
 
     with ThreadPoolExecutor(8) as pool:
         acknowledged = set().union(*pool.map(write_until_killed, range(8)))
-    assert acknowledged <= {entry.key for entry in memory_at(home).entries()}
+    assert acknowledged <= {entry.key for entry in memory_in("", home, "").entries()}

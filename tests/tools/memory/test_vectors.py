@@ -8,7 +8,9 @@ import pytest
 from support.commands import posix_only
 from support.waiting import eventually
 
+from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.memory import search, write
+from ctxledger.tools.memory.tools import MEMORY_FORGET, MEMORY_WRITE
 
 pytestmark = pytest.mark.skipif(not find_spec("onnxruntime"), reason="needs the semantic extra")
 MODEL = "Xenova/all-MiniLM-L6-v2"
@@ -60,6 +62,25 @@ def test_the_first_search_from_python_already_finds_by_meaning(policy, model_fol
     matches = search("automobile colour")
     assert matches.entries[0].text == "My car is red."
     assert matches.note == ""
+
+
+def test_meaning_finds_the_teams_entries_but_no_teammates_private_one(launch, policy, model_folder, storage_url, home):
+    policy({"memory": {"model": str(model_folder), "team": "read"}, "storage": {"url": storage_url}})
+    bo = Caller(home=home / "tokens/bo", tenant="bo", author="bo", granted="write")
+    MEMORY_WRITE({"text": "My truck is green."}, bo)
+    shared = MEMORY_WRITE({"text": "The company car is red.", "scope": "team"}, bo).split()[1]
+    host = launch("serve")
+    host.text("memory_write", text="The database runs on port 5432.")
+    host.text("memory_write", text="My van is blue.")
+
+    def found(**arguments):
+        reply = host.text("memory_search", query="automobile colour", **arguments)
+        return {line.rpartition(": ")[2] for line in reply.splitlines()}
+
+    eventually(lambda: found(scope="all") == {"The company car is red.", "My van is blue."})
+    assert found(scope="team") == {"The company car is red."}
+    MEMORY_FORGET({"id": shared}, bo)
+    assert found() == {"My van is blue."}
 
 
 def test_meaning_can_be_turned_off_for_one_search(with_model):
