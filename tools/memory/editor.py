@@ -105,18 +105,19 @@ def editing(db: Transaction, max_store: Size | None = None) -> Iterator[Editor]:
     """Records the commit at its end. It refuses a change that grows the store past `max_store`."""
     editor = Editor(db)
     yield editor
-    if max_store is not None and editor.bytes > max(max_store, db.head.bytes):
+    size = editor.bytes + db.index_growth
+    if max_store is not None and size > max(max_store, db.head.bytes):
         raise LedgerError(
             f"Memory would pass its limit of {max_store.human()}, history included. Nothing was saved. "
             "Forget some entries, or raise the policy's memory.max_store."
         )
     if editor.changed:
-        editor.commit = Commit(db.head.number + 1, secrets.randbits(63), editor.last_row, editor.bytes)
+        editor.commit = Commit(db.head.number + 1, secrets.randbits(63), editor.last_row, size)
         db.add_commit(editor.commit, editor.retired)
 
 
 def size_of(entry: Entry) -> int:
-    """What an entry counts towards `memory.max_store`, which is the same on every storage."""
+    """What an entry counts towards `memory.max_store`, beside its share of the search index."""
     texts = (entry.id, entry.scope, entry.key, entry.thread, entry.at, json.dumps(entry.tags), entry.text, entry.author)
     return _ROW_BYTES + sum(len(text.encode()) for text in texts)
 

@@ -110,6 +110,22 @@ def test_a_full_memory_refuses_a_write_until_something_is_forgotten(use, storage
     assert write("y" * 2000).changed
 
 
+def test_what_counts_towards_the_limit_is_near_what_postgresql_stores(postgres, home):
+    pick, store = random.Random(1), memory_of(tenant("oidc." + "a" * 32, home))
+
+    def counted():
+        with store.storage.reading() as db:
+            return db.head.bytes
+
+    entries = [Entry(text="".join(chr(pick.randrange(0x4E00, 0x9FFF)) for _ in range(500))) for _ in range(8)]
+    store.restore(entries)
+    sizes = "SELECT sum(pg_total_relation_size(oid)) FROM pg_class WHERE relkind = 'r' AND relname LIKE 'memor%'"
+    assert counted() == pytest.approx(int(postgres.execute(sizes).fetchone()[0]), rel=0.3)
+    for entry in entries:
+        store.forget(entry.id, [])
+    assert counted() == sum(len(entry.id) for entry in entries)
+
+
 def test_forgetting_leaves_no_terms_or_vector(either):
     write("xyzzyplugh", key="secret")
     storage = memory_of(Caller()).storage

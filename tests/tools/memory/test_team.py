@@ -321,10 +321,11 @@ class TestTheOwner:
     @pytest.mark.parametrize("is_forgotten", [False, True])
     def test_neither_history_nor_forgetting_grows_it_without_bound(self, policy, storage_url, is_forgotten):
         policy({"memory": {"model": "none", "team": "write", "max_store": 500}, "storage": {"url": storage_url}})
+        forget(write("0", scope="team").entry.id)
 
         def churn():
             for number in range(30):
-                id = write(f"Value {number}.", key="key", scope="team").entry.id
+                id = write(str(number), key="-", scope="team").entry.id
                 if is_forgotten:
                     forget(id)
 

@@ -77,6 +77,9 @@ class Transaction(Protocol):
     """One tenant's memory. Changes go through an `Editor`, which records the commit."""
 
     head: Commit  # the last one before this transaction
+    index_growth: (
+        int  # bytes that it has added to the search index, or freed if negative, where the storage counts them
+    )
 
     def with_id(self, id: str) -> Stored | None: ...
 

@@ -43,6 +43,8 @@ _HEAD = """SELECT number, stamp, max(last_row, (SELECT coalesce(max(row), 0) FRO
 
 
 class LocalTransaction:
+    index_growth = 0  # FTS5 packs its index, and does not say what one row takes
+
     def __init__(self, db: sqlite3.Connection, scrubber: Scrubber) -> None:
         self._db = db
         self._scrubber = scrubber

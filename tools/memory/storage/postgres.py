@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 
 _COPIES_STAY = "PostgreSQL's dead rows, log and backups may hold it until they are overwritten."
 _LARGE_LOAD = 5000  # entries. Until their postings are vacuumed, a search reads them several times more slowly
+_POSTING_BYTES = 140  # measured: its row, its place in the index and in `terms`, but not the tenant's name
 # Every statement here is written for an index. Statistics from when a table was small would have it scanned whole.
 _USE_INDEXES = "SET LOCAL enable_seqscan = off; SET LOCAL jit = off;"
 _BEGIN_READING = f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {_USE_INDEXES}"
@@ -62,9 +63,10 @@ _RETIRE = """
     WITH vectors AS (DELETE FROM ctxledger.memory_vectors WHERE row = %(row)s AND tenant || '' = %(tenant)s),
          postings AS (
              DELETE FROM ctxledger.memory_postings WHERE tenant = %(tenant)s AND row = %(row)s AND term = ANY(
-                 (SELECT terms FROM ctxledger.memories WHERE tenant = %(tenant)s AND row = %(row)s)::bigint[]))
+                 (SELECT terms FROM ctxledger.memories WHERE tenant = %(tenant)s AND row = %(row)s)::bigint[])
+             RETURNING term)
     UPDATE ctxledger.memories SET terms = '{}', by_digest = NULL, by_thread = NULL, by_rule = NULL
-    WHERE tenant = %(tenant)s AND row = %(row)s"""
+    WHERE tenant = %(tenant)s AND row = %(row)s RETURNING (SELECT count(*) FROM postings)"""
 # Packed numbers, since numpy reads those far faster than Python reads a row for each.
 _POSTINGS = """
     SELECT rows, counts FROM unnest(%(terms)s::bigint[]) WITH ORDINALITY AS asked(term, place), LATERAL (
@@ -100,7 +102,9 @@ class PostgresTransaction:
     def __init__(self, db: Connection, tenant: str, begin: str = "", patience: int = 0) -> None:
         self.connection = db
         self.inserted = 0
+        self.index_growth = 0
         self._tenant = tenant
+        self._posting_bytes = _POSTING_BYTES + 2 * len(tenant)  # the name is in the row and in the index
         # Several statements go in one round trip only if they have no parameters.
         lock = _number(f"memory of {tenant}")
         statements = sql.SQL(begin + _HEAD).format(tenant=tenant, lock=lock, patience=patience)
@@ -184,6 +188,7 @@ class PostgresTransaction:
 
     def insert(self, rows: Sequence[NewRow]) -> None:
         self.inserted += len(rows)
+        self.index_growth += self._posting_bytes * sum(len(set(new.terms)) for new in rows)
         if len(rows) == 1:  # a pipeline would cost it a second round trip
             self._run(_INSERT, **self._columns(rows[0]))
         else:
@@ -197,7 +202,8 @@ class PostgresTransaction:
         self._run(statement, row=stored.row, place=stored.place, **self._changing_columns(stored.entry))
 
     def retire(self, row: int) -> None:
-        self._run(_RETIRE, row=row)
+        [(postings,)] = self._run(_RETIRE, row=row).fetchall()
+        self.index_growth -= self._posting_bytes * postings
 
     def delete(self, row: int) -> None:
         self._run("DELETE FROM ctxledger.memories WHERE tenant = %(tenant)s AND row = %(row)s", row=row)
