@@ -25,14 +25,14 @@ def run(args: argparse.Namespace) -> None:
     failures = _delete_copies(caller.home, spare_held=not args.all)
     local = _purge_every_tenant("", caller.home, id, failures)  # spills from before `storage.url` was set are there
     shared = _purge_every_tenant(url, caller.home, id, failures) if url else 0
+    if local and url:  # a spill that was copied is in both, so their sum would count it twice
+        say(f"Deleted {plural(shared, 'spill')} from the database, and {local:,} from this machine.")
+    elif local + shared or (args.all and not failures):
+        say(f"Deleted {plural(local + shared, 'spill')}.")
     if failures:
         raise LedgerError(" ".join(dict.fromkeys(failures)))
     if args.id and not local + shared:
         raise LedgerError(f"There is no spill {args.id} to delete.")
-    if local and url:  # a spill that was copied is in both, so their sum would count it twice
-        say(f"Deleted {plural(shared, 'spill')} from the database, and {local:,} from this machine.")
-    else:
-        say(f"Deleted {plural(local + shared, 'spill')}.")
     if url:
         say(
             "PostgreSQL still has their bytes in dead rows, its write-ahead log and any backups. "

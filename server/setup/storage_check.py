@@ -51,7 +51,7 @@ class StorageCheck:
         except LedgerError as error:
             self._fault("The database cannot be used", error, _DATABASE_FIX)
             return None
-        return f"Database: {name}, ok"
+        return f"Database: {name}, ok. The counts below are the owner's alone."
 
     def _check_spills(self) -> str | None:
         try:

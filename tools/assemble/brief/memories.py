@@ -12,12 +12,14 @@ from ctxledger.tools.memory.memories import shared_store
 from ctxledger.tools.memory.recall import recall_with_scores, scopes_named
 from ctxledger.tools.memory.replies import doubts, entry_label, other_language, search_caveats
 from ctxledger.tools.memory.results import Matches
+from ctxledger.tools.memory.standing import standing_rules
 from ctxledger.tools.memory.store import memory_of, team_memory
 from ctxledger.tools.memory.team import cited
 from ctxledger.tools.text.jsonvalues import to_json
 from ctxledger.tools.text.wording import call
 
 _HEADING = f"Memories and project docs. Read one whole: {call('memory_read', id='ID')}"
+_RULES_HEADING = "Standing rules"
 _SMALLEST_ENTRY = 20  # tokens, with its citation
 
 
@@ -40,6 +42,11 @@ def search_memory(query: str, tokens: int, caller: Caller) -> Findings:
         more=call("memory_search", query="WORDS"),
         notes=doubts(matches) + search_caveats(matches) + other_language(matches, query),
     )
+
+
+def rule_pieces(caller: Caller) -> list[Piece]:
+    """A standing rule bears on every task, whatever its words."""
+    return [replace(_piece(rule, rule, 0, [], caller), heading=_RULES_HEADING) for rule in standing_rules(caller)]
 
 
 def _tie_to_later_entries(pieces: dict[str, Piece], matches: Matches, caller: Caller) -> None:

@@ -157,7 +157,8 @@ class SharedDatabase:
         if in_full != self._last_logged:
             self._last_logged = in_full
             warn(in_full)
-        return LedgerError(f"Cannot use PostgreSQL: {_cause_without_address(error)}. The server's log has more.")
+        cause = _cause_without_address(error)
+        return LedgerError(f"Cannot use PostgreSQL: {cause}. The call failed; try later. The server's log has more.")
 
     def _connect(self) -> Connection:
         return Connection.connect(**self._parameters)

@@ -21,7 +21,7 @@ def test_a_refused_login_is_explained_to_the_owner_and_once_to_the_log(database_
     url = database_url.replace(PASSWORD, "CANARY")
     for _ in range(2):
         assert failure(url, home, "ann") == (
-            "Cannot use PostgreSQL: the connection was refused or lost. The server's log has more."
+            "Cannot use PostgreSQL: the connection was refused or lost. The call failed; try later. The server's log has more."
         )
     in_full = failure(url, home, "")
     assert "127.0.0.1" in in_full
