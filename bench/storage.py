@@ -87,7 +87,7 @@ def memory(policy, entries):
 
 
 def measure(url, folder, args):
-    policy = {"storage": {"url": url}, "memory": {"model": "none"}}
+    policy = {"storage": {"url": url}, "memory": {"model": "none", "max_store": "100GB"}}
     return spills(policy, folder, args.megabytes) | memory(policy, args.entries)
 
 
