@@ -10,9 +10,7 @@ from msgspec import Meta, field
 from msgspec.structs import asdict
 
 from ctxledger.policies.http import HttpPolicy
-from ctxledger.policies.section import TEAM_LEVELS as TEAM_LEVELS
-from ctxledger.policies.section import Bytes, Chars, Section, Tokens
-from ctxledger.policies.section import TeamAccess as TeamAccess
+from ctxledger.policies.section import Bytes, Chars, Section, TeamAccess, Tokens
 from ctxledger.policies.units import DAY, Count, Duration, Size
 
 Share = Annotated[float, Meta(ge=0, le=0.5)]

@@ -8,6 +8,7 @@ import pytest
 from support.commands import CTXLEDGER, SCRIPTED, WRAP, cli, upstream
 from support.postgres import PASSWORD
 from support.replies import numbered, pointer
+from support.spills import put
 from support.waiting import free_port
 
 from ctxledger.policies.errors import LedgerError
@@ -57,6 +58,12 @@ def test_a_refused_login_does_not_show_it(policy, database_url, command):
     printed = everything_printed(*command.split())
     assert "password authentication failed" in printed
     assert "CANARY" not in printed
+
+
+def test_a_purge_that_is_refused_by_the_database_says_what_it_deleted_here(policy, database_url):
+    put("text")
+    policy({"storage": {"url": database_url.replace(PASSWORD, "CANARY")}})
+    assert "0 spills from the database, and 1 from this machine" in everything_printed("purge", "--all")
 
 
 @pytest.mark.parametrize("door", [WRAP, ["serve"]], ids=["wrap", "serve"])

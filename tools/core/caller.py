@@ -9,8 +9,9 @@ from msgspec import Struct, field
 
 from ctxledger.policies.errors import LedgerError
 from ctxledger.policies.loader import active_policy
-from ctxledger.policies.model import Policy, TeamAccess
+from ctxledger.policies.model import Policy
 from ctxledger.policies.paths import data_dir
+from ctxledger.policies.section import TeamAccess
 from ctxledger.tools.core.limits import Limits
 from ctxledger.tools.core.project import Project, current_project
 from ctxledger.tools.core.upstreams import Upstreams

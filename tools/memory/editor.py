@@ -12,6 +12,7 @@ from ctxledger.policies.errors import LedgerError
 from ctxledger.policies.units import Size
 from ctxledger.tools.memory.entry import Entry, is_chinese, new_entry_id
 from ctxledger.tools.memory.storage.interface import Commit, NewRow, Stored, Transaction
+from ctxledger.tools.memory.team import author_name
 from ctxledger.tools.search.analyser import split_speaker, terms
 
 _QUESTION_REACH = 200  # an entry asks if a question mark is within this many characters of its end
@@ -153,7 +154,7 @@ def _new_row(row: int, place: int, entry: Entry) -> NewRow:
 
 def _index_terms(entry: Entry, text_terms: list[str]) -> list[str]:
     """Every term that finds the entry."""
-    found = text_terms + terms(" ".join((entry.key, *entry.tags)))
+    found = text_terms + terms(" ".join((entry.key, *entry.tags, author_name(entry))))
     found += [tag_term(tag) for tag in entry.tags]
     # Common words are indexed too, once each: "Will" may be a name.
     found += sorted(set(terms(entry.text, keep_common=True)) - set(found))

@@ -8,7 +8,7 @@ from ctxledger.policies.errors import LedgerError
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.memory.arguments import MemorySearchArguments, MemoryWriteArguments, SearchScope
 from ctxledger.tools.memory.dates import iso
-from ctxledger.tools.memory.entry import TEAM, Entry, UnknownMemoryError
+from ctxledger.tools.memory.entry import TEAM, Entry, UnknownMemoryError, is_entry_id
 from ctxledger.tools.memory.folders import index_folders
 from ctxledger.tools.memory.overlaps import overlapping
 from ctxledger.tools.memory.recall import recall, scopes_named, start_embedding
@@ -42,6 +42,8 @@ class Memories:
         is_shared = arguments.scope == TEAM
         if is_shared:
             require(self._caller, "write")
+        if is_entry_id(arguments.text.strip()) and not arguments.replaces.strip():
+            raise LedgerError("text is only an id. Give the words to save. Nothing was saved.")
         tags = {tag.strip() for tag in arguments.tags if tag.strip()}
         entry = Entry(
             scope=self._caller.project.name if arguments.scope == "project" else arguments.scope,

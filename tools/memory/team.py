@@ -3,7 +3,7 @@
 import re
 
 from ctxledger.policies.errors import LedgerError
-from ctxledger.policies.model import TEAM_LEVELS, TeamAccess
+from ctxledger.policies.section import TEAM_LEVELS, TeamAccess
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.memory.entry import Entry
 from ctxledger.tools.text.jsonvalues import to_json
@@ -47,6 +47,12 @@ def byline(entry: Entry) -> str:
     return f"team, by {name}"
 
 
+def author_name(entry: Entry) -> str:
+    """Without the tenant. Empty for an entry that is not shared."""
+    person = _PERSON.fullmatch(entry.author)
+    return person["name"] if person else entry.author
+
+
 def cited(entry: Entry, citation: str) -> str:
     """The citation, and the author after it if the entry is shared."""
     return f"{citation} ({byline(entry)})" if entry.is_shared else citation
@@ -64,7 +70,7 @@ def refuse_change(entry: Entry, author: str) -> None:
     if not is_by(entry, author):
         raise LedgerError(
             f"That would change {cited(entry, entry.id)}. Read it, and to supersede it give your own text with "
-            f'replaces="{entry.id}". Nothing was saved.'
+            f'replaces="{entry.id}", scope="team". Nothing was saved.'
         )
 
 

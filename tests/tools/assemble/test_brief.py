@@ -43,6 +43,21 @@ def test_a_brief_cites_a_memory_a_project_doc_and_a_passage(project):
     assert "failed on Monday" in text
 
 
+def test_a_standing_rule_is_in_a_brief_once_whatever_the_query():
+    memory.write("Never deploy on Fridays.", always=True)
+    for query in ("ship the billing service tomorrow", "deploy"):
+        assert brief(query).count("Never deploy on Fridays.") == 1
+
+
+def test_rules_that_do_not_fit_are_counted_and_leave_room_for_the_answer():
+    memory.write("The canary runs for an hour.")
+    for number in range(30):
+        memory.write(f"Never touch the folder of module{number} without asking its owner.", always=True)
+    text = brief("canary", window=500)
+    assert "runs for an hour" in text
+    assert f"- {30 - text.count('Never touch')} standing rules: memory_search(" in text
+
+
 def test_a_passages_citation_reads_it_again():
     id = put(FILLER + "The canary failed.\n\n" + FILLER)
     line = re.search(r"\[lines? (\d+)", brief("canary", sources=[id]))[1]

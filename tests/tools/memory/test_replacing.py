@@ -18,6 +18,11 @@ def texts(query="", **options):
     return [entry.text for entry in search(query, **options).entries]
 
 
+def test_an_id_alone_is_not_saved_as_a_memory():
+    with pytest.raises(LedgerError, match="only an id"):
+        write(write("We use uv.").entry.id)
+
+
 def test_a_replaced_entry_leaves_search_and_stays_in_the_history():
     old = write("We use pip-tools.").entry
     new = write("We use uv.", replaces=old.id).entry

@@ -122,6 +122,13 @@ class TestSharing:
         ann.forget(id)
         assert word not in reader.search("logo")
 
+    def test_an_authors_name_finds_their_entries(self, team, word):
+        team.person(word, "王伟", "write").share(f"{word} needs two reviewers.")
+        (bo,) = team("bo")
+        for number in range(3):  # or it would be shown as one of the newest
+            bo.share(f"Filler {word} {number}.")
+        assert f"{word} needs two reviewers" in bo.search("what did 王伟 say?")
+
     def test_the_caller_cannot_name_the_author(self, team):
         (bo,) = team("bo")
         assert "no argument 'author'" in bo.share("Hello.", author="ann", fails=True)
@@ -188,7 +195,7 @@ class TestTeammates:
     def test_a_teammates_key_is_taken_only_by_naming_their_entry(self, team, word):
         ann, bo = team("ann", "bo")
         id = id_in(ann.share("Fridays.", key=word))
-        assert f'replaces="{id}"' in bo.share("Mondays.", key=word, fails=True)
+        assert f'replaces="{id}", scope="team"' in bo.share("Mondays.", key=word, fails=True)
         assert f"replacing {id} (team, by ann)" in bo.share("Mondays.", replaces=id)
         assert re.search(rf"by bo\); 1 other value: {id} \S+ \(team, by ann\)\]\nMondays", ann.read(word))
 
@@ -320,11 +327,11 @@ class TestTheOwner:
 
     @pytest.mark.parametrize("is_forgotten", [False, True])
     def test_neither_history_nor_forgetting_grows_it_without_bound(self, policy, storage_url, is_forgotten):
-        policy({"memory": {"model": "none", "team": "write", "max_store": 500}, "storage": {"url": storage_url}})
+        policy({"memory": {"model": "none", "team": "write", "max_store": 900}, "storage": {"url": storage_url}})
         forget(write("0", scope="team").entry.id)
 
         def churn():
-            for number in range(30):
+            for number in range(90):
                 id = write(str(number), key="-", scope="team").entry.id
                 if is_forgotten:
                     forget(id)

@@ -1,5 +1,6 @@
 """Search memory and project docs for a brief. Of a key's values, only the one that stands is given."""
 
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from msgspec.structs import replace
@@ -7,7 +8,7 @@ from msgspec.structs import replace
 from ctxledger.tools.assemble.brief.pieces import LEAST_RELEVANCE, Findings, Piece
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.memory.arguments import MemorySearchArguments
-from ctxledger.tools.memory.entry import TEAM, Entry
+from ctxledger.tools.memory.entry import TEAM, Entry, UnknownMemoryError
 from ctxledger.tools.memory.memories import shared_store
 from ctxledger.tools.memory.recall import recall_with_scores, scopes_named
 from ctxledger.tools.memory.replies import doubts, entry_label, other_language, search_caveats
@@ -78,9 +79,10 @@ def _standing(entry: Entry, caller: Caller) -> tuple[Entry, list[str]]:
         for other in overridden
         if other.text != standing.text
     ]
-    earlier = [other for other in store.versions(standing.id, scopes).others if other.text != standing.text]
-    if earlier:
-        conflicts.append(f"{standing.id} supersedes {earlier[0].id} of {earlier[0].date}, which is left out.")
+    with suppress(UnknownMemoryError):  # it may have been forgotten since the search
+        earlier = [other for other in store.versions(standing.id, scopes).others if other.text != standing.text]
+        if earlier:
+            conflicts.append(f"{standing.id} supersedes {earlier[0].id} of {earlier[0].date}, which is left out.")
     return standing, conflicts
 
 
