@@ -13,11 +13,9 @@ from ctxledger.server import VERSION
 from ctxledger.server.hooks import CLIENT_NAMES
 from ctxledger.server.hooks.guarding.call import HostCall
 from ctxledger.tools.core.limits import Limits
+from ctxledger.tools.text.slack import DATA_START, may_have_slack
 
 _ALWAYS_SMALL = 2000  # characters; a notice would save little
-_STARTS_AS_DATA = r"""\s*+(?:[\[{]\s*+[\[{"']|\[\s*+-?\d[\d.]*+,)"""
-# What tools/spill/repack works on: JSON or a repr, the rule under a table's header, and a page snapshot.
-_SIGN_OF_SLACK = rf"(?:^|: |>)(?=[\[{{]){_STARTS_AS_DATA}|--[: ]{{0,2}}[|+]|\[ref="
 
 
 def may_change(call: HostCall, host: str, policy: str | None) -> bool:
@@ -34,8 +32,8 @@ def may_be_repacked(call: HostCall) -> bool:
     if call.arguments is None:
         return False
     if call.is_shell:
-        return bool(re.match(_STARTS_AS_DATA, call.texts[0]))
-    return any(re.search(_SIGN_OF_SLACK, text, re.MULTILINE) for text in call.texts)
+        return bool(re.match(DATA_START, call.texts[0].lstrip()))
+    return any(map(may_have_slack, call.texts))
 
 
 def _strictest_limits(host: str, policy: str | None) -> Limits:

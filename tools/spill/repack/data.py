@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from ctxledger.tools.spill.repack.records import COLUMNS, NESTED, ROWS, SHARED, packed
 from ctxledger.tools.spill.repack.values import read_json, read_repr, write
+from ctxledger.tools.text.slack import BEFORE_DATA
 
-# Before a value that starts a line, or follows a label or a tag. An indented one is inside something, such as code.
-_OPENING = re.compile(r"""(?m)^(?:[^\s\[{"'][^\n\[{"']{0,80}?(?:: |>))?(?=[\[{]\s*+[\[{"']|\[\s*+-?\d[\d.]*+,)""")
+_OPENING = re.compile(BEFORE_DATA)
 _SHORTEST = 200  # characters of a value that is worth rewriting
 _MOST_FAILURES = 8  # a try may read to the end of the text, so their number is bounded
 

@@ -3,7 +3,9 @@
 import re
 from itertools import groupby
 
-_RULE = re.compile(r"[ |+:]*---[-|+: ]*\r?")
+from ctxledger.tools.text.slack import TABLE_RULE
+
+_RULE = re.compile(TABLE_RULE)
 _BAR = re.compile(r"(?<!\\)\|")
 _NUMBER = re.compile(r" *[-+$€£¥(]*\d[\d,. %)]*")
 _DASHES = re.compile("-{4,}")

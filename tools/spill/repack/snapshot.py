@@ -2,6 +2,8 @@
 
 import re
 
+from ctxledger.tools.text.slack import SNAPSHOT_MARK
+
 LEGEND = "e7 means [ref=e7], and pointer [cursor=pointer]"
 
 _LIST = re.compile(r"(?m)(?:^ *- .*(?:\n|\Z))+")
@@ -13,12 +15,12 @@ _NODE = re.compile(
 
 
 def repack_snapshot(text: str) -> str:
-    return _LIST.sub(_shortened_list, text) if "[ref=" in text else text
+    return _LIST.sub(_shortened_list, text) if SNAPSHOT_MARK in text else text
 
 
 def _shortened_list(lines: re.Match[str]) -> str:
     """Indentation shows the tree without the dashes. A list with no refs is not a snapshot."""
-    return _NODE.sub(_shortened_node, lines[0]) if "[ref=" in lines[0] else lines[0]
+    return _NODE.sub(_shortened_node, lines[0]) if SNAPSHOT_MARK in lines[0] else lines[0]
 
 
 def _shortened_node(node: re.Match[str]) -> str:
