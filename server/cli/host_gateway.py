@@ -6,13 +6,12 @@ from collections.abc import Iterable
 from ctxledger.policies.model import Policy, matches
 from ctxledger.server.cli import say
 from ctxledger.server.render.terminal import table
-from ctxledger.server.serve.toolset import own_tools
+from ctxledger.server.serve.toolset import are_few, own_tools
 from ctxledger.server.setup.doctor import Doctor
 from ctxledger.server.setup.gateway.dialects import DIALECTS
 from ctxledger.server.setup.gateway.file import GatewayFile
 from ctxledger.tools.text.jsonvalues import Json, to_json
 from ctxledger.tools.tokens import count_tokens
-from ctxledger.tools.tokens.estimate import estimate_tokens
 
 _START_SECONDS = 20
 _APPROVALS = """Approvals: {host} will see the moved tools as ctxledger's, so a server's own approvals will not count.
@@ -48,8 +47,8 @@ def say_what_changes(gateway: GatewayFile, policy: Policy) -> None:
 def _savings(tools: dict[str, Json], policy: Policy) -> str:
     catalog = policy.catalog
     offered = {name: tool for name, tool in tools.items() if not any(matches(name, glob) for glob in catalog.deny)}
-    are_few = estimate_tokens(to_json(list(offered.values()))) <= catalog.list_up_to
-    hides_tools = catalog.expose == "search" or (catalog.expose == "auto" and not are_few)
+    fit_in_the_list = are_few(list(offered.values()), catalog)
+    hides_tools = catalog.expose == "search" or (catalog.expose == "auto" and not fit_in_the_list)
     listed = [
         tool for name, tool in offered.items() if not hides_tools or any(matches(name, glob) for glob in catalog.always)
     ]

@@ -14,19 +14,17 @@ from ctxledger.server.serve.audience import Audience
 from ctxledger.server.serve.instructions import Instructions, instructions
 from ctxledger.server.serve.offers import NamedOffers, Offer
 from ctxledger.server.serve.specification import Specification
-from ctxledger.server.serve.toolset import TOOLS
+from ctxledger.server.serve.toolset import are_few
 from ctxledger.server.serve.upstream import Surroundings, Upstream
 from ctxledger.server.upstream.guard import identity
 from ctxledger.server.upstream.handover import Handover, shared_handover
 from ctxledger.server.wire.apps import has_widget
 from ctxledger.tools.catalog.servers import CatalogSnapshot, Server
 from ctxledger.tools.text.files import write_atomically
-from ctxledger.tools.text.jsonvalues import Json, to_json
-from ctxledger.tools.tokens.estimate import estimate_tokens
+from ctxledger.tools.text.jsonvalues import Json
 
 LIST_WAIT_SECONDS = 3  # hosts list prompts and resources at start-up, so those lists wait only briefly
 _FRESH_SECONDS = 3600  # a saved listing that hosts see is fetched again after this
-_MOST_TOOLS = 100  # hosts refuse longer lists
 _KEEP_RUNNING = 8  # with more upstreams than this, one that was started only for its listing is stopped again
 _STARTS_AT_ONCE = 8
 _SLOW_START_SECONDS = 3  # an upstream that takes longer lets the next one start
@@ -131,8 +129,7 @@ class Catalog:
         if any(upstream.listing is None for upstream in self.upstreams.values()):
             return "search"
         tools = [offer.item for offer in self.offers("tools") if not offer.is_app_only]
-        are_few = len(tools) + len(TOOLS) <= _MOST_TOOLS
-        choice = "all" if are_few and estimate_tokens(to_json(tools)) <= self.policy.catalog.list_up_to else "search"
+        choice = "all" if are_few(tools, self.policy.catalog) else "search"
         with suppress(OSError):
             write_atomically(saved, choice.encode())
         return choice

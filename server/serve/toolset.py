@@ -1,5 +1,6 @@
 """The tools that `serve` offers, and what it tells the model about them."""
 
+from ctxledger.policies.model import CatalogPolicy
 from ctxledger.tools.assemble.tool import ASSEMBLE_CONTEXT
 from ctxledger.tools.catalog.tools import SKILL_READ, TOOL_CALL, TOOL_CALL_READONLY, TOOL_SEARCH
 from ctxledger.tools.clock import CURRENT_TIME
@@ -7,7 +8,10 @@ from ctxledger.tools.core.tool import Tool
 from ctxledger.tools.memory.tools import MEMORY_TOOLS
 from ctxledger.tools.script.tools import SCRIPT_RUN, SCRIPT_RUN_ON_SPILLS, SCRIPT_RUN_WRITE
 from ctxledger.tools.spill.tools import SPILL_TOOLS
+from ctxledger.tools.text.jsonvalues import Json, to_json
+from ctxledger.tools.tokens.estimate import estimate_tokens
 
+_MOST_TOOLS = 100  # hosts refuse longer lists
 INSTRUCTIONS = (
     "The time and your memories are kept out of the prompt so that it stays cacheable. Call current_time for the "
     "time, memory_search before work that earlier conversations or project docs may bear on, and memory_write for "
@@ -36,3 +40,8 @@ def own_tools(
 
 TOOLS = own_tools(has_upstreams=True, hides_tools=True, has_skills=True)
 TOOL_NAMES = {tool.name for tool in TOOLS}
+
+
+def are_few(tools: list[Json], catalog: CatalogPolicy) -> bool:
+    """Whether `expose: auto` lists all these tools of upstreams beside our own."""
+    return len(tools) + len(TOOLS) <= _MOST_TOOLS and estimate_tokens(to_json(tools)) <= catalog.list_up_to
