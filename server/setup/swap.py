@@ -15,7 +15,7 @@ from pathlib import Path
 
 from ctxledger.policies.errors import LedgerError
 from ctxledger.server.setup.config import read_if_exists
-from ctxledger.tools.text.files import once_closed, remove_file, replace_file, write_atomically
+from ctxledger.tools.text.files import copy_permissions, once_closed, remove_file, replace_file, write_atomically
 
 PATIENCE_SECONDS = 15
 POLL_SECONDS = 0.02
@@ -62,7 +62,7 @@ def replace_if_unchanged(path: Path, old: bytes | None, new: bytes | None) -> bo
     try:
         if new is not None:
             write_atomically(spare, new)
-            _copy_permissions(path, spare)
+            copy_permissions(path, spare)
         if not _holds(path, old) or not _exchange(spare, path):
             return False
         if _holds(spare, old):
@@ -83,14 +83,6 @@ def _put_back(spare: Path, path: Path, ours: bytes | None) -> None:
                 _exchange(spare, path)
             return
         time.sleep(POLL_SECONDS)
-
-
-def _copy_permissions(source: Path, target: Path) -> None:
-    with suppress(FileNotFoundError, PermissionError):
-        status = source.stat()
-        target.chmod(status.st_mode)
-        if hasattr(os, "chown"):
-            os.chown(target, status.st_uid, status.st_gid)
 
 
 def _holds(path: Path, data: bytes | None) -> bool:

@@ -33,14 +33,19 @@ def write_atomically(path: Path, data: bytes) -> None:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
-        with suppress(FileNotFoundError, PermissionError):
-            status = path.stat()
-            draft.chmod(status.st_mode)
-            if hasattr(os, "chown"):
-                os.chown(draft, status.st_uid, status.st_gid)
+        copy_permissions(path, draft)
         replace_file(draft, path)
     finally:
         remove_file(draft)
+
+
+def copy_permissions(source: Path, target: Path) -> None:
+    """With the owner, as far as that is allowed. A missing source changes nothing."""
+    with suppress(FileNotFoundError, PermissionError):
+        status = source.stat()
+        target.chmod(status.st_mode)
+        if hasattr(os, "chown"):
+            os.chown(target, status.st_uid, status.st_gid)
 
 
 def replace_file(source: Path, target: Path) -> None:

@@ -20,6 +20,18 @@ def dig(value: Any, *keys: str) -> Any:
     return value
 
 
+def list_at(value: Any, *keys: str) -> list[Any]:
+    """As `dig`, but empty unless a list is there."""
+    found = dig(value, *keys)
+    return found if isinstance(found, list) else []
+
+
+def object_at(value: Any, *keys: str) -> Json:
+    """As `dig`, but empty unless an object is there."""
+    found = dig(value, *keys)
+    return found if isinstance(found, dict) else {}
+
+
 def sendable_value(value: Any) -> Any:
     """With the lone surrogates in its strings spelled out, since many hosts reject a whole message for one."""
     text = to_json(value)
