@@ -86,9 +86,7 @@ class Source:
         if first == b'"':
             end = self._string_end(start)
         elif first not in (b"[", b"{"):
-            end = self._match(_ATOM, start)
-            if end == _NO_MATCH:
-                raise ValueError(f"expected a JSON value at byte {start}")
+            end = self._atom_end(start)
         elif depth > _WALK_DEPTH:
             end = closing_bracket(self._chunk, start + 1, CHUNK)
         elif parsed := self._parsed_extent(start):
@@ -132,6 +130,14 @@ class Source:
         chunk = self.slice(position, count)
         is_last = position + len(chunk) >= self.size
         return chunk if is_last else chunk[: whole_escapes(chunk)]
+
+    def _atom_end(self, start: int) -> int:
+        end = self._match(_ATOM, start)
+        if end == _NO_MATCH:
+            raise ValueError(f"expected a JSON value at byte {start}")
+        if end - start == _NEAR:  # the match stopped at its limit
+            raise ValueError(f"the number at byte {start} has {_NEAR:,} digits or more")
+        return end
 
     def _string_end(self, start: int) -> int:
         end = self._match(_SHORT_STRING, start)

@@ -63,6 +63,11 @@ def test_malformed_json_is_an_error(data):
         rebuild(Source.of(data).value())
 
 
+def test_a_number_that_is_too_long_to_walk_is_refused_and_not_cut():
+    with pytest.raises(ValueError, match="digits"):
+        Source.of(b"1." + b"0" * 5000 + b"e9").value().load()
+
+
 def test_a_strings_text_keeps_bytes_that_are_not_utf8(monkeypatch):
     monkeypatch.setattr(jsonspan, "CHUNK", 25)
     span = Source.of(b'"%b"' % (b"caf\xe9\\n\\u00e9\xff\xfe\\ud800\t\xe4\xb8\xad" * 30)).value()

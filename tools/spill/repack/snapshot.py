@@ -10,7 +10,8 @@ _LIST = re.compile(r"(?m)(?:^ *- .*(?:\n|\Z))+")
 # Up to the end of a node's marks. What follows a colon is the page's own text, and is not touched.
 _NODE = re.compile(
     r"""(?m)^(?P<indent> *)- (?:(?P<node>'?[a-z]+(?: "(?:[^"\\\n]|\\.)*+")?(?: \[(?!ref=)[\w=-]+\])*+)"""
-    r" \[ref=(?P<ref>(?:f\d+)?e\d+)\](?P<pointer> \[cursor=pointer\])?)?"
+    r" \[ref=(?P<ref>(?:f\d+)?e\d+)\](?P<pointer> \[cursor=pointer\])?"
+    r"(?![^\s:']))?"  # without its bracket, a mark would run into any other character
 )
 
 

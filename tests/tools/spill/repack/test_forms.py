@@ -36,6 +36,10 @@ def test_a_snapshot_keeps_every_name_mark_and_ref():
     ]
 
 
+def test_a_ref_never_runs_into_the_text_after_it():
+    assert repack_snapshot("- cell [ref=e2]3") == "cell [ref=e2]3"
+
+
 def test_a_snapshot_comes_with_its_legend():
     repacked = repack("".join(f'- button "Buy" [ref=e{n}] [cursor=pointer]\n' for n in range(60)))
     assert "[ref=e7]" in repacked.legend
