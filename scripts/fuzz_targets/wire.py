@@ -1,4 +1,4 @@
-"""JSON as it arrives, against Python's own parser."""
+"""JSON as it arrives, against Python's own parser, and the masking of secrets in what is shown."""
 
 import json
 from contextlib import suppress
@@ -8,11 +8,24 @@ from ctxledger.server.wire.lines import Line
 from ctxledger.server.wire.parsing import as_valid_json, envelopes, is_message, load_whole, reply_id, salvage
 from ctxledger.tools.text import jsonspan
 from ctxledger.tools.text.jsonlines import InvalidJsonError, salvage_values
+from ctxledger.tools.text.masking import MASK, masked, without_keys
 from ctxledger.tools.text.unicode import decode
 from fuzz_targets import target
 from fuzz_targets.common import NOT_JSON, ROW, as_text, json_or_not
 
 _LONGEST_NUMBER = 40  # bytes, below the shrunken `_NEAR`
+_SECRET = "Zq7Zq7"
+_NAMED_SECRETS = (
+    f"password={_SECRET}",
+    f'"api_key": "two {_SECRET}"',
+    f"Authorization: Basic {_SECRET}",
+    f"Cookie: a=1; b={_SECRET}",
+    f"bearer {_SECRET}",
+    f"--token {_SECRET}",
+    f"https://me:{_SECRET}@host",
+    f"https://host/?q={_SECRET}",
+    f"ghp_{_SECRET}",
+)
 
 
 @target(f"[{ROW}, {ROW}, {ROW}, {ROW}]", r'{"a": "\ud83d\ude00 中 \\", "b": [[], {}, "]", -1e5, NaN]}')
@@ -79,3 +92,21 @@ def json_records(data: bytes) -> None:
     for number, record in records:
         assert 1 <= number <= len(lines)
         assert not isinstance(record, InvalidJsonError) or str(record).startswith("log:")
+
+
+@target('failed: "auth": "a\\" | --key', "me:p@db:1433;user=sa|/v1?a=${B}&c", "Bearer ${env:KEY}|[::1]:80/mcp#x")
+def masking(data: bytes) -> None:
+    """A planted secret is hidden whatever surrounds it, and masking adds nothing to a text but the mask."""
+    text = as_text(data)
+    if _SECRET in text:
+        return
+    before, _, after = text.partition("|")
+    named = _NAMED_SECRETS[len(data) % len(_NAMED_SECRETS)]
+    assert _SECRET not in without_keys(f"{before} {named} {after}")
+    assert all(piece in text for piece in without_keys(text).split(MASK) if "*" not in piece)
+
+    value = f"{before}{_SECRET}!{after}"  # with that mark, the secret cannot be the name of a variable or a host
+    urls = [f"db://{before}{mark}{_SECRET}!{after}" for mark in ("", ":", "/", ";password=")]
+    urls += [f"db://me:{_SECRET}@{text}", f"db://host?password={before}{_SECRET}"]
+    settings = {"args": [value, f"--db={value}", *urls], "env": {"KEY": value}, "token": value, "url": urls[0]}
+    assert _SECRET not in repr(masked(settings))

@@ -6,15 +6,19 @@ from typing import Any
 
 MASK = "***"
 _NAME = r"[\w.-]{0,40}(?:token|key|secret|pass|pwd|auth|credential|cookie|bearer|header)[\w.-]{0,40}"
-_BEFORE_SECRET = (
-    rf"(?<![\w.-]){_NAME}[\"']?\s*[=:]\s*",  # api_key=..., "token": ...
-    r"\bbearer\s+",
-    rf"(?<!\S)--{_NAME}\s+",  # --password ...
-    r"://(?=\S*@)",  # a URL with a user and a password
-    r"://[^?\s]*\?",  # a URL's query
+_QUOTED = r""""(?:[^"\\\n]|\\.)*|'[^'\n]*"""  # up to its closing quote, or else to the line's end
+_VALUE = rf"(?:{_QUOTED}|(?:basic|token) +)?\S*"
+_NAMED_SECRETS = (  # the group is the secret
+    rf"(?<![\w.-]){_NAME}[\"']?\s*[=:]\s*({_VALUE})",  # api_key=..., "token": ...
+    r"(?:authorization|cookie):\s*(.*)",  # headers whose value has several words
+    rf"\bbearer\s+({_VALUE})",
+    rf"(?<!\S)--{_NAME}\s+({_VALUE})",  # --password ...
+    r"://(?=\S*@)(\S*)",  # a URL with a user and a password
+    r"://[^?\s]*\?(\S*)",  # a URL's query
+    r"\b((?:sk|pk|ghp|gho|xox.|glpat|github_pat)[-_][\w-]+)",  # a well-known kind of key
 )
-_WELL_KNOWN_KEY = r"\b(?:sk|pk|ghp|gho|xox.|glpat|github_pat)[-_][\w-]+"
-_KEYS = re.compile(rf"(?P<before>{'|'.join(_BEFORE_SECRET)})\S+|{_WELL_KNOWN_KEY}", re.I)
+# Each only looks ahead, because what is taken for one secret may be the name of the next, as in "auth: token: abc".
+_KEYS = [re.compile(f"(?={pattern})", re.I) for pattern in _NAMED_SECRETS]
 _UUID = r"[a-f\d]{8}(?:-[a-f\d]{4}){3}-[a-f\d]{12}"
 _RANDOM_WORD = re.compile(rf"{_UUID}|(?<![\w-])(?=[\w-]*?(?<![a-z\d])(?=[a-z]*\d)[a-z\d]{{12}})[\w-]+", re.I | re.A)
 
@@ -23,14 +27,29 @@ _REFERENCE = re.compile(r"(\$\{(?:env:)?\w+\})")  # names a secret without givin
 _BESIDE_REFERENCE = re.compile(r"(?:bearer|basic|token) |\W?", re.I)
 _OPTION = re.compile(r"(?P<name>-[a-zA-Z]|--[a-z][a-z-]*=?)(?P<value>.*)", re.S)
 _PACKAGE = re.compile(r"(?:@[a-z-]+/[a-z-]+|[a-z-]*\bmcp\b[a-z-]*)(?:@latest|@[\d.]+)?")
-_URL = re.compile(r"(?P<scheme>[a-z]+://)(?:(?P<login>.*)@)?(?P<host>[^/?#]*)(?P<path>[^?#]*)(?P<query>.*)", re.S)
+# A URL that does not fit is hidden whole, as sqlserver://db;password=p@ss must be.
+_URL = re.compile(
+    rf"""(?P<scheme> [a-z]+:// )
+         (?: (?P<login> [^/?#;,=\s]* ) @ )?
+         (?P<host> (?: [\w.-] | {_REFERENCE.pattern} | \[[\da-f:]*\] )* (?: :\d+ | :{_REFERENCE.pattern} )? )
+         (?P<path> /[^?#@]* | )
+         (?P<query> [?#][^@]* | )""",
+    re.VERBOSE,
+)
 _USUAL_SEGMENT = re.compile(r"|api|mcp|sse|v\d")
 _PARAMETER = re.compile(r"(?P<name>[?#&](?:[a-z_]+=)?)(?P<value>[^&]*)", re.I)
 
 
 def without_keys(text: str) -> str:
     """Hide what is named as a secret, or has the shape of a well-known key."""
-    return _KEYS.sub(lambda match: (match["before"] or "") + MASK, text)
+    secrets = sorted(match.span(1) for pattern in _KEYS for match in pattern.finditer(text) if match[1])
+    pieces: list[str] = []
+    hidden_until = 0
+    for start, end in secrets:
+        if start >= hidden_until:
+            pieces += [text[hidden_until:start], MASK]
+        hidden_until = max(hidden_until, end)
+    return "".join(pieces) + text[hidden_until:]
 
 
 def without_random_words(text: str) -> str:
