@@ -6,8 +6,9 @@ from ctxledger.policies.errors import LedgerError
 from ctxledger.server.cli import say, shell_caller
 from ctxledger.server.hooks.folders import FAILURES, RESTORED
 from ctxledger.tools.storage.homes import copies_folder, tenant_home
+from ctxledger.tools.storage.ids import parse_id
 from ctxledger.tools.storage.postgres.copies import Copies
-from ctxledger.tools.storage.spills import parse_id, spill_tenants, store_at
+from ctxledger.tools.storage.spills import spill_tenants, store_at
 from ctxledger.tools.text.files import remove_file
 from ctxledger.tools.text.wording import plural
 

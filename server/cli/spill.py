@@ -4,8 +4,7 @@ import sys
 from ctxledger.server.cli import say, shell_caller
 from ctxledger.tools.spill.calls import call_record
 from ctxledger.tools.spill.spiller import Spiller
-from ctxledger.tools.storage.blocks import Spill
-from ctxledger.tools.storage.files import read_chunks
+from ctxledger.tools.storage.blocks import Spill, read_chunks
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

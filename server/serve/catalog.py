@@ -16,7 +16,7 @@ from ctxledger.server.serve.offers import NamedOffers, Offer
 from ctxledger.server.serve.specification import Specification
 from ctxledger.server.serve.toolset import are_few
 from ctxledger.server.serve.upstream import Surroundings, Upstream
-from ctxledger.server.upstream.guard import identity
+from ctxledger.server.upstream.address import identity
 from ctxledger.server.upstream.handover import Handover, shared_handover
 from ctxledger.server.wire.apps import has_widget
 from ctxledger.tools.catalog.servers import CatalogSnapshot, Server

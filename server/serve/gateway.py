@@ -16,7 +16,7 @@ from ctxledger.server.serve.resources import Resources
 from ctxledger.server.serve.scripts import Scripts
 from ctxledger.server.serve.specification import Specification
 from ctxledger.server.serve.tasks import TASK_CAPABILITIES, Tasks
-from ctxledger.server.upstream.guard import IDLE_AFTER, warm_up
+from ctxledger.server.upstream.idle import IDLE_AFTER, warm_up
 from ctxledger.server.wire.revisions import Era
 from ctxledger.server.wire.threads import in_background
 from ctxledger.tools.core.caller import Caller

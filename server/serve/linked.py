@@ -6,7 +6,7 @@ from typing import Any
 
 from ctxledger.policies.errors import LedgerError, warn
 from ctxledger.policies.units import DAY
-from ctxledger.server.upstream.guard import identity
+from ctxledger.server.upstream.address import identity
 from ctxledger.server.upstream.handover import Handover
 from ctxledger.tools.text.jsonvalues import Json, dig
 

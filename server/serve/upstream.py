@@ -15,8 +15,8 @@ from ctxledger.server.serve.lister import Lister
 from ctxledger.server.serve.questions import OpenQuestions
 from ctxledger.server.serve.specification import Specification
 from ctxledger.server.serve.subscriptions import Subscriptions
-from ctxledger.server.upstream.address import upstream_identity
-from ctxledger.server.upstream.guard import Guard, identity
+from ctxledger.server.upstream.address import identity, upstream_identity
+from ctxledger.server.upstream.guard import Guard
 from ctxledger.server.upstream.handover import Handover
 from ctxledger.server.upstream.launch import launch
 from ctxledger.server.upstream.link import Exchange, Link, UpstreamExitedError

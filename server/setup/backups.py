@@ -11,7 +11,7 @@ from ctxledger.policies.errors import LedgerError
 from ctxledger.policies.paths import data_dir
 from ctxledger.server.setup.config import read_if_exists
 from ctxledger.server.setup.footprint import Footprint
-from ctxledger.server.upstream.guard import identity
+from ctxledger.server.upstream.address import identity
 from ctxledger.tools.text.files import write_atomically
 
 NO_FILE = ""

@@ -4,12 +4,20 @@ It comes from how the upstream is reached, because two projects may both have a 
 one address may serve two accounts.
 """
 
+import json
 import os
+from typing import Any
+
+from xxhash import xxh3_64_hexdigest
 
 from ctxledger.policies.errors import LedgerError
 from ctxledger.policies.model import UpstreamConfig
 from ctxledger.policies.variables import expand_variables
-from ctxledger.server.upstream.guard import identity
+
+
+def identity(*address: Any) -> str:
+    """A short name for these values, the same in every process."""
+    return xxh3_64_hexdigest(json.dumps(address).encode())
 
 
 def upstream_identity(name: str, config: UpstreamConfig) -> str:

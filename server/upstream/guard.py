@@ -1,15 +1,10 @@
 """The one guard: what `wrap` and `serve` both do to an upstream's tool list, arguments and replies."""
 
-import json
 from collections.abc import Collection
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import partial
-from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from xxhash import xxh3_64_hexdigest
-
-from ctxledger.policies.errors import LedgerError
 from ctxledger.policies.model import Policy
 from ctxledger.server.upstream.reader import Editor
 from ctxledger.server.wire import apps, tasks
@@ -23,8 +18,7 @@ if TYPE_CHECKING:
 
 READ_RESOURCE = "resources/read"
 _RESOURCE_TOOL = "read_resource"  # stands for a tool's name in policy rules, reports and the list of spills
-IDLE_AFTER = 0.3  # seconds from start-up until `warm_up` no longer competes with the host's first requests
-_ALWAYS_SMALL = 100  # bytes; no policy can set a limit below this
+_LOWEST_LIMIT = 100  # no policy can set one below this, in characters, bytes or tokens
 
 
 class Asked(NamedTuple):
@@ -65,7 +59,7 @@ class Guard(NamedTuple):
         """What spills or repacks a message of `size` bytes; None if it is too small for either."""
         if asked.script_room is not None:
             return partial(_too_large_for_script, asked.script_room) if size > asked.script_room else None
-        if asked.is_for_widget or size <= _ALWAYS_SMALL:
+        if asked.is_for_widget or size <= _LOWEST_LIMIT:
             return None
         tool = self.path(asked.tool)
         if size > min(caller.limits(tool)) or (size >= caller.policy.spill.min_chars and caller.gets_pointers(tool)):
@@ -113,16 +107,3 @@ def arguments_of(params: Any) -> Json:
     """Of a call. One that leaves them out is the same call as one that gives none."""
     arguments = dig(params, "arguments")
     return arguments if isinstance(arguments, dict) else {}
-
-
-def identity(*address: Any) -> str:
-    """A short name for these values, the same in every process."""
-    return xxh3_64_hexdigest(json.dumps(address).encode())
-
-
-def warm_up(caller: Caller) -> None:
-    """For an idle moment after start-up: delete expired spills, and load what the first calls will need."""
-    for module in ("ctxledger.tools.spill.pointers", "tempfile", "ctxledger.tools.spill.result"):
-        import_module(module)
-    with suppress(LedgerError):  # the first spill reports storage that cannot be used
-        caller.store.prune(caller.policy.spill)

@@ -12,7 +12,7 @@ from typing import NoReturn
 
 from ctxledger.policies.loader import LivePolicy
 from ctxledger.server.upstream.child import GRACE_SECONDS, STOP_SIGNALS, Child
-from ctxledger.server.upstream.guard import IDLE_AFTER, warm_up
+from ctxledger.server.upstream.idle import IDLE_AFTER, warm_up
 from ctxledger.server.wire.lines import Line, read_host_lines
 from ctxledger.server.wire.messages import INVALID_REQUEST, as_line, error_reply
 from ctxledger.server.wire.parsing import guess_id, reply_id
@@ -48,7 +48,7 @@ class Wrap:
         in_background(lambda: warm_up(self._relay.caller()), after=IDLE_AFTER)
         self._wait_for_a_reason_to_end()
         status = self._shut_down()
-        if ledger := sys.modules.get("ctxledger.tools.core.ledger"):
+        if ledger := sys.modules.get("ctxledger.tools.core.ledger"):  # it has no events unless it was loaded
             ledger.flush()
         for lock in (self._relaying, self._writing):  # a last request is answered, and no reply is left half written
             lock.acquire(timeout=GRACE_SECONDS)

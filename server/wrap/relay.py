@@ -93,6 +93,7 @@ class Relay:
         self._pages: defaultdict[str, Pages] = defaultdict(Pages)  # by method
         self._questions = Questions(to_host)
         self._consents = consent.Consents()
+        # Made once, since every reply needs a caller.
         self._never_cancelled = threading.Event()
         self._no_upstreams = Upstreams()
 

@@ -25,6 +25,9 @@ if TYPE_CHECKING:
 PolicyChoice = str | os.PathLike[str] | None  # a file or a preset; None for the one in use
 HomeChoice = str | os.PathLike[str] | None  # a folder, as CTXLEDGER_HOME names one
 
+_USUAL_REPLY_BYTES = 8000
+_LEAST_REPLY_CHARS = 200  # room for a page's header and the next call
+
 
 class Caller(Struct, frozen=True, kw_only=True):
     policy: Policy = field(default_factory=active_policy)
@@ -76,8 +79,10 @@ class Caller(Struct, frozen=True, kw_only=True):
         return self.policy.knows_host(self.host) and self.policy.spill.rule_for(tool).spill != "never"
 
     def reply_limits(self, max_chars: int | None = None) -> Limits:
-        """A reply of ours is 8,000 bytes at most, unless the model asks for more."""
-        return self.limits().lower(bytes=8000) if max_chars is None else self.limits().lower(max(max_chars, 200))
+        """For a reply of ours. `max_chars` is what the model asked for, if it did."""
+        if max_chars is None:
+            return self.limits().lower(bytes=_USUAL_REPLY_BYTES)
+        return self.limits().lower(max(max_chars, _LEAST_REPLY_CHARS))
 
 
 def python_caller(policy: PolicyChoice, home: HomeChoice) -> Caller:

@@ -9,7 +9,7 @@ from ctxledger.tools.script.values import check_size, check_text, largest_value
 from ctxledger.tools.spill.provenance import sources_of
 from ctxledger.tools.spill.querying.client import query_rows, sql_question
 from ctxledger.tools.storage.blocks import Spill
-from ctxledger.tools.storage.spills import parse_id
+from ctxledger.tools.storage.ids import parse_id
 from ctxledger.tools.text.jsonvalues import Json
 from ctxledger.tools.text.unicode import decode
 

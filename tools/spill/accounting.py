@@ -7,7 +7,7 @@ from ctxledger.policies.errors import LedgerError, UnknownSpillError
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.core.ledger import Event, enter, likely_tokens
 from ctxledger.tools.storage.blocks import Spill
-from ctxledger.tools.storage.spills import parse_id
+from ctxledger.tools.storage.ids import parse_id
 from ctxledger.tools.text.unicode import encode
 
 # A spill's tokens are estimated from samples spread through it.

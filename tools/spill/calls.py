@@ -8,7 +8,7 @@ from xxhash import xxh3_128_hexdigest
 from ctxledger.policies.errors import LedgerError
 from ctxledger.tools.spill.spiller import Spiller
 from ctxledger.tools.storage.blocks import Spill
-from ctxledger.tools.storage.spills import CallRecord
+from ctxledger.tools.storage.records import CallRecord
 from ctxledger.tools.text.jsonvalues import Json
 from ctxledger.tools.text.masking import MASK, without_keys, without_random_words
 from ctxledger.tools.text.wording import call, clip

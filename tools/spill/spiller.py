@@ -8,8 +8,8 @@ from ctxledger.tools.core.limits import Limits
 from ctxledger.tools.spill.accounting import enter_spill
 from ctxledger.tools.spill.notice.compose import MAX_CHARS, notice
 from ctxledger.tools.storage.blocks import BLOCK, Spill, count_chars
+from ctxledger.tools.storage.records import Origin
 from ctxledger.tools.storage.retention import StoreFullError
-from ctxledger.tools.storage.spills import Origin
 from ctxledger.tools.text.unicode import decode, encode, sendable
 
 DERIVED = "/spill_query"  # a query's own large result saves nothing; it counts as a read-back

@@ -11,13 +11,12 @@ import stringzilla
 from xxhash import xxh3_64_intdigest, xxh3_128
 
 from ctxledger.policies.errors import LedgerError
-from ctxledger.tools.text.unicode import char_start, decode
+from ctxledger.tools.text.unicode import MOST_CONTINUATION_BYTES, char_start, decode
 
 BLOCK = 256 * 1024
 _MARK = struct.Struct("<4Q")  # an index is one packed Mark for the end of each block
 _DERIVED_IN_MEMORY = 1024 * 1024
 _LONG_LINE = 2000  # characters, on average
-_MOST_CONTINUATION_BYTES = 3  # in a UTF-8 character
 
 
 class Mark(NamedTuple):
@@ -46,6 +45,12 @@ def count(data: bytes, needle: bytes, start: int = 0, end: int | None = None) ->
 
 def count_chars(data: bytes) -> int:
     return len(data) if data.isascii() else len(decode(data))
+
+
+def read_chunks(file: IO[bytes]) -> Iterator[bytes]:
+    """The rest of a file, without holding all of it in memory."""
+    while chunk := file.read(BLOCK):
+        yield chunk
 
 
 def write_blocks(chunks: Iterable[bytes], file: IO[bytes]) -> WrittenBlocks:
@@ -164,7 +169,7 @@ class Text:
 
     def text(self, start: int, size: int) -> str:
         """About `size` bytes from `start`, both moved back to whole characters."""
-        lead = min(start, _MOST_CONTINUATION_BYTES)
+        lead = min(start, MOST_CONTINUATION_BYTES)
         data = self.read(start - lead, lead + size + 1)
         return decode(data[char_start(data, lead) : char_start(data, lead + size)])
 

@@ -8,8 +8,7 @@ from pathlib import Path
 
 from ctxledger.policies.paths import private_dir
 from ctxledger.tools.storage.blocks import WrittenBlocks, write_blocks
-from ctxledger.tools.storage.files import remove
-from ctxledger.tools.text.files import private_opener
+from ctxledger.tools.text.files import private_opener, try_to_remove
 
 _ABANDONED_AFTER = 600  # seconds without a write, after which a draft's process is taken for dead
 
@@ -24,7 +23,7 @@ class Drafts:
         try:
             yield path
         finally:
-            remove(path)
+            try_to_remove(path)
 
     @contextmanager
     def of(self, chunks: Iterable[bytes]) -> Iterator[tuple[Path, WrittenBlocks]]:
@@ -42,4 +41,4 @@ class Drafts:
             with suppress(OSError):
                 # One from the future was left while the clock was wrong.
                 if abs(time.time() - draft.stat().st_mtime) > _ABANDONED_AFTER:
-                    remove(draft)
+                    try_to_remove(draft)

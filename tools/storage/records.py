@@ -14,6 +14,11 @@ class Origin(NamedTuple):
     upstream: str
     tool: str
 
+    @property
+    def maker(self) -> tuple[str, str, str]:
+        """A store keeps one origin of a spill for each of these."""
+        return self.host, self.project, self.upstream
+
 
 class CallRecord(NamedTuple):
     """What is kept of the call that made a spill. Its arguments are not, since they may hold secrets."""
@@ -56,10 +61,10 @@ class WholeSpill(NamedTuple):
 
     def lacking_in(self, known: "WholeSpill") -> "WholeSpill":
         """What is left to add to a store that has `known`: the wider terms, the later use and the other records."""
-        made_at = {origin[:3]: at for origin, at in known.label.origins}  # a store keeps one tool for each upstream
-        origins = [(origin, at) for origin, at in self.label.origins if at > made_at.get(origin[:3], 0)]
-        called = {(origin[:3], call.fingerprint) for origin, call in known.calls}
-        calls = [(origin, call) for origin, call in self.calls if (origin[:3], call.fingerprint) not in called]
+        made_at = {origin.maker: at for origin, at in known.label.origins}
+        origins = [(origin, at) for origin, at in self.label.origins if at > made_at.get(origin.maker, 0)]
+        called = {(origin.maker, call.fingerprint) for origin, call in known.calls}
+        calls = [(origin, call) for origin, call in self.calls if (origin.maker, call.fingerprint) not in called]
         if known.chunks is None:
             return self._replace(label=self.label._replace(origins=origins), calls=calls)
         label = Label(self.label.terms.widened(known.label.terms), origins, known.label.caveat or self.label.caveat)

@@ -9,11 +9,8 @@ from typing import Protocol
 from ctxledger.policies.model import SpillPolicy
 from ctxledger.tools.storage.blocks import Spill
 from ctxledger.tools.storage.homes import SPILLS, copies_folder, tenants_with
-from ctxledger.tools.storage.ids import parse_id
 from ctxledger.tools.storage.local.spills import LocalSpills
 from ctxledger.tools.storage.records import CallRecord, Origin, RecentSpill, StoreUsage, WholeSpill
-
-__all__ = ["CallRecord", "Origin", "SpillStore", "parse_id", "spill_tenants", "store_at"]
 
 _OPEN_STORES = 256  # a local one holds three files open
 

@@ -53,11 +53,24 @@ def replace_file(source: Path, target: Path) -> None:
 
 
 def remove_file(path: Path) -> None:
-    """It may be missing, or read-only, which on Windows also forbids deleting."""
+    """It may be missing or read-only."""
+    once_closed(lambda: _unlink(path))
+
+
+def try_to_remove(path: Path) -> bool:
+    """As `remove_file`, but it neither waits nor raises. False if the file is still there."""
+    try:
+        _unlink(path)
+    except OSError:
+        return False
+    return True
+
+
+def _unlink(path: Path) -> None:
     with suppress(FileNotFoundError):
-        if sys.platform == "win32":
+        if sys.platform == "win32":  # there, a read-only file cannot be deleted
             path.chmod(stat.S_IWRITE)
-        once_closed(path.unlink)
+        path.unlink()
 
 
 def once_closed(action: Callable[[], T]) -> T:

@@ -26,7 +26,8 @@ _WALK_DEPTH = 8
 _WALK_MEMBERS = 64
 _CUT_ATTEMPTS = 6  # guesses at where an array's item starts
 _NO_MATCH = -1
-_MOST_RECENT = 4096
+_MOST_RECENT = 4096  # small values whose ends are remembered
+_MOST_FIELDS = 1000  # of an object that is taken whole, such as a message or a content block
 
 _SPACE = re.compile(rb"[ \t\r\n]*")
 _SHORT_STRING = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"', re.S)
@@ -242,10 +243,10 @@ class Span(NamedTuple):
             yield key.load(), value
             mark, position = source.after(value.end, b",}")
 
-    def fields(self, most: int = 1000) -> dict[str, "Span"]:
-        fields = dict(islice(self.members(), most + 1))
-        if len(fields) > most:
-            raise ValueError(f"an object has over {most} keys")
+    def fields(self) -> dict[str, "Span"]:
+        fields = dict(islice(self.members(), _MOST_FIELDS + 1))
+        if len(fields) > _MOST_FIELDS:
+            raise ValueError(f"an object has over {_MOST_FIELDS} keys")
         return fields
 
     def items(self) -> Iterator["Span"]:

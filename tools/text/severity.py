@@ -2,6 +2,12 @@
 
 import re
 
+# How severe a line is.
+HARMLESS = 0
+MENTIONED = 1  # it speaks of an error
+MARKED = 3  # it is marked as one
+FATAL = 4  # or it is the verdict of a run that failed
+
 ANSI = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 ANSI_BYTES = re.compile(ANSI.pattern.encode())
 # Every failure line holds one of these once it is in lower case, so a plain search finds the candidates.
@@ -26,27 +32,27 @@ def _lettered(letter: str) -> str:
 
 # The first pattern that matches decides, so a line such as "0 errors" is cleared before it can count as a mention.
 _RANKS = (
-    (4, rf'{_lettered("F")}|"{LEVEL_KEY}": ?(?:"(?i:fatal|crit|panic)|60\b)'),
-    (3, rf'{_lettered("E")}|"{LEVEL_KEY}": ?(?:"(?i:err|severe)|50\b)'),
-    (4, r"\b(?:FATAL|CRITICAL|PANIC)\b|\b(?:[Ff]atal(?: error)?|panic):|(?:\[|level=\"?)(?i:fatal|crit|panic)"
+    (FATAL, rf'{_lettered("F")}|"{LEVEL_KEY}": ?(?:"(?i:fatal|crit|panic)|60\b)'),
+    (MARKED, rf'{_lettered("E")}|"{LEVEL_KEY}": ?(?:"(?i:err|severe)|50\b)'),
+    (FATAL, r"\b(?:FATAL|CRITICAL|PANIC)\b|\b(?:[Ff]atal(?: error)?|panic):|(?:\[|level=\"?)(?i:fatal|crit|panic)"
         r"|panicked at|Segmentation fault|OOM ?[Kk]illed|^(?:FAILED|--- FAIL)\b|\b[1-9]\d* failed\b|致命错误"),
-    (3, r"(?<![\w.])(?:ERROR|ERR|SEVERE|FAILED|FAIL|FAILURE)(?:[\]:!]|\s(?!\s*=)|$)|\berror(?:\[\w+\]| [A-Z]+\d+)?: \S"
+    (MARKED, r"(?<![\w.])(?:ERROR|ERR|SEVERE|FAILED|FAIL|FAILURE)(?:[\]:!]|\s(?!\s*=)|$)"
+        r"|\berror(?:\[\w+\]| [A-Z]+\d+)?: \S"
         r"|(?:\[|level=\"?)(?i:error)\b(?![\])]:?$)|^\s*(?:Caused by: )?[\w.]*(?:Error|Exception): \S"
         r"|^E +(?:assert |[\w.]+: \S)|^not ok\b"
         r"|[\[【]错误[\]】]|^错误[:：]"),
-    (0, r"\b(?:PASSED|DEBUG|TRACE)\b|\b(?:0|no|without) (?:errors?|fail)"
+    (HARMLESS, r"\b(?:PASSED|DEBUG|TRACE)\b|\b(?:0|no|without) (?:errors?|fail)"
         r"|(?:errors?|fail\w*)[=:] ?(?:0|null|nil|false)\b"),
-    (1, r"(?i)(?<![\w/.-])(?:error|failed|failure|exception|killed)(?![\w/-])|错误|失败|异常"),
+    (MENTIONED, r"(?i)(?<![\w/.-])(?:error|failed|failure|exception|killed)(?![\w/-])|错误|失败|异常"),
 )  # fmt: skip
 _PATTERNS = [(rank, re.compile(pattern)) for rank, pattern in _RANKS]
 
 
 def severity(line: str) -> int:
-    """4 for a fatal line or a verdict, 3 for a marked error, 1 for a mention of one, else 0."""
     for rank, pattern in _PATTERNS:
         if pattern.search(line):
             return rank
-    return 0
+    return HARMLESS
 
 
 def without_colour(data: bytes) -> bytes:

@@ -5,7 +5,7 @@ import re
 _ENCODED_SURROGATE = re.compile(rb"(\xed[\xa0-\xbf][\x80-\xbf])")
 _STRAY_BYTE = re.compile("([\udc80-\udcff])")  # as surrogateescape decodes one
 _SUBSTITUTE = b"\x1a"  # ASCII's own mark for a character that is not valid
-_LONGEST_CHARACTER = 4  # in bytes of UTF-8
+MOST_CONTINUATION_BYTES = 3  # after the first of a UTF-8 character
 
 
 def encode(text: str) -> bytes:
@@ -59,7 +59,7 @@ def char_start(data: bytes, position: int) -> int:
     """The nearest position at or before this one that does not split a UTF-8 character."""
     if position >= len(data):
         return position
-    earliest = max(position - _LONGEST_CHARACTER + 1, 0)
+    earliest = max(position - MOST_CONTINUATION_BYTES, 0)
     for at in range(position, earliest - 1, -1):
         continues_character = 0x80 <= data[at] < 0xC0
         if not continues_character:

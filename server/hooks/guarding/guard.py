@@ -8,7 +8,7 @@ from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.core.limits import Limits
 from ctxledger.tools.spill.result import guard_result
 from ctxledger.tools.spill.spiller import Spiller
-from ctxledger.tools.storage.files import read_chunks
+from ctxledger.tools.storage.blocks import read_chunks
 from ctxledger.tools.text.jsonspan import Source, serialise
 from ctxledger.tools.text.jsonvalues import Json
 

@@ -16,7 +16,7 @@ from ctxledger.policies.units import Duration
 from ctxledger.server.setup.entries import GATEWAY_OPTION, ServerEntry
 from ctxledger.server.setup.gateway.dialects import DIALECTS, Dialect
 from ctxledger.server.setup.gateway.file import GatewayFile
-from ctxledger.server.upstream.guard import identity
+from ctxledger.server.upstream.address import identity
 from ctxledger.tools.text.jsonvalues import Json, dig
 
 _RELAY_PREFIX = "CTXLEDGER_RELAY_"

@@ -14,8 +14,9 @@ from ctxledger.tools.spill import guard, query, read
 from ctxledger.tools.spill.spiller import Spiller
 from ctxledger.tools.storage.blocks import BLOCK
 from ctxledger.tools.storage.homes import tenant_home
+from ctxledger.tools.storage.records import CallRecord, Origin
 from ctxledger.tools.storage.retention import MOST_CALLS, StoreFullError
-from ctxledger.tools.storage.spills import CallRecord, Origin, spill_tenants, store_at
+from ctxledger.tools.storage.spills import spill_tenants, store_at
 
 ORIGIN = Origin("host", "project", "upstream", "server/tool")
 CALL = CallRecord("fingerprint", "notes.txt")

@@ -17,7 +17,7 @@ from ctxledger.tools.storage.clock import Clock
 from ctxledger.tools.storage.ledger import Total
 from ctxledger.tools.storage.ledgers import ledger_at
 from ctxledger.tools.storage.local.spills import LocalSpills
-from ctxledger.tools.storage.spills import CallRecord, Origin
+from ctxledger.tools.storage.records import CallRecord, Origin
 
 ORIGIN = Origin("host", "project", "upstream", "server/tool")
 DEFAULT = SpillPolicy()

@@ -11,7 +11,7 @@ from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.core.worker_pool import JobLimits, WorkerPool
 from ctxledger.tools.spill.querying.jobs import StoredSpill
 from ctxledger.tools.storage.blocks import Spill
-from ctxledger.tools.storage.spills import parse_id
+from ctxledger.tools.storage.ids import parse_id
 from ctxledger.tools.text.wording import clip
 
 _RECENT = 200  # spills whose subject and time are looked up

@@ -4,12 +4,11 @@ import re
 from typing import NamedTuple
 
 from ctxledger.tools.assemble.message import ToolResult
-from ctxledger.tools.text.severity import ANSI, severity
+from ctxledger.tools.text.severity import ANSI, MARKED, severity
 
 _EDGE_CHARS = 200  # an exit code stands at the start or the end
 _READ_CHARS = 3000  # from each end
 _LINE_CHARS = 300
-_MARKED = 3  # the severity of a line that reports an error
 _SHORT_CHARS = 200  # a result that is quoted whole
 _EXIT = re.compile(r"""(?:return[ _]?code|exit(?:ed with)?[ _](?:code|status)|退出码)[">:：= ]{1,4}(-?\d+)""", re.I)
 _WRAPPING = re.compile(
@@ -56,7 +55,7 @@ def read_outcome(result: ToolResult, *, ran_code: bool) -> Outcome:
     exit_code = int(status[1]) if status else None
     lines = _lines(text)
     tallies = [line for line in lines if _TALLY.search(line)][-2:]
-    errors = [line for line in lines if severity(line) >= _MARKED and line not in tallies]
+    errors = [line for line in lines if severity(line) >= MARKED and line not in tallies]
     failed = result.failed or bool(exit_code)
     if exit_code is None and lines and _REFUSAL.match(lines[0]):
         failed = True

@@ -13,15 +13,13 @@ from ctxledger.tools.spill.notice.log_errors import (
 from ctxledger.tools.spill.notice.log_levels import LOG_LEVELS, TEST_OUTCOMES, count_levels, find_levels, level_needles
 from ctxledger.tools.spill.notice.shape import DETAIL, Shape, one_line
 from ctxledger.tools.storage.blocks import Spill
-from ctxledger.tools.text.severity import ANSI, without_colour
+from ctxledger.tools.text.severity import ANSI, MARKED, MENTIONED, without_colour
 from ctxledger.tools.text.unicode import encode
 from ctxledger.tools.text.wording import call
 
 _EXACT_UP_TO = 512 * 1024  # bytes; the levels of a larger log are counted by plain search
 _SAMPLE = 32 * 1024  # bytes of such a log that show how it writes them
 _VERDICT_WITHIN = 500  # characters of the end
-# Of `severity`. A mere mention of an error is worth showing only in what is surely a log.
-_MENTIONED, _MARKED = 1, 3
 _LEAST_SIGNS = 2
 # Shares of a text's lines.
 _LEAST_LEVELLED = 0.1
@@ -66,7 +64,8 @@ def log_shape(spill: Spill, head: str, tail: str, width: int) -> Shape | None:
     if not has_levels:
         levels = []
     needles = level_needles(levels) if levels and not is_exact else {}
-    errors, counts = _scan(spill, needles, _MENTIONED if is_surely_log else _MARKED)
+    # A mere mention of an error is worth showing only in what is surely a log.
+    errors, counts = _scan(spill, needles, MENTIONED if is_surely_log else MARKED)
     if not errors and not levels:
         return None
     if is_exact:
@@ -78,7 +77,7 @@ def log_shape(spill: Spill, head: str, tail: str, width: int) -> Shape | None:
 
 def errors_in_records(spill: Spill, width: int) -> Callable[[int], list[str]] | None:
     """For a log that is also a table: its error lines at each level of detail, if it has any."""
-    errors, _ = _scan(spill, {}, _MARKED)
+    errors, _ = _scan(spill, {}, MARKED)
     if not errors:
         return None
     return lambda detail: _error_lines(errors[: (detail + 3) // 4], len(errors), min(width, 120 + 3 * detail))

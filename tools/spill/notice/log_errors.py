@@ -8,11 +8,10 @@ from dataclasses import dataclass
 import stringzilla
 
 from ctxledger.tools.storage.blocks import count
-from ctxledger.tools.text.severity import ANSI, WORDS, severity
+from ctxledger.tools.text.severity import ANSI, FATAL, WORDS, severity
 from ctxledger.tools.text.unicode import decode
 
 MOST_DISTINCT_ERRORS = 5000  # so that memory is bounded; as many again are kept if they are fatal
-_FATAL = 4  # of `severity`
 _MOST_REMEMBERED_LINES = 4 * MOST_DISTINCT_ERRORS
 _CAREFUL_LINES = 200  # after so many, lines that differ only in digits are taken to be alike, which is much quicker
 _HEX_DIGITS = b"0123456789abcdef"
@@ -67,7 +66,7 @@ class ErrorCollector:
         if rank < self._least_severity:
             return None
         wording = _NUMBER_OR_ID.sub("", text)[:_COMPARED_CHARS]
-        room = 2 * MOST_DISTINCT_ERRORS if rank == _FATAL else MOST_DISTINCT_ERRORS
+        room = 2 * MOST_DISTINCT_ERRORS if rank == FATAL else MOST_DISTINCT_ERRORS
         if wording not in self._errors and len(self._errors) < room:
             self._errors[wording] = DistinctError(rank, line, text)
         return self._errors.get(wording)

@@ -27,8 +27,7 @@ from ctxledger.tools.spill.querying.jobs import (
     StoredSpill,
 )
 from ctxledger.tools.spill.spiller import DERIVED, Spiller
-from ctxledger.tools.storage.blocks import Spill
-from ctxledger.tools.storage.files import read_chunks
+from ctxledger.tools.storage.blocks import Spill, read_chunks
 from ctxledger.tools.text.jsonvalues import Json
 from ctxledger.tools.text.unicode import decode, sendable
 from ctxledger.tools.text.wording import clip

@@ -9,10 +9,9 @@ from pathlib import Path
 import msgspec
 
 from ctxledger.policies.errors import LedgerError
-from ctxledger.tools.storage.blocks import Spill, WrittenBlocks, write_blocks
-from ctxledger.tools.storage.files import read_chunks, remove
+from ctxledger.tools.storage.blocks import Spill, WrittenBlocks, read_chunks, write_blocks
 from ctxledger.tools.storage.records import Label
-from ctxledger.tools.text.files import private_opener, replace_file
+from ctxledger.tools.text.files import private_opener, replace_file, try_to_remove
 
 INDEX = "index.db"
 _OUR_FILE = re.compile(r"([0-9a-f]{12}|[0-9a-f]{32})\.(?:txt|label)")
@@ -34,7 +33,7 @@ class Folder:
         """Make the draft the spill's file, unless a sound copy is there already."""
         if not self._is_intact(id, block_index):
             path = self.path(id)
-            remove(path)
+            try_to_remove(path)
             draft.chmod(0o400)
             replace_file(draft, path)
 
@@ -48,7 +47,7 @@ class Folder:
         return written if written.digest.startswith(id) else None
 
     def delete(self, id: str) -> bool:
-        return remove(self.path(id)) and remove(self._label_path(id))
+        return try_to_remove(self.path(id)) and try_to_remove(self._label_path(id))
 
     def read_label(self, id: str) -> Label | None:
         try:
@@ -69,7 +68,7 @@ class Folder:
             if os.path.getsize(index) > 0:
                 return
         for suffix in ("", "-wal", "-shm"):
-            remove(Path(index + suffix))
+            try_to_remove(Path(index + suffix))
 
     def _label_path(self, id: str) -> Path:
         return self.root / f"{id}.label"

@@ -113,7 +113,7 @@ class SpillIndex:
         return (RecentSpill(*_restored(row)) for row in self._db.execute(query, _storable([host, project])))
 
     def record_call(self, id: str, origin: Origin, call: CallRecord) -> str | None:
-        same_call = _storable([origin.host, origin.project, origin.upstream, call.fingerprint])
+        same_call = _storable([*origin.maker, call.fingerprint])
         query = """SELECT id FROM calls WHERE host=? AND project=? AND upstream=? AND fingerprint=?
                    ORDER BY rowid DESC LIMIT 1"""
         last = self._db.execute(query, same_call).fetchone()

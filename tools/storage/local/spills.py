@@ -13,7 +13,6 @@ from ctxledger.policies.model import SpillPolicy
 from ctxledger.tools.storage.blocks import Spill, WrittenBlocks
 from ctxledger.tools.storage.database import CorruptError, Database
 from ctxledger.tools.storage.drafts import Drafts
-from ctxledger.tools.storage.files import remove
 from ctxledger.tools.storage.homes import SPILLS, tenant_home, tenants_with
 from ctxledger.tools.storage.ids import check_same_content, choose_id, expired_spill, parse_id, unknown_spill
 from ctxledger.tools.storage.local.folder import INDEX, Folder
@@ -33,6 +32,7 @@ from ctxledger.tools.storage.retention import (
     tenant_limit,
     to_delete,
 )
+from ctxledger.tools.text.files import try_to_remove
 
 T = TypeVar("T")
 
@@ -117,7 +117,8 @@ class LocalSpills:
             while self._prune_batch(Terms.of(policy), keep):
                 pass
             self._sweep()  # second, because on a full disk it needs the room that pruning makes
-        self._prune_others(policy)
+        with suppress(OSError):  # as when another tenant's folder may not be read
+            self._prune_others(policy)
 
     def usage(self) -> StoreUsage:
         self._fill_new_index()
@@ -130,7 +131,7 @@ class LocalSpills:
         count, stuck = self._write(lambda index: self._purge(index, id))
         # Nothing tells which spill a draft, or an index that was set aside, has a part of.
         leftovers = [*self._drafts.paths(), *self.root.glob(f"{INDEX}.corrupt*")]
-        stuck += [path for path in leftovers if not remove(path)]
+        stuck += [path for path in leftovers if not try_to_remove(path)]
         with self._database.connection() as db:
             if not scrub(db):
                 stuck.append(self.root / f"{INDEX}-wal")

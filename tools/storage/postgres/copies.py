@@ -17,8 +17,7 @@ from ctxledger.policies.errors import LedgerError
 from ctxledger.policies.paths import private_dir
 from ctxledger.tools.storage.blocks import Spill, Text
 from ctxledger.tools.storage.drafts import Drafts
-from ctxledger.tools.storage.files import remove
-from ctxledger.tools.text.files import private_opener
+from ctxledger.tools.text.files import private_opener, try_to_remove
 
 if sys.platform != "win32":
     import fcntl
@@ -76,10 +75,10 @@ class Copies:
         """Delete a copy, unless it is held."""
         path = self.path(content)
         if sys.platform == "win32":
-            return remove(path)
+            return try_to_remove(path)
         with suppress(OSError), path.open("rb") as file:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            return os.path.samestat(os.fstat(file.fileno()), path.stat()) and remove(path)
+            return os.path.samestat(os.fstat(file.fileno()), path.stat()) and try_to_remove(path)
         return False
 
     def make_room(self, needed: int, most_bytes: float) -> None:
@@ -181,5 +180,5 @@ class SharedSpill(Spill):
 
     def _drop_damaged_copy(self) -> None:
         self._file.close()
-        remove(self._copies.path(self._content))
+        try_to_remove(self._copies.path(self._content))
         self._has_copy = False

@@ -226,7 +226,7 @@ def still_live(db: Connection, contents: list[UUID]) -> set[UUID]:
 
 
 def _maker(origin: Origin) -> bytes:
-    return _hash(origin.host, origin.project, origin.upstream)
+    return _hash(*origin.maker)
 
 
 def _hash(*texts: str) -> bytes:

@@ -13,7 +13,6 @@ from ctxledger.policies.errors import LedgerError
 from ctxledger.policies.model import SpillPolicy
 from ctxledger.tools.storage import retention
 from ctxledger.tools.storage.blocks import Spill, WrittenBlocks
-from ctxledger.tools.storage.files import remove
 from ctxledger.tools.storage.ids import check_same_content, choose_id, expired_spill, parse_id, unknown_spill
 from ctxledger.tools.storage.postgres.copies import Copies, SharedSpill
 from ctxledger.tools.storage.postgres.database import database_at
@@ -22,6 +21,7 @@ from ctxledger.tools.storage.postgres.ledger import delete_expired_totals
 from ctxledger.tools.storage.postgres.spill_rows import TABLES, SpillRow, SpillRows, all_tenants, still_live
 from ctxledger.tools.storage.records import CallRecord, Label, Origin, RecentSpill, StoreUsage, WholeSpill
 from ctxledger.tools.storage.retention import Terms, check_room, tenant_limit, to_delete
+from ctxledger.tools.text.files import try_to_remove
 
 _RENEW_AFTER = 1e-5  # of `keep_for`, so six seconds of a week; pages that follow each other need no write each
 # A pointer must outlast a crash even where the server's default is not to wait for its disk. And no write waits for
@@ -140,7 +140,7 @@ class SharedSpills:
         with self._write() as rows:
             contents = rows.expire(None if id is None else [id])
             rows.forget_origins(id)
-        if stuck := [path for path in map(self._copies.path, contents) if not remove(path)]:
+        if stuck := [path for path in map(self._copies.path, contents) if not try_to_remove(path)]:
             raise LedgerError(f"Cannot delete {stuck[0]}: it is in use or protected. Free it, and purge again.")
         return len(contents)
 

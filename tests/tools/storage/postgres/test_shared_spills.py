@@ -21,7 +21,8 @@ from ctxledger.tools.spill.result import guard_result
 from ctxledger.tools.spill.spiller import Spiller
 from ctxledger.tools.storage.blocks import BLOCK
 from ctxledger.tools.storage.homes import tenant_home
-from ctxledger.tools.storage.spills import Origin, store_at
+from ctxledger.tools.storage.records import Origin
+from ctxledger.tools.storage.spills import store_at
 from ctxledger.tools.text.jsonspan import Source
 
 psycopg = pytest.importorskip("psycopg")

@@ -1,0 +1,17 @@
+"""What a door does in its first idle moment, so that neither its start nor its first calls wait for it."""
+
+from contextlib import suppress
+from importlib import import_module
+
+from ctxledger.policies.errors import LedgerError
+from ctxledger.tools.core.caller import Caller
+
+IDLE_AFTER = 0.3  # seconds from start-up until `warm_up` no longer competes with the host's first requests
+
+
+def warm_up(caller: Caller) -> None:
+    """Delete expired spills, and load what the first calls will need."""
+    for module in ("ctxledger.tools.spill.pointers", "tempfile", "ctxledger.tools.spill.result"):
+        import_module(module)
+    with suppress(LedgerError):  # the first spill reports storage that cannot be used
+        caller.store.prune(caller.policy.spill)
