@@ -1,22 +1,23 @@
-"""The examples in the manual of 0.1.0 run. A local upstream stands in for each that would need the network."""
+"""The examples in the manual of 0.1.0 run. A local upstream stands in for each that would need the network.
+
+Its Python and YAML examples are run beside today's, in `tests/test_docs.py`.
+"""
 
 import json
 import re
 import shlex
-import subprocess
-import sys
 
 import pytest
-from support.commands import CTXLEDGER, FULL, SCRIPTED, cli, upstream
+from support.commands import CTXLEDGER, FULL, SCRIPTED, cli, upstream, write_policy
 from support.configs import given_config, use_scratch_user
 from support.release import SPILLED, recorded
 from support.replies import numbered, pointer, printed_call
 from support.web import WEB
 
-from ctxledger.policies.loader import LivePolicy
 from ctxledger.server.cli import build_parser
 
 MANUAL = recorded("manual")
+PASTED = json.loads(MANUAL["json"]["README"][0])["mcpServers"]  # the servers of the config to paste
 # What a page's commands print between them.
 PRINTED = {
     "README": ["spill://"],
@@ -28,10 +29,6 @@ PRINTED = {
     "report": ["saved_tokens", "report.html"],
 }
 STARTS_A_SERVER = ("http", "spills")
-
-
-def examples(language):
-    return [pytest.param(code, id=page) for page, blocks in MANUAL[language].items() for code in blocks]
 
 
 def commands(page):
@@ -78,32 +75,23 @@ def test_serve_listens(listening, words):
     assert WEB.get(f"http://127.0.0.1:{port}/health", timeout=60).status_code == 200
 
 
-def test_the_config_to_paste_works(launch):
-    servers = json.loads(MANUAL["json"]["README"][0])["mcpServers"]
-    notice = launch(*with_local_upstream(servers["files"]["args"])).text("do", text=numbered(9000))
-    page = launch(*servers["ctxledger"]["args"]).text("spill_read", id=pointer(notice), limit=1)
-    assert page.endswith("\nentry number 1 of the list\n")
-
-
-@pytest.mark.parametrize("code", examples("python"))
-def test_a_python_example_runs_without_complaint(code):
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True)
-    assert done.stderr.decode() == ""
-    assert done.returncode == 0
-
-
-@pytest.mark.parametrize("text", examples("yaml"))
-def test_a_policy_example_loads_and_changes_something(policy, text):
-    policy(text)
-    assert LivePolicy().current() != LivePolicy("default").current()
+@pytest.fixture(scope="module")
+def shared_home(tmp_path_factory):
+    """Its policy brings the tools that need an upstream or a skill."""
+    policy = {"upstreams": {"s": upstream(SCRIPTED)}, "catalog": {"expose": "search", "skills": ["skills"]}}
+    file = write_policy(tmp_path_factory.mktemp("home") / "policy.yaml", policy)
+    return {"CTXLEDGER_HOME": str(file.parent)}
 
 
 @pytest.fixture(scope="module")
-def host(launch_shared):
-    """It has the tools that only an upstream or a skill brings."""
-    return launch_shared(
-        "serve", policy={"upstreams": {"s": upstream(SCRIPTED)}, "catalog": {"expose": "search", "skills": ["skills"]}}
-    )
+def host(launch_shared, shared_home):
+    return launch_shared(*PASTED["ctxledger"]["args"], variables=shared_home)
+
+
+def test_the_config_to_paste_works(launch_shared, shared_home, host):
+    files = launch_shared(*with_local_upstream(PASTED["files"]["args"]), variables=shared_home)
+    page = host.text("spill_read", id=pointer(files.text("do", text=numbered(9000))), limit=1)
+    assert page.endswith("\nentry number 1 of the list\n")
 
 
 @pytest.fixture(scope="module")
