@@ -3,8 +3,6 @@
 import gc
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib import import_module
 from itertools import pairwise
 from types import SimpleNamespace
@@ -12,6 +10,7 @@ from typing import TYPE_CHECKING, cast
 
 from ctxledger.policies.errors import LedgerError, nearest, warn
 from ctxledger.server import VERSION
+from ctxledger.server.importing import importing
 
 if TYPE_CHECKING:
     import argparse
@@ -94,17 +93,6 @@ def say(text: str) -> None:
         text += "\n"
     sys.stdout.buffer.write(text.encode("utf-8", "backslashreplace"))
     sys.stdout.buffer.flush()
-
-
-@contextmanager
-def importing() -> Iterator[None]:
-    """Imports make many objects and no garbage, so collecting during them only slows the start."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 def _parse(argv: list[str]) -> "argparse.Namespace":

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 from ctxledger.policies.errors import LedgerError
 from ctxledger.policies.paths import config_dir
 from ctxledger.policies.variables import without_variables_of
-from ctxledger.server.cli import importing
+from ctxledger.server.importing import importing
 from ctxledger.server.upstream.child import Child
 
 if TYPE_CHECKING:
