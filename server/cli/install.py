@@ -7,7 +7,6 @@ from ctxledger.policies.loader import active_policy
 from ctxledger.policies.model import Policy
 from ctxledger.server.cli import say
 from ctxledger.server.cli.host_changes import add_change_options, apply_changes, can_ask, plan_changes
-from ctxledger.server.cli.host_gateway import say_what_changes
 from ctxledger.server.cli.host_options import config_path, may_have_own_hook
 from ctxledger.server.render.terminal import table
 from ctxledger.server.setup.change import ConfigChange
@@ -67,6 +66,9 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _explain_gateway(change: ConfigChange, args: argparse.Namespace) -> None:
+    # Not at the top: it brings in all of `serve`'s tools, which would be a third of a plain install's time.
+    from ctxledger.server.cli.host_gateway import say_what_changes
+
     if not (change.companion and change.companion.after):
         return
     gateway = decode_gateway(change.companion.after)
