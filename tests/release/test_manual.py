@@ -18,9 +18,9 @@ from ctxledger.server.cli import build_parser
 
 MANUAL = recorded("manual")
 PASTED = json.loads(MANUAL["json"]["README"][0])["mcpServers"]  # the servers of the config to paste
-# What a page's commands print between them.
+# What a page's commands print between them. Those of `http` and `spills` start servers, and have tests of their own.
+# The README's are `demo`, which tests/server/sdk/test_demo.py runs, and the command that runs these tests.
 PRINTED = {
-    "README": ["spill://"],
     "assembly": ["audit.html"],
     "hosts": ["claude-code", "Changed"],
     "memory": ["Deploys go out on Fridays."],
@@ -28,21 +28,18 @@ PRINTED = {
     "queries": ["上海,62500", '"item 6"', "\n7"],
     "report": ["saved_tokens", "report.html"],
 }
-STARTS_A_SERVER = ("http", "spills")
 
 
 def commands(page):
-    """The arguments of each of a page's commands, but for the one that runs these tests."""
-    text = "".join(MANUAL["sh"][page]).replace("python3 scripts/run.py", "ctxledger")
-    lines = [shlex.split(line, comments=True)[1:] for line in text.splitlines()]
-    return [words for words in lines if words != ["test"]]
+    """The arguments of each of a page's commands."""
+    return [shlex.split(line, comments=True)[1:] for line in "".join(MANUAL["sh"][page]).splitlines()]
 
 
 def with_local_upstream(words):
     return [*words[: words.index("--") + 1], *SCRIPTED]
 
 
-@pytest.mark.parametrize("page", [page for page in MANUAL["sh"] if page not in STARTS_A_SERVER])
+@pytest.mark.parametrize("page", PRINTED)
 def test_a_pages_commands_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(use_scratch_user(monkeypatch, tmp_path / "user"))
     given_config("claude-code", "{}")
