@@ -117,7 +117,7 @@ class ScriptPolicy(Section, frozen=True):
 
 
 class MemoryPolicy(Section, frozen=True):
-    """These keys decide what `memory_search` looks through, and how much memory may hold."""
+    """These keys decide what `memory_search` looks through, and how much the memories may take."""
 
     folders: list[str] = []
     """Markdown and text files, or folders of them, to search along with the memories. A relative path starts at the
@@ -160,7 +160,9 @@ class AssemblePolicy(Section, frozen=True):
     """The share that is set aside for status and snippets, out of what the system prompt, tools, examples and explicit
     pins leave."""
     pins: Share = 0.2
-    """The share of the history's room, less the task, that may hold the user's earlier words after a compaction."""
+    """The share of the history's room, less the task, that may hold the user's earlier words after a compaction.
+    The room is the tokens that the rest of the request leaves for the history, and the task is the user's opening
+    words."""
     digest: Share = 0.2
     """The share of the history's room, less the task, that the note on compacted messages may take."""
     trigger: Literal["threshold", "incremental", "phase"] = "threshold"
@@ -257,7 +259,8 @@ class CatalogPolicy(Section, frozen=True):
     """With `all`, every upstream tool is in the host's tool list. With `search`, only those in `always` are, and the
     model finds the others with `tool_search`. `auto` chooses between the two by `list_up_to`."""
     list_up_to: Count = Count(3000)
-    """With `expose: auto`, all upstream tools are listed if their definitions take at most this many tokens."""
+    """With `expose: auto`, all upstream tools are listed if their definitions take at most this many tokens, and the
+    whole list has at most 100 tools."""
     always: list[str] = []
     """Globs over `server/tool` that name the tools which are listed even when the others have to be searched for."""
     deny: list[str] = []
@@ -272,7 +275,7 @@ class CatalogPolicy(Section, frozen=True):
 
 
 class StoragePolicy(Section, frozen=True):
-    """This section says where spills, memory and the ledger are kept."""
+    """These keys say where spills, memories and the ledger's daily totals are kept."""
 
     url: str = ""
     """The URL of a PostgreSQL database, in which `${VAR}` is expanded. If it is empty, files on this machine are
@@ -283,7 +286,7 @@ class LedgerPolicy(Section, frozen=True):
     """These keys control the ledger, which holds the daily totals that `ctxledger report` shows."""
 
     enabled: bool = True
-    """Whether spills, read-backs and other events are counted."""
+    """Whether the ledger counts events, such as storing a result and reading from it."""
     keep_for: Duration = Duration(90 * DAY)
     """How long each day's totals are kept."""
 

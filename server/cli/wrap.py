@@ -24,7 +24,7 @@ def configure(parser: "argparse.ArgumentParser") -> None:
     parser.add_argument(
         "--no-tools",
         action="store_true",
-        help="Do not add spill_read and spill_query, because another entry in the host has them.",
+        help="Do not add spill_read, spill_query and script_run, because another entry in the host has them.",
     )
     parser.add_argument(
         "--url", help="Wrap the remote server at this URL. It uses Streamable HTTP, or SSE if it ends in /sse."
