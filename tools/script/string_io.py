@@ -7,14 +7,19 @@ DEFINITIONS = r"""
 class StringIO:
     def __init__(self, text="", newline=None):
         self._pieces = [text]
+        self._unread = None  # as in a file, a second loop goes on from where the first stopped
     def write(self, text):
         self._pieces.append(text)
         return len(text)
     def getvalue(self):
         return "".join(self._pieces)
     def __iter__(self):
-        lines = self.getvalue().split("\n")
-        return iter([line + "\n" for line in lines[:-1]] + ([lines[-1]] if lines[-1] else []))
+        if self._unread is None:
+            lines = self.getvalue().split("\n")
+            self._unread = iter([line + "\n" for line in lines[:-1]] + ([lines[-1]] if lines[-1] else []))
+        return self._unread
+    def __next__(self):
+        return next(iter(self))
 class _Io:
     def StringIO(self, text="", newline=None):
         return StringIO(text)

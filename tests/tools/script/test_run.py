@@ -165,6 +165,12 @@ list(csv.DictReader({name}StringIO(out.getvalue())))"""
     assert run(host, code) == repr([{"import io": "x,\ny", "b": "2"}])
 
 
+@pytest.mark.parametrize("skip", ["next(file)", "next(csv.reader(file))", "for line in file: break"])
+def test_a_line_that_was_taken_from_a_stringio_is_not_read_again(host, skip):
+    code = f"import csv, io\nfile = io.StringIO('Title\\na,b\\n1,2')\n{skip}\nlist(csv.DictReader(file))"
+    assert run(host, code) == repr([{"a": "1", "b": "2"}])
+
+
 def test_the_command_runs_a_file_with_the_policys_upstreams(policy, tmp_path):
     policy(script_policy())
     (tmp_path / "job.py").write_text("call('a/change', {'text': 'done'})")
