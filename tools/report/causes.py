@@ -26,6 +26,7 @@ _MEMORY = re.compile(
     r"memor(?:y|ies)|retriev|recall|relevant|<context|user (?:profile|prefer)|known facts|记忆|检索", re.I
 )
 _HEX_ID = re.compile(r"(?=[a-f]*\d)[0-9a-f]{8}")
+_NOT_IN_A_WORD = re.compile(r"[^\w-]")
 _NEAR_CHARS = 80  # a clock or an id lies this close to the difference
 _LABEL_CHARS = 12  # what stands just before a clock, such as the weekday, changes with it
 _HEADING_CHARS = 200  # retrieved text is announced at the start of its message,
@@ -64,9 +65,9 @@ def _hazards_at(text: str, at: int) -> set[str]:
 
 
 def _is_in_hex_id(text: str, at: int) -> bool:
-    before = re.findall(r"[\w-]+", text[:at])[-1:]
-    after = re.findall(r"^[\w-]+", text[at : at + _NEAR_CHARS])
-    return bool(_HEX_ID.search("".join(before + after)))
+    before = _NOT_IN_A_WORD.split(text[max(at - _NEAR_CHARS, 0) : at])[-1]
+    after = _NOT_IN_A_WORD.split(text[at : at + _NEAR_CHARS])[0]
+    return bool(_HEX_ID.search(before + after))
 
 
 def _is_in_memories(segment: Segment, at: int) -> bool:

@@ -23,6 +23,7 @@ def request(system="a", tools=(), answer="x\ny", steps=5, model="m"):
         ("system", "Rules.\nIt is 10:59:58.", "Rules.\nIt is 11:00:03.", ("messages[0]", 2, "clock")),
         ("system", "id 0b9f3c52-1111-4222-8333-444455556666", "id 7c9f3c52-1111-4222-8333-444455556666", ("messages[0]", 1, "id")),
         ("system", "build 0b9f3c52aa", "build 0b9f7777aa", ("messages[0]", 1, "id")),
+        ("system", "build 0b9f3c52aa.\nBe brief.", "build 0b9f3c52aa.\nAsk first.", ("messages[0]", 2, "changed system prompt")),
         ("system", "Memories:\n- tea", "Memories:\n- jam", ("messages[0]", 2, "injected memory")),
         ("system", "Be brief.", "Be kind.", ("messages[0]", 1, "changed system prompt")),
         ("tools", MCP_TOOLS, MCP_TOOLS[::-1], ("tools[0]", 1, "reordered tools")),
