@@ -10,7 +10,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
-_MODULES = ("wire", "content", "rewriting", "arguments", "conversations", "configs", "memories")
+_MODULES = ("wire", "content", "rewriting", "arguments", "conversations", "configs", "memories", "skills")
 _TESTS = Path(__file__).parents[2] / "tests"  # tests/support writes many of the seeds
 
 Check = Callable[[bytes], None]

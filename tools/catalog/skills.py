@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from ctxledger.policies.errors import LedgerError, nearest
 from ctxledger.tools.text.frontmatter import front_matter
+from ctxledger.tools.text.unicode import sendable
 from ctxledger.tools.text.wording import call
 
 _MAX_FILE_BYTES = 10_000_000
@@ -19,6 +20,7 @@ _LISTED_FILES = 50
 _REMEMBERED_SKILLS = 4096
 _SKIPPED = (".", "node_modules", "__pycache__")  # folders whose names start so
 _SKILL_FILE = "skill.md"  # in any case
+_FIELD = re.compile(r"^(?P<key>\w+):(?P<value>.*(?:\n+[ \t].*)*)", re.M)  # with the indented lines under it
 
 
 class Skill(NamedTuple):
@@ -45,7 +47,7 @@ def find_skills(folders: Sequence[str], project: Path | None) -> dict[str, Skill
 
 def read_skill(skills: dict[str, Skill], name: str, file: str) -> str:
     """One of a skill's files or, with no `file`, its instructions and the names of its files."""
-    skill = skills.get(name.removeprefix("skill/").strip())
+    skill = skills.get(name) or skills.get(name.removeprefix("skill/").strip())
     if not skill:
         raise LedgerError(f"There is no skill {name[:80]!r}. {nearest(name, skills) or 'Find one with tool_search.'}")
     names = list(_files(skill.folder))
@@ -122,9 +124,10 @@ def _parse(file: Path, _stamp: object) -> Skill | None:
     fields = {}
     if front := front_matter(body):
         fields, body = _fields(front.yaml), body[front.end :]
-    name = fields.get("name") or file.parent.name
-    description = fields.get("description") or _first_prose_line(body.strip())
-    return Skill(" ".join(name.split()), description, body.strip(), folder)
+    body = body.strip()
+    name = fields.get("name", "").strip() or file.parent.name
+    description = fields.get("description") or _first_prose_line(body)
+    return Skill(sendable(" ".join(name.split())), description, body, folder)
 
 
 def _first_prose_line(body: str) -> str:
@@ -135,12 +138,20 @@ def _first_prose_line(body: str) -> str:
 
 
 def _fields(front: str) -> dict[str, str]:
+    front = front[:_MAX_FRONT_MATTER]
+    values = _yaml_mapping(front)
+    if not values:  # an unquoted colon in a description is common, and is not valid YAML
+        for field in _FIELD.finditer(front):
+            values |= _yaml_mapping(field[0]) or {field["key"]: " ".join(field["value"].split())}
+    return {key.lower(): value for key, value in values.items() if isinstance(value, str)}
+
+
+def _yaml_mapping(text: str) -> dict[str, object]:
+    """Empty if the text is not a valid one."""
     import yaml  # slow to import, and most users have no skills
 
     try:
-        values = yaml.load(front[:_MAX_FRONT_MATTER], yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError):
-        values = None
-    if not isinstance(values, dict):  # an unquoted colon in a description is common, and is not valid YAML
-        values = dict(re.findall(r"^(\w+): *(.*)", front, re.M))
-    return {key.lower(): value for key, value in values.items() if isinstance(value, str)}
+        value = yaml.load(text, yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError, ValueError, OverflowError):  # the last two for an escape past Unicode
+        return {}
+    return value if isinstance(value, dict) else {}
