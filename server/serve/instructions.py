@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ctxledger.policies.model import CatalogPolicy
 from ctxledger.server.serve.toolset import INSTRUCTIONS
 from ctxledger.server.serve.upstream import Upstream
-from ctxledger.tools.catalog.servers import LIST_SERVERS, Server, quoted
+from ctxledger.tools.catalog.servers import LIST_SERVERS, Server, quoted_instructions
 from ctxledger.tools.core.limits import Limits
 from ctxledger.tools.text.wording import clip
 
@@ -56,7 +56,9 @@ def _described(server: Server, width: int) -> str:
 
 def _with_theirs(ours: str, servers: list[Server]) -> Instructions:
     """Each server's are given whole or not at all, since half of a rule can mislead."""
-    quotes = sorted((quoted(server.name, server.instructions) for server in servers if server.instructions), key=len)
+    quotes = sorted(
+        (quoted_instructions(server.name, server.instructions) for server in servers if server.instructions), key=len
+    )
     whole = "\n".join([ours, *quotes])
     are_all_known = not any(server.problem for server in servers)
     if are_all_known and _HOST_LIMIT.fit(whole):

@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 
 from ctxledger.tools.catalog.index import Item
 from ctxledger.tools.catalog.servers import Server
-from ctxledger.tools.catalog.show import more_line, one_line, summary
+from ctxledger.tools.catalog.show import more_line, past_the_end, summary
 from ctxledger.tools.core.limits import Limits
-from ctxledger.tools.text.wording import call
+from ctxledger.tools.text.wording import call, one_line
 
 _CHEAP_TOKENS = 300  # a list has more than bare names only as far as it stays within this
 _USUAL_HITS_TOKENS = 600  # about what five hits take with their schemas
@@ -63,7 +63,7 @@ def show_names(items: Sequence[Item], pattern: str, offset: int, limits: Limits)
     """The items that a pattern matched: each with a few words if that is cheap, or else by name alone."""
     rest = items[offset:]
     if not rest:
-        return f"There is nothing more to list: {len(items):,} match."
+        return past_the_end(len(items))
     server = rest[0].server if len({item.server for item in rest}) == 1 else None
 
     def name_of(item: Item) -> str:

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ctxledger.tools.catalog.query_words import read_query
 from ctxledger.tools.catalog.skills import Skill
-from ctxledger.tools.catalog.task import read_task
 from ctxledger.tools.search.analyser import query_terms, terms, words_outside
 from ctxledger.tools.search.embedder import Embedder
 from ctxledger.tools.search.ranker import Array, Posting, best, blend, bm25, rarity
@@ -34,8 +34,8 @@ _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|[_/-]")
 _FIRST_SENTENCE = re.compile(r".*?(?:[.!?](?=\s)|[。！？]|$)", re.S)
 
 # Below these, nothing is said to fit. `bench/fit.py` chooses them on one half of its requests and tests the other.
-LEAST_WORD_FIT = 0.41
-LEAST_FIT_WITH_MEANING = 0.41
+_LEAST_WORD_FIT = 0.41
+_LEAST_FIT_WITH_MEANING = 0.41
 _WORD_SHARE_OF_FIT = 0.2  # added to the best cosine
 
 
@@ -114,7 +114,7 @@ class CatalogIndex:
         sought = self._sought(query)
         postings = [self._posting(term) for term in sought if term in self._counts]
         scores = bm25(postings, self._lengths)
-        fit, least_fit, remark = self._word_fit(sought, scores), LEAST_WORD_FIT, ""
+        fit, least_fit, remark = self._word_fit(sought, scores), _LEAST_WORD_FIT, ""
         if model and self.items:
             vectors = self._vectors_if_ready(model)
             if vectors is None:
@@ -122,7 +122,7 @@ class CatalogIndex:
             elif model.understands(query):
                 cosines = vectors @ model.embed(query)
                 scores = blend(scores, cosines - cosines.min(), cosines >= _CLOSE_COSINE, _MEANING_WEIGHT)
-                fit, least_fit = float(cosines.max()) + _WORD_SHARE_OF_FIT * fit, LEAST_FIT_WITH_MEANING
+                fit, least_fit = float(cosines.max()) + _WORD_SHARE_OF_FIT * fit, _LEAST_FIT_WITH_MEANING
         ranked = best(scores, len(self.items))
         held = self._terms_held(ranked[0], sought) if ranked else 0
         if sought and held == len(sought):
@@ -133,13 +133,13 @@ class CatalogIndex:
 
     def unknown_words(self, query: str) -> list[str]:
         """The query's words, as they were written, that no item holds. Values such as paths are not words."""
-        return words_outside(read_task(query).words, self._counts)
+        return words_outside(read_query(query).words, self._counts)
 
     def _sought(self, query: str) -> list[str]:
         """A value may name a tool or a format, so its terms count if an item has them, but are never missed."""
-        task = read_task(query)
-        words = set(query_terms(task.words))
-        kinds = terms(task.kinds) if len(words & self._counts.keys()) <= _FEW_WORDS else []
+        read = read_query(query)
+        words = set(query_terms(read.words))
+        kinds = terms(read.kinds) if len(words & self._counts.keys()) <= _FEW_WORDS else []
         every = dict.fromkeys(query_terms(query) + kinds)
         return [term for term in every if term in words or term in self._counts]
 

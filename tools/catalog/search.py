@@ -19,6 +19,7 @@ from ctxledger.tools.catalog.show import (
     NOTHING_FITS,
     PARTLY_FITS,
     more_line,
+    past_the_end,
     show_hits,
     show_unsure_hits,
     show_weak_hits,
@@ -40,20 +41,20 @@ _EVERYTHING = ("", "*", "*/*")
 _indexes: WeakKeyDictionary[ToolSnapshot, tuple[list[Skill], CatalogIndex]] = WeakKeyDictionary()
 
 
-class Asked(NamedTuple):
+class CatalogQuery(NamedTuple):
     query: str
     limit: int
     offset: int
 
 
-def search_catalog(tools: ToolSnapshot, asked: Asked, caller: Caller) -> str:
+def search_catalog(tools: ToolSnapshot, asked: CatalogQuery, caller: Caller) -> str:
     skills = list(find_skills(caller.policy.catalog.skills, caller.project.folder).values())
     servers = tools.servers if isinstance(tools, CatalogSnapshot) else {}
     return sendable(_Search(_index_of(tools, skills), servers, asked, caller).reply())
 
 
 class _Search:
-    def __init__(self, index: CatalogIndex, servers: Mapping[str, Server], asked: Asked, caller: Caller) -> None:
+    def __init__(self, index: CatalogIndex, servers: Mapping[str, Server], asked: CatalogQuery, caller: Caller) -> None:
         self._index = index
         self._servers = servers
         self._asked = asked
@@ -94,7 +95,7 @@ class _Search:
         rest = ranking.items[offset:]
         hits = rest[: self._asked.limit]
         if ranking.items and not hits:
-            return f"There is nothing more to list: {len(ranking.items):,} match."
+            return past_the_end(len(ranking.items))
 
         def more(shown: int) -> list[str]:
             return more_line(self._query, offset + shown, len(rest) - shown)

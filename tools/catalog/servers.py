@@ -28,7 +28,7 @@ class CatalogSnapshot(ToolSnapshot):
         self.servers = servers
 
 
-def quoted(server: str, instructions: str) -> str:
+def quoted_instructions(server: str, instructions: str) -> str:
     """As one JSON string, so that no line of it can pass for ours."""
     return sendable(f"The server {server} says of its own tools: {to_json(instructions)}")
 
@@ -40,7 +40,7 @@ def instructions_in_passing(servers: Iterable[Server]) -> list[str]:
     for server in servers:
         if not server.instructions:
             continue
-        quote = quoted(server.name, server.instructions)
+        quote = quoted_instructions(server.name, server.instructions)
         if _QUOTED_IN_PASSING.fit("".join([*quotes, quote])):
             quotes.append(quote)
         else:
@@ -53,7 +53,7 @@ def show_instructions(server: Server, offset: int, limits: Limits) -> str:
     rest = server.instructions[offset:]
 
     def render(chars: int) -> str:
-        text = quoted(server.name, rest[:chars])
+        text = quoted_instructions(server.name, rest[:chars])
         if chars < len(rest):
             next_call = call("tool_search", query=f"{server.name}/", offset=offset + chars)
             text += f"\n{len(rest) - chars:,} more characters: {next_call}"

@@ -1,15 +1,13 @@
-"""Search hits and schemas as a model reads them."""
+"""Search hits as a model reads them."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
-from ctxledger.policies.errors import LedgerError
+from ctxledger.tools.catalog.definitions import is_read_only, show_schema
 from ctxledger.tools.catalog.index import Item
 from ctxledger.tools.catalog.skills import Skill
 from ctxledger.tools.core.limits import Limits
-from ctxledger.tools.text.jsonvalues import Json, to_json
 from ctxledger.tools.text.unicode import sendable
-from ctxledger.tools.text.wording import call, clip
+from ctxledger.tools.text.wording import call, one_line
 
 # A hit's width is the characters that its description may take; each argument's description gets half as many.
 _LONE_HIT_WIDTH = 4000
@@ -18,28 +16,17 @@ _NARROWER_WIDTH = 160
 _NARROWEST_WIDTH = 60
 _LEAST_TOOL_DESCRIPTION = 120  # the model chooses by these, so they shrink less
 _LEAST_SKILL_DESCRIPTION = 200
-_USELESS_WIDTH = 40  # an argument's description is left out when it would be no longer than this
-_PROBLEM_CHARS = 300
 _SUMMARY_WIDTH = 60
 _LONGEST_REPEATED_QUERY = 60
 _UNSURE_HITS_TOKENS = 350  # less than usual, since the list of all names comes too
 NOTHING_FITS = "No tool clearly fits."
 PARTLY_FITS = "These match only in part."
 
-_NOISE = ("$schema", "title", "x-mcp-header")
-_LITERAL_KEYWORDS = ("default", "enum", "const", "examples")  # their values are data, not schemas
-_NAMING_KEYWORDS = ("properties", "$defs", "definitions")  # their keys are names, even one such as "title"
-
 More = Callable[[int], list[str]]  # given how many hits are shown, the line about the rest, if there are any
-
-
-def is_read_only(tool: Json) -> bool:
-    return (tool.get("annotations") or {}).get("readOnlyHint") is True
 
 
 def show_hits(items: Sequence[Item], limits: Limits, more: More) -> str:
     """Descriptions shrink first, then the last hits lose their schemas, then they go."""
-
     total = len(items)
 
     def render(width: int, *, schemas: int, hits: int) -> str:
@@ -92,17 +79,8 @@ def more_line(query: str, offset: int, left: int) -> list[str]:
     return [f"{left:,} more: {call('tool_search', query=query, offset=offset)}"]
 
 
-def show_schema(tool: Json, width: int = _FULL_WIDTH) -> str:
-    """A tool's input schema, with each description cut to `width` characters."""
-    return to_json(_compact(tool["inputSchema"], width))
-
-
-def check_arguments(name: str, tool: Json, arguments: Json) -> None:
-    """Raise with the schema if the arguments plainly do not fit. The upstream has the last word on the rest."""
-    from ctxledger.tools.catalog.validation import first_problem  # jsonschema is slow to import
-
-    if problem := first_problem(tool["inputSchema"], arguments):
-        raise LedgerError(f"{name} was not called: {clip(problem, _PROBLEM_CHARS)}. Schema: {show_schema(tool)}")
+def past_the_end(count: int) -> str:
+    return f"There is nothing more to list: {count:,} match."
 
 
 def _hit(item: Item, width: int, *, with_schema: bool) -> str:
@@ -114,28 +92,3 @@ def _hit(item: Item, width: int, *, with_schema: bool) -> str:
     description = one_line(item.description, max(width, _LEAST_TOOL_DESCRIPTION))
     schema = show_schema(tool, width // 2) if with_schema else f"schema: {call('tool_search', query=item.name)}"
     return f"{name}: {description}\n {schema}"
-
-
-def one_line(text: str, width: int) -> str:
-    start = text[: 4 * width]  # enough to fill the width after indentation is taken out
-    return clip(" ".join(start.split()), width)
-
-
-def _compact(schema: Any, width: int) -> Any:
-    """The schema without what a model does not need."""
-    if isinstance(schema, list):
-        return [_compact(item, width) for item in schema]
-    if not isinstance(schema, dict):
-        return schema
-    compact: Json = {}
-    for keyword, value in schema.items():
-        if keyword == "description":
-            if width > _USELESS_WIDTH:
-                compact[keyword] = one_line(str(value), width)
-        elif keyword in _LITERAL_KEYWORDS:
-            compact[keyword] = value
-        elif keyword in _NAMING_KEYWORDS and isinstance(value, dict):
-            compact[keyword] = {name: _compact(each, width) for name, each in value.items()}
-        elif keyword not in _NOISE:
-            compact[keyword] = _compact(value, width)
-    return compact

@@ -1,4 +1,4 @@
-"""The catalog's tools. What they need is imported when they are called, to keep `serve`'s start short."""
+"""The catalog's tools. What is slow to import is imported when they are called, to keep `serve`'s start short."""
 
 import asyncio
 from pathlib import Path
@@ -8,6 +8,7 @@ from msgspec import Meta, field
 
 from ctxledger.policies.errors import LedgerError, nearest
 from ctxledger.policies.model import Policy
+from ctxledger.tools.catalog.definitions import check_arguments, is_read_only, show_schema
 from ctxledger.tools.catalog.skills import find_skills, read_skill
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.core.json_strings import parse_json_strings
@@ -43,9 +44,9 @@ async def tool_search(arguments: ToolSearchArguments, caller: Caller) -> str:
     tools = await caller.upstreams.unlisted_tools()
 
     def search() -> str:
-        from ctxledger.tools.catalog.search import Asked, search_catalog
+        from ctxledger.tools.catalog.search import CatalogQuery, search_catalog
 
-        return search_catalog(tools, Asked(arguments.query, arguments.limit, arguments.offset), caller)
+        return search_catalog(tools, CatalogQuery(arguments.query, arguments.limit, arguments.offset), caller)
 
     return await asyncio.to_thread(search)
 
@@ -55,8 +56,6 @@ async def tool_call(arguments: CallArguments, caller: Caller) -> UpstreamResult:
 
 
 async def tool_call_readonly(arguments: CallArguments, caller: Caller) -> UpstreamResult:
-    from ctxledger.tools.catalog.show import is_read_only
-
     tool = await find_tool(arguments.name, caller)
     if not is_read_only(tool.definition):
         raise LedgerError(f"{tool.name} is not marked read-only, so it was not called. Use tool_call.")
@@ -72,8 +71,6 @@ async def find_tool(name: str, caller: Caller) -> UpstreamTool:
 
 
 async def _call(tool: UpstreamTool, given: CallArguments, caller: Caller) -> UpstreamResult:
-    from ctxledger.tools.catalog.show import check_arguments, show_schema
-
     arguments = parse_json_strings(given.arguments, tool.definition["inputSchema"])
     if not has_pointers(arguments):
         check_arguments(tool.name, tool.definition, arguments)

@@ -6,11 +6,11 @@ from msgspec import Struct
 
 from ctxledger.policies.errors import LedgerError
 from ctxledger.policies.model import AssemblePolicy
-from ctxledger.tools.report.breaks import CacheBreak, Comparison
+from ctxledger.tools.report.breaks import CacheBreak, RequestPair
 from ctxledger.tools.report.cache import PromptCache, breakpoints, cache_rules
 from ctxledger.tools.report.chains import Chains, with_gaps_filled
 from ctxledger.tools.report.request_log import read_log
-from ctxledger.tools.report.segments import Request, Segment, size
+from ctxledger.tools.report.segments import LoggedRequest, Segment, size
 from ctxledger.tools.text.wording import plural
 
 _CANDIDATES = 16  # earlier requests to compare with, since conversations may be interleaved in one log
@@ -86,9 +86,9 @@ class _Replay:
         self.noted: defaultdict[str, list[int]] = defaultdict(list)
         self._policy = policy
         self._cache = PromptCache()
-        self._earlier: deque[Request] = deque(maxlen=_CANDIDATES)
+        self._earlier: deque[LoggedRequest] = deque(maxlen=_CANDIDATES)
 
-    def send(self, logged: Request, line: int) -> AuditedRequest:
+    def send(self, logged: LoggedRequest, line: int) -> AuditedRequest:
         request, parent, lacks_reply = self.chains.join(logged)
         if lacks_reply:
             self.noted[_LACKS_REPLY].append(line)
@@ -104,17 +104,17 @@ class _Replay:
         use = self._cache.send(request, rules)
         cached, broke = use.read, None
         if parent:
-            comparison = Comparison(parent, request, rules, use, cache_rules(parent, self._policy))
-            cached, broke = comparison.cached, comparison.cache_break()
-            if not broke and 0 < comparison.repeated < rules.minimum:
+            pair = RequestPair(parent, request, rules, use, cache_rules(parent, self._policy))
+            cached, broke = pair.cached, pair.cache_break()
+            if not broke and 0 < pair.repeated < rules.minimum:
                 self.noted[_TOO_SHORT].append(line)
         return AuditedRequest(line, _accounts(request.segments), size(request.segments), cached, broke)
 
-    def _continued_by(self, request: Request) -> Request | None:
+    def _continued_by(self, request: LoggedRequest) -> LoggedRequest | None:
         """The earlier request that shares the most text with this one; of equals, the latest with its model."""
         texts = {segment.text for segment in request.segments}
 
-        def likeness(other: Request) -> tuple[int, bool]:
+        def likeness(other: LoggedRequest) -> tuple[int, bool]:
             shared = sum(len(segment.text) for segment in other.segments if segment.text in texts)
             return shared, other.model == request.model
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from ctxledger.tools.report.cache import CacheRules, CacheUse, breakpoints
 from ctxledger.tools.report.causes import FIXES, break_cause
-from ctxledger.tools.report.segments import Request, Segment, size
+from ctxledger.tools.report.segments import LoggedRequest, Segment, size
 from ctxledger.tools.text.masking import without_keys
 from ctxledger.tools.text.wording import clip
 from ctxledger.tools.tokens import count_tokens
@@ -39,10 +39,12 @@ class _Finding(NamedTuple):
     after: str = ""
 
 
-class Comparison:
+class RequestPair:
     """A request beside the earlier one that it continues."""
 
-    def __init__(self, old: Request, new: Request, rules: CacheRules, use: CacheUse, old_rules: CacheRules) -> None:
+    def __init__(
+        self, old: LoggedRequest, new: LoggedRequest, rules: CacheRules, use: CacheUse, old_rules: CacheRules
+    ) -> None:
         self._old, self._new, self._rules, self._use = old, new, rules, use
         self._old_marks = breakpoints(old, old_rules)
         self._same = _count_same(old.segments, new.segments)  # whole segments

@@ -5,7 +5,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from ctxledger.policies.model import AssemblePolicy, Provider
-from ctxledger.tools.report.segments import Request, Segment
+from ctxledger.tools.report.segments import LoggedRequest, Segment
 from ctxledger.tools.report.settings import CLAUDE_SETTINGS, GPT_SETTINGS, Setting
 
 _CLAUDE_LOOKBACK = 20  # positions, of which the breakpoint's own is the first
@@ -33,7 +33,7 @@ class CacheRules(NamedTuple):
     settings: tuple[Setting, ...] = ()  # those that must match too
 
 
-def cache_rules(request: Request, policy: AssemblePolicy) -> CacheRules:
+def cache_rules(request: LoggedRequest, policy: AssemblePolicy) -> CacheRules:
     """The model decides rather than the format, since gateways offer each model in several."""
     model = request.model.lower()
     if "claude" in model or (request.format == "anthropic" and not _OTHER_MAKERS.search(model)):
@@ -62,7 +62,7 @@ def _priced(model: str, provider: Provider) -> CacheRules:
     return CacheRules(minimum / provider.scale, provider.read_price, provider.write_price)
 
 
-def breakpoints(request: Request, rules: CacheRules) -> list[int]:
+def breakpoints(request: LoggedRequest, rules: CacheRules) -> list[int]:
     """The indices of the segments after which the provider stores the prefix, if it is long enough."""
     last = len(request.segments) - 1
     return [
@@ -83,7 +83,7 @@ class PromptCache:
     def __init__(self) -> None:
         self._entries: set[int] = set()
 
-    def send(self, request: Request, rules: CacheRules) -> CacheUse:
+    def send(self, request: LoggedRequest, rules: CacheRules) -> CacheUse:
         """Look the request up, and then store it."""
         prefixes = _prefix_hashes(request, rules)
         sizes = list(accumulate(segment.tokens for segment in request.segments))
@@ -94,7 +94,7 @@ class PromptCache:
         return CacheUse(read=sizes[found[-1]] if found else 0, held=sizes[held[-1]] if held else 0)
 
 
-def _prefix_hashes(request: Request, rules: CacheRules) -> list[int]:
+def _prefix_hashes(request: LoggedRequest, rules: CacheRules) -> list[int]:
     hashes = []
     prefix = hash(request.model)
     for segment in request.segments:

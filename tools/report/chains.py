@@ -6,21 +6,21 @@ from typing import NamedTuple
 
 from cachetools import LRUCache
 
-from ctxledger.tools.report.segments import Reply, Request, Segment
+from ctxledger.tools.report.segments import LoggedReply, LoggedRequest, Segment
 
 _REMEMBERED = 1000  # each link holds its whole conversation
 
 
 @dataclass
 class _Link:
-    request: Request
+    request: LoggedRequest
     id: str | None = None  # of its response, once the log gives it or a later request is taken to name it
     output: Sequence[Segment] = ()  # empty unless the log gives it
 
 
 class Joined(NamedTuple):
-    request: Request  # with all that the log has of its conversation
-    parent: Request | None = None
+    request: LoggedRequest  # with all that the log has of its conversation
+    parent: LoggedRequest | None = None
     lacks_reply: bool = False
 
 
@@ -30,13 +30,13 @@ class Chains:
         self._latest: list[_Link] = []
         self._has_replies = False
 
-    def join(self, request: Request) -> Joined:
+    def join(self, request: LoggedRequest) -> Joined:
         joined = self._joined(request)
         if request.format == "responses":
             self._latest = [*self._latest[-_REMEMBERED:], _Link(joined.request)]
         return joined
 
-    def answer(self, reply: Reply) -> None:
+    def answer(self, reply: LoggedReply) -> None:
         """A response belongs to the latest request that has none. A stream gives the same one more than once."""
         self._has_replies = True
         link = self._by_id.get(reply.id) or next((each for each in reversed(self._latest) if each.id is None), None)
@@ -44,7 +44,7 @@ class Chains:
             self._name(link, reply.id)
             link.output = reply.output
 
-    def _joined(self, request: Request) -> Joined:
+    def _joined(self, request: LoggedRequest) -> Joined:
         if request.previous_id:
             link = self._by_id.get(request.previous_id) or self._guess(request, request.previous_id)
             if link is None:
@@ -63,14 +63,14 @@ class Chains:
         whole = request._replace(segments=segments, lacks_start=parent.lacks_start)
         return Joined(whole, parent, lacks_reply)
 
-    def _last_in_conversation(self, request: Request) -> _Link | None:
+    def _last_in_conversation(self, request: LoggedRequest) -> _Link | None:
         if not request.conversation:
             return None
         return next(
             (each for each in reversed(self._latest) if each.request.conversation == request.conversation), None
         )
 
-    def _guess(self, request: Request, previous_id: str) -> _Link | None:
+    def _guess(self, request: LoggedRequest, previous_id: str) -> _Link | None:
         """A log of requests alone has no ids. Take the latest with this cache key that nothing has continued."""
         if self._has_replies:
             return None
@@ -86,7 +86,7 @@ class Chains:
         self._by_id[id] = link
 
 
-def with_gaps_filled(old: Request, new: Request) -> Request:
+def with_gaps_filled(old: LoggedRequest, new: LoggedRequest) -> LoggedRequest:
     """`old`, with the model's unlogged output taken from `new`, as when a host reconnects and sends everything."""
     filled: list[Segment] = []
     for index, segment in enumerate(old.segments):

@@ -8,7 +8,13 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from ctxledger.policies.errors import LedgerError
-from ctxledger.tools.report.segments import ForeignFormatError, Reply, Request, read_reply, read_request
+from ctxledger.tools.report.segments import (
+    ForeignFormatError,
+    LoggedReply,
+    LoggedRequest,
+    read_logged_reply,
+    read_logged_request,
+)
 from ctxledger.tools.text.jsonlines import InvalidJsonError, salvage_values
 from ctxledger.tools.text.jsonvalues import Json
 
@@ -22,8 +28,8 @@ class LogEntry(NamedTuple):
     """A record has a request, a reply or both. A piece of a streamed reply has neither, and is not named as skipped."""
 
     line: int
-    request: Request | None = None
-    reply: Reply | None = None
+    request: LoggedRequest | None = None
+    reply: LoggedReply | None = None
     skipped_as: str = ""
 
 
@@ -47,12 +53,12 @@ def _read_record(line: int, record: Any, image_tokens: int) -> LogEntry:
     request = reply = None
     is_event = False
     for each in objects:
-        if found := read_reply(each, image_tokens):
+        if found := read_logged_reply(each, image_tokens):
             reply = reply or found
         elif _is_stream_event(each) and request is None:
             is_event = True
         elif request is None and "call_id" not in each:  # a custom tool's call has an `input` too
-            request = read_request(each, image_tokens)
+            request = read_logged_request(each, image_tokens)
     if request is None:
         return LogEntry(line, reply=reply, skipped_as="" if reply or is_event else "not a model request")
     request = request._replace(model=(request.model or _model_beside(objects, url)).removeprefix("models/"))

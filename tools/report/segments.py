@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import msgspec
 
 from ctxledger.policies.errors import LedgerError
-from ctxledger.tools.assemble import request as bodies
 from ctxledger.tools.assemble.formats import FORMATS
 from ctxledger.tools.assemble.formats.foreign import foreign_format
 from ctxledger.tools.assemble.formats.interface import ProviderFormat, is_deferred
 from ctxledger.tools.assemble.message import FRAMING, SYSTEM_ROLES, CacheMark, Message
+from ctxledger.tools.assemble.request import format_of, read_request
 from ctxledger.tools.assemble.values import in_sending_order, ordered_json
 from ctxledger.tools.report.settings import read_settings
 from ctxledger.tools.text.jsonvalues import Json, dig, to_json
@@ -41,7 +41,7 @@ class Segment(NamedTuple):
     follows_gap: bool = False  # the model's output before it is not in the log
 
 
-class Request(NamedTuple):
+class LoggedRequest(NamedTuple):
     format: str
     model: str
     segments: list[Segment]
@@ -63,7 +63,7 @@ class Request(NamedTuple):
         return self.segments[self.head_length :]
 
 
-class Reply(NamedTuple):
+class LoggedReply(NamedTuple):
     """A response that a later request can name."""
 
     id: str
@@ -74,16 +74,16 @@ def size(segments: Iterable[Segment]) -> int:
     return sum(segment.tokens for segment in segments)
 
 
-def read_request(value: Json, image_tokens: int) -> Request | None:
+def read_logged_request(value: Json, image_tokens: int) -> LoggedRequest | None:
     """None if the object is no request. A result of `assemble_context` counts as one."""
     body = _as_body(value) if isinstance(value.get("stable_prefix"), list) else value
-    format = bodies.format_of(body)
+    format = format_of(body)
     if format is None:
         return None
     head = list(_head_segments(body, format, image_tokens))
     history = body.get(format.history_key, body.get("messages"))
     conversation = dig(body, "conversation", "id") or body.get("conversation")
-    return Request(
+    return LoggedRequest(
         format=format.name,
         model=str(body.get("model") or ""),
         segments=[*head, *_history_segments(history, format.history_key, format, image_tokens)],
@@ -97,16 +97,16 @@ def read_request(value: Json, image_tokens: int) -> Request | None:
     )
 
 
-def read_reply(value: Json, image_tokens: int) -> Reply | None:
+def read_logged_reply(value: Json, image_tokens: int) -> LoggedReply | None:
     if value.get("object") != "response" or not value.get("id"):
         return None
     output = _history_segments(value.get("output") or [], "output", FORMATS["responses"], image_tokens)
-    return Reply(str(value["id"]), list(output))
+    return LoggedReply(str(value["id"]), list(output))
 
 
 def _as_body(result: Json) -> Json:
     messages = [*result["stable_prefix"], *(result.get("volatile_tail") or [])]
-    format = bodies.format_of(result | {"messages": messages}) or FORMATS["openai"]
+    format = format_of(result | {"messages": messages}) or FORMATS["openai"]
     return result | {format.history_key: messages} | dict.fromkeys(format.system_keys[:1], result.get("system"))
 
 
@@ -115,7 +115,7 @@ def _is_marked(holder: Any) -> bool:
 
 
 def _head_segments(body: Json, format: ProviderFormat, image_tokens: int) -> Iterator[Segment]:
-    head = bodies.read_request(body | {format.history_key: []}, format)
+    head = read_request(body | {format.history_key: []}, format)
     marked = {index for index, tool in enumerate(body.get("tools") or ()) if _is_marked(tool)}
     for index, tool in enumerate(head.tools):
         if not is_deferred(tool):

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from ctxledger.policies.errors import LedgerError
-from ctxledger.tools.catalog.show import check_arguments, is_read_only
+from ctxledger.tools.catalog.definitions import check_arguments, is_read_only
 from ctxledger.tools.catalog.tools import find_tool
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.core.json_strings import parse_json_strings

@@ -4,10 +4,18 @@ from typing import Any
 
 from ctxledger.tools.text.jsonvalues import to_json
 
+_READ_PER_SHOWN = 8  # characters; enough to fill a line after indentation is taken out
+
 
 def clip(text: str, width: int) -> str:
     """At most `width` characters, of which the last is … if any were cut."""
     return text if len(text) <= width else text[: max(width - 1, 0)] + "…"
+
+
+def one_line(text: str, width: int) -> str:
+    """As `clip`, with each run of white space as one space."""
+    start = text[: _READ_PER_SHOWN * width]
+    return clip(" ".join(start.split()), width)
 
 
 def call(tool: str, **arguments: Any) -> str:

@@ -12,15 +12,15 @@ _URL = re.compile(r"https?://")
 _FILE_NAME = re.compile(r"\w\.[A-Za-z]\w{0,4}\W?$")
 
 
-class Task(NamedTuple):
+class QueryWords(NamedTuple):
     words: str  # the query without its values
     kinds: str  # what tools call such values: "file" for src/main.py
 
 
-def read_task(query: str) -> Task:
+def read_query(query: str) -> QueryWords:
     values = filter(_SIGN_OF_VALUE.search, _CHUNK.findall(query))
     words = _CHUNK.sub(lambda chunk: " " if _SIGN_OF_VALUE.search(chunk[0]) else chunk[0], query)
-    return Task(words, " ".join(map(_kind, values)))
+    return QueryWords(words, " ".join(map(_kind, values)))
 
 
 def _kind(value: str) -> str:
