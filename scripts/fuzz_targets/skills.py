@@ -1,5 +1,6 @@
 """A skill's SKILL.md."""
 
+from codecs import BOM_UTF8
 from pathlib import Path
 
 import yaml
@@ -34,7 +35,7 @@ def skill_files(data: bytes) -> None:
     text = as_text(data).replace("\r\n", "\n").replace("\r", "\n")
     body = _only_skill(data).body
     assert text.rstrip().endswith(body)
-    if "---" not in text:
+    if "---" not in text and not BOM_UTF8.startswith(data):  # Python reads half a mark as nothing
         assert body == text.removeprefix("\ufeff").strip()
 
     description = f"About {text[:_LONGEST_DESCRIPTION]}."
