@@ -44,6 +44,8 @@ class Document:
             raise LedgerError(f"{self.path}:{line}: not valid YAML: {problem}.{_invisible_cause(data)}") from None
         except yaml.YAMLError as error:
             raise LedgerError(f"{self.path}: not UTF-8 text: {str(error).splitlines()[0]}.") from None
+        except (ValueError, OverflowError):  # PyYAML lets these through
+            raise LedgerError(f"{self.path}: not valid YAML: a \\U escape or a version is out of range.") from None
         except RecursionError:
             raise LedgerError(f"{self.path}: nested too deeply to be a policy.") from None
         return node

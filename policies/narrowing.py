@@ -109,7 +109,7 @@ def _readable_sections(path: Path) -> dict[str, Any]:
 
 
 def _mapping(text: bytes) -> dict[str, Any]:
-    with suppress(yaml.YAMLError, RecursionError):
+    with suppress(yaml.YAMLError, RecursionError, ValueError, OverflowError):
         if isinstance(values := yaml.load(text, yaml.BaseLoader), dict):
             return values
     return {}

@@ -20,6 +20,7 @@ from ctxledger.policies.loader import LivePolicy
         ("spill: {}\nspill: {}", "policy.yaml:2: policy: the key spill is given twice"),
         ("spill:\n\tmax_chars: 900", "policy.yaml:2: not valid YAML"),
         ("spill:\n  keep_for:\xa03d\n  max_chars: 900", "Line 2 has a no-break space"),
+        ('extends: "\\U99999999"', "escape or a version is out of range"),
         ("[" * 5000, "nested too deeply"),
     ],
 )  # fmt: skip
