@@ -13,8 +13,11 @@ from pathlib import Path
 import psutil
 
 CTXLEDGER = [sys.executable, "-m", "ctxledger.server"]
-UPSTREAM = [sys.executable, str(Path(__file__).resolve().parent.parent / "tests/fixtures/scripted_upstream.py")]
+FIXTURES = Path(__file__).resolve().parent.parent / "tests/fixtures"
+UPSTREAM = [sys.executable, "-S", str(FIXTURES / "scripted_upstream.py")]
+UPSTREAM_ENTRY = {"command": UPSTREAM[0], "args": UPSTREAM[1:]}  # for a policy
 GREETING = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "limits", "version": "1"}}
+_LONGEST_REPLY = 8000  # bytes
 _WATCH_SECONDS = 0.02
 _PATIENCE_SECONDS = 300  # for one side of one limit
 
@@ -29,7 +32,7 @@ def expect(wanted, reply):
 
 
 def expect_reply_size(reply):
-    if len(reply.encode()) > 8000:
+    if len(reply.encode()) > _LONGEST_REPLY:
         raise Failure(f"the reply has {len(reply.encode()):,} bytes")
 
 
@@ -67,6 +70,11 @@ class Rig:
             if url := re.search(r"serving (http://[^;]+);", line.decode()):
                 return url[1]
         raise Failure("ctxledger ended without listening")
+
+    def http_headers(self):
+        """For the `serve` that `listen` started."""
+        token = (self.home / "token").read_text()
+        return {"Authorization": f"Bearer {token}", "Accept": "application/json, text/event-stream"}
 
     @contextmanager
     def timed(self):

@@ -3,15 +3,12 @@
 import json
 import sys
 from contextlib import ExitStack
-from pathlib import Path
 
 import httpx2
-from limit_rig import GREETING, expect
+from limit_rig import FIXTURES, GREETING, UPSTREAM_ENTRY, expect
 
 from .common import MB, trial
 
-_FIXTURES = Path(__file__).parents[2] / "tests/fixtures"
-_SCRIPTED = {"command": sys.executable, "args": ["-S", str(_FIXTURES / "scripted_upstream.py")]}
 _META = {
     "io.modelcontextprotocol/protocolVersion": "2026-07-28",
     "io.modelcontextprotocol/clientCapabilities": {"extensions": {"io.modelcontextprotocol/tasks": {}}},
@@ -23,12 +20,8 @@ class _Caller:
     def __init__(self, rig, **policy):
         self._rig = rig
         self._url = rig.listen("http", **policy)
-        headers = {
-            "Authorization": f"Bearer {(rig.home / 'token').read_text()}",
-            "Accept": "application/json, text/event-stream",
-        }
         limits = httpx2.Limits(max_connections=None)
-        self._client = httpx2.Client(headers=headers, timeout=None, trust_env=False, limits=limits)
+        self._client = httpx2.Client(headers=rig.http_headers(), timeout=None, trust_env=False, limits=limits)
 
     def open_session(self):
         with self._rig.timed():
@@ -68,7 +61,7 @@ def caller_requests(rig, over):
 
 @trial()
 def caller_upstreams(rig, over):
-    caller = _Caller(rig, upstreams={f"u{number}": _SCRIPTED for number in range(33)})
+    caller = _Caller(rig, upstreams={f"u{number}": UPSTREAM_ENTRY for number in range(33)})
     replies = [caller.request("tools/call", name=f"u{n}/do", arguments={"text": "Hello."}) for n in range(32 + over)]
     expect("http.per_caller.upstreams" if over else "Hello.", replies[-1])
     expect("Hello.", caller.request("tools/call", name="u0/do", arguments={"text": "Hello."}))
@@ -76,7 +69,7 @@ def caller_upstreams(rig, over):
 
 @trial()
 def caller_unread(rig, over):
-    caller = _Caller(rig, upstreams={"a": _SCRIPTED}, spill={"rules": [{"match": "a/do", "spill": "never"}]})
+    caller = _Caller(rig, upstreams={"a": UPSTREAM_ENTRY}, spill={"rules": [{"match": "a/do", "spill": "never"}]})
     size = 64 * MB + _SOCKET_BUFFERS if over else 63 * MB
     with caller.begin("tools/call", name="a/do", arguments={"text": "x", "times": size}) as unread:
         expect("http.per_caller.unread" if over else "spill_read", caller.request("tools/list"))
@@ -86,7 +79,7 @@ def caller_unread(rig, over):
 
 @trial()
 def task_arguments(rig, over):
-    caller = _Caller(rig, upstreams={"lab": {"command": sys.executable, "args": [str(_FIXTURES / "task_upstream.py")]}})
+    caller = _Caller(rig, upstreams={"lab": {"command": sys.executable, "args": [str(FIXTURES / "task_upstream.py")]}})
     arguments = {"text": "A line.\n", "times": 20_000, "padding": "x" * (4 * MB + (0 if over else -100))}
     task = json.loads(caller.request("tools/call", name="lab/research", arguments=arguments))["result"]["taskId"]
     expect("spill://", caller.request("tasks/get", taskId=task))

@@ -5,9 +5,7 @@ import json
 import httpx2
 from limit_rig import GREETING, Failure, expect
 
-from .common import MB, trial
-
-_CALL = {"name": "assemble_context", "arguments": {"history": [{"role": "user", "content": "Hello."}], "window": 8000}}
+from .common import MB, padded_call, trial
 
 
 class _HttpHost:
@@ -15,11 +13,7 @@ class _HttpHost:
 
     def __init__(self, rig, transport):
         self._url = rig.listen(transport)
-        headers = {
-            "Authorization": f"Bearer {(rig.home / 'token').read_text()}",
-            "Accept": "application/json, text/event-stream",
-            "Content-Type": "application/json",
-        }
+        headers = rig.http_headers() | {"Content-Type": "application/json"}
         self._client = httpx2.Client(headers=headers, timeout=None, trust_env=False)  # the rig keeps the time
         self._events = None
         if transport == "sse":
@@ -45,7 +39,7 @@ def _message(**fields):
 
 def _call_of_size(size):
     def padded(count):
-        return _message(id=2, method="tools/call", params=_CALL | {"_meta": {"padding": "x" * count}})
+        return _message(id=2, method="tools/call", params=padded_call(count))
 
     return padded(size - len(padded(0)))
 

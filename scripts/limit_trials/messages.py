@@ -6,17 +6,11 @@ import threading
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from limit_rig import UPSTREAM, Failure, expect, pointer
+from limit_rig import UPSTREAM_ENTRY, Failure, expect, pointer
 
-from .common import GB, MB, MIB, trial
+from .common import GB, MB, MIB, near, padded_call, trial
 
-_ENVELOPE = 1000  # bytes; more than the JSON-RPC around a text takes
 _LINE = "x" * 98 + "\\n"  # 100 bytes of JSON
-
-
-def _near(limit, over):
-    """The size of a text whose message is on one side of the limit."""
-    return limit + _ENVELOPE if over else limit - _ENVELOPE
 
 
 def _long_reply(rig, size):
@@ -29,7 +23,7 @@ def _long_reply(rig, size):
 @trial()
 def message(rig, over):
     rig.wrap()
-    reply = _long_reply(rig, _near(4 * GB, over))
+    reply = _long_reply(rig, near(4 * GB, over))
     if over:
         expect("4,000,000,000 bytes (spill.max_message)", reply)
     else:
@@ -39,7 +33,7 @@ def message(rig, over):
 @trial()
 def endless_line(rig, over):
     """The upstream writes to a log after the line, unless it has been stopped. `serve` then starts it again."""
-    rig.serve(upstreams={"a": {"command": UPSTREAM[0], "args": UPSTREAM[1:]}})
+    rig.serve(upstreams={"a": UPSTREAM_ENTRY})
     log = rig.folder / "ended.log"
     megabytes = 8 * GB // MB + (50 if over else -1)  # the reader allows 16 MiB more
     raw = [['{"jsonrpc":"2.0","id":$ID,"result":{"text":"', 1], *[["x" * 100, MB // 100]] * megabytes, ['"}}\n', 1]]
@@ -54,7 +48,7 @@ def endless_line(rig, over):
 def message_without_disk(rig, over):
     rig.home.write_text("A file stands where the folder should be.")
     rig.wrap()
-    expect("536,870,912 bytes" if over else "THE END", _long_reply(rig, _near(512 * MIB, over)))
+    expect("536,870,912 bytes" if over else "THE END", _long_reply(rig, near(512 * MIB, over)))
 
 
 class _RemoteUpstream(BaseHTTPRequestHandler):
@@ -87,7 +81,7 @@ def _remote_reply(rig, over, path):
     server = ThreadingHTTPServer(("127.0.0.1", 0), _RemoteUpstream)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     rig.wrap("--url", f"http://127.0.0.1:{server.server_port}{path}")
-    reply = rig.call("do", size=_near(4 * GB, over))
+    reply = rig.call("do", size=near(4 * GB, over))
     if over:
         expect("4,000,000,000 bytes for a remote upstream", reply)
     else:
@@ -116,18 +110,19 @@ def nesting(rig, over):
 @trial()
 def serve_request(rig, over):
     rig.serve()
-    history = [{"role": "user", "content": "Hello."}]
-    arguments = {"history": history, "window": 8000}
-    padding = {"padding": "x" * _near(64 * MB, over)}
-    reply = rig.request("tools/call", {"name": "assemble_context", "arguments": arguments, "_meta": padding})
+    reply = rig.request("tools/call", padded_call(near(64 * MB, over)))
     expect("64,000,000 bytes (http.max_request)" if over else "Hello.", json.dumps(reply))
 
 
 @trial()
 def wrap_request(rig, over):
     rig.wrap()
-    size = _near(64 * MB, over)
+    size = near(64 * MB, over)
     expect("64,000,000 bytes (http.max_request)" if over else f"{size:,} chars", rig.call("do", text="x" * size))
+
+
+def _prune(rig):
+    rig.spill("A new process prunes.\n" * 5000)
 
 
 @trial()
@@ -136,7 +131,7 @@ def store(rig, over):
     rig.wrap()
     first = pointer(_long_reply(rig, MB))
     _long_reply(rig, 2 * GB + (MB if over else -30 * MB))
-    rig.spill("A new process prunes.\n" * 5000)
+    _prune(rig)
     expect("THE END", rig.call("spill_read", id=first, offset=-1))
 
 
@@ -155,7 +150,7 @@ def eviction(rig, over):
     rest = 2 * GB - 6 * MB + (MB if over else -MB)
     last = pointer(_long_reply(rig, rest * 100 // 99))  # a line of 100 bytes of JSON is stored as 99
     _age_spills(rig, hours=6.1)
-    rig.spill("A new process prunes.\n" * 5000)
+    _prune(rig)
     expect("expired" if over else "THE END", rig.call("spill_read", id=second, offset=-1))
     for kept in (first, last):
         expect("THE END", rig.call("spill_read", id=kept, offset=-1))

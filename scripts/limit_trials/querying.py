@@ -2,7 +2,7 @@
 
 from limit_rig import expect, expect_reply_size, pointer
 
-from .common import GB, MB, trial
+from .common import GB, MB, reply_pieces, trial
 
 
 @trial()
@@ -33,9 +33,8 @@ def query_result(rig, over):
 
 @trial()
 def query_reply(rig, over):
-    """Its characters take two bytes each, so that a limit on characters would not do."""
     rig.serve()
-    rows = "\n".join(f"{number:03} ééééééé." for number in range(401 if over else 395))  # 20 bytes each
+    rows = "\n".join(reply_pieces(over))
     spill = rig.spill(rows + "\nb" * 30_000)
     reply = rig.call("spill_query", id=spill, sql="SELECT text FROM lines WHERE text <> 'b' ORDER BY line")
     expect_reply_size(reply)

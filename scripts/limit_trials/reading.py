@@ -36,20 +36,20 @@ def context(rig, over):
     expect("<= 50" if over else "\n29951-b\n", rig.call("spill_read", id=spill, grep="hit", context=50 + over))
 
 
-@trial()
-def question_length(rig, over):
+def _search(rig, question):
     rig.serve()
     spill = rig.spill("Nothing here.\n\n" * 5000 + "The walrus sleeps.\n")
-    reply = rig.call("spill_read", id=spill, search="walrus".rjust(2000 + over, "."))
-    expect("2,000 characters" if over else "The walrus sleeps.", reply)
+    return rig.call("spill_read", id=spill, search=question)
+
+
+@trial()
+def question_length(rig, over):
+    expect("2,000 characters" if over else "The walrus sleeps.", _search(rig, "walrus".rjust(2000 + over, ".")))
 
 
 @trial()
 def question_terms(rig, over):
-    rig.serve()
-    spill = rig.spill("Nothing here.\n\n" * 5000 + "The walrus sleeps.\n")
-    reply = rig.call("spill_read", id=spill, search=" ".join([*words(63 + over), "walrus"]))
-    expect("first 64 terms" if over else "The walrus sleeps.", reply)
+    expect("first 64 terms" if over else "The walrus sleeps.", _search(rig, " ".join([*words(63 + over), "walrus"])))
 
 
 def _last_section(rig, over, unit, last, limit):

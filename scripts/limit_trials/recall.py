@@ -2,9 +2,9 @@
 
 import re
 
-from limit_rig import UPSTREAM, Failure, expect, expect_reply_size
+from limit_rig import UPSTREAM_ENTRY, Failure, expect, expect_reply_size
 
-from .common import MB, trial, words
+from .common import MB, reply_pieces, trial, words
 
 
 @trial()
@@ -17,7 +17,7 @@ def memory_question(rig, over):
 
 @trial()
 def query_length(rig, over):
-    rig.serve(upstreams={"a": {"command": UPSTREAM[0], "args": UPSTREAM[1:]}}, catalog={"expose": "search"})
+    rig.serve(upstreams={"a": UPSTREAM_ENTRY}, catalog={"expose": "search"})
     rig.call("memory_write", text="The widget is blue.")
     query = "widget".rjust(4000 + over, ".")
     expect("first 4,000 characters" if over else "widget is blue", rig.call("memory_search", query=query))
@@ -46,7 +46,7 @@ def memory_query_terms(rig, over):
 @trial()
 def memory_reply(rig, over):
     rig.serve()
-    text = " ".join(f"{number:03} ééééééé." for number in range(401 if over else 395))  # 20 bytes each
+    text = " ".join(reply_pieces(over))
     rig.call("memory_write", key="long", text=text)
     replies = [rig.call("memory_read", id="long")]
     if over:

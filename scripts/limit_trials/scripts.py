@@ -1,55 +1,44 @@
 """Limits on scripts."""
 
-from limit_rig import UPSTREAM, Failure, expect, pointer
+from limit_rig import UPSTREAM_ENTRY, Failure, expect, pointer
 
-from .common import GB, MB, trial
+from .common import GB, MB, near, trial
 
 _QUARTER = 125 * MB  # of script.max_memory
-_MARGIN = 1000  # bytes; more than the JSON around a value takes
 
 
 def _run(rig, code):
     """The script follows one call, so an error has a call to name."""
-    rig.serve(upstreams={"a": {"command": UPSTREAM[0], "args": UPSTREAM[1:]}})
+    rig.serve(upstreams={"a": UPSTREAM_ENTRY})
     return rig.call("script_run_write", code=f"call('a/do')\n{code}")
 
 
-def _near_quarter(over):
-    return _QUARTER + (_MARGIN if over else -_MARGIN)
-
-
-def _expect_stop(cause, reply):
-    expect(cause, reply)
-    expect("a/do {}: ran", reply)
+def _expect_stop(over, cause, whole, reply):
+    """Past the limit, the reply gives the cause and the call that had run. Within it, the reply has `whole`."""
+    for wanted in [cause, "a/do {}: ran"] if over else [whole]:
+        expect(wanted, reply)
 
 
 @trial()
 def script_memory(rig, over):
     megabytes = 510 if over else 490
     reply = _run(rig, f"kept = [str(n % 10) * {MB} for n in range({megabytes})]\nsum(len(text) for text in kept)")
-    if over:
-        _expect_stop("MemoryError", reply)
-    else:
-        expect(str(megabytes * MB), reply)
+    _expect_stop(over, "MemoryError", str(megabytes * MB), reply)
+
+
+def _try_output(rig, over, code):
+    _expect_stop(over, "output limit of 10,000,000", "10,000,000 chars", _run(rig, code))
 
 
 @trial()
 def script_output(rig, over):
-    reply = _run(rig, f"for _ in range({10 * MB // 100}): print('x' * 99)\nprint(end='x' * {int(over)})")
-    if over:
-        _expect_stop("output limit of 10,000,000", reply)
-    else:
-        expect("10,000,000 chars", reply)
+    _try_output(rig, over, f"for _ in range({10 * MB // 100}): print('x' * 99)\nprint(end='x' * {int(over)})")
 
 
 @trial()
 def script_value(rig, over):
     """The last expression is output too."""
-    reply = _run(rig, f"'x' * {10 * MB + over}")
-    if over:
-        _expect_stop("output limit of 10,000,000", reply)
-    else:
-        expect("10,000,000 chars", reply)
+    _try_output(rig, over, f"'x' * {10 * MB + over}")
 
 
 @trial()
@@ -95,13 +84,13 @@ def script_rows(rig, over):
 @trial(cap=2 * GB)
 def script_arguments(rig, over):
     """The sandbox, the server and the upstream each hold the text, and copy it as they encode or parse it."""
-    reply = _run(rig, f"call('a/do', {{'text': 'It came.', 'padding': 'x' * {_near_quarter(over)}}})")
+    reply = _run(rig, f"call('a/do', {{'text': 'It came.', 'padding': 'x' * {near(_QUARTER, over)}}})")
     expect("a quarter of" if over else "It came.", reply)
 
 
 @trial()
 def script_reply(rig, over):
-    size = _near_quarter(over)
+    size = near(_QUARTER, over)
     reply = _run(rig, f"len(call('a/do', {{'text': 'x' * 100, 'times': {size // 100}}}))")
     expect("The call ran, but" if over else str(size), reply)
 
@@ -109,6 +98,6 @@ def script_reply(rig, over):
 @trial()
 def script_replies(rig, over):
     """Calls that are made at once share the limit."""
-    size = _near_quarter(over)
+    size = near(_QUARTER, over)
     calls = f"call('a/do', [{{'text': 'x' * 100, 'times': {size // 1000}}}] * 10)"
     expect("a quarter of" if over else str(size), _run(rig, f"sum(len(text) for text in {calls})"))
