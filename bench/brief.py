@@ -2,13 +2,12 @@
 
 import json
 import random
-import re
-import subprocess
 import sys
 import tempfile
 from statistics import mean, median
 
-from harness import CTXLEDGER, HERE, Session, options, prepare, table
+from harness import CTXLEDGER, HERE, Session, as_entry, options, pointer_in, prepare, table
+from memory import import_entries
 
 from ctxledger.tools.tokens import count_tokens
 
@@ -16,21 +15,19 @@ TIMED_QUESTIONS = 10  # at ten times the size
 
 
 def as_memories(session, entries, _folder):
-    lines = "".join(json.dumps(entry | {"scope": "global"}) + "\n" for entry in entries)
-    command = [CTXLEDGER, "memory", "import", "-", "--home", session.home.name]
-    subprocess.run(command, input=lines.encode(), check=True, capture_output=True)
+    import_entries(session, entries)
     return []
 
 
 def as_spill(session, entries, folder):
     prepare(folder, "text", [entry["text"] + "\n\n" for entry in entries])
-    return [re.search(r"spill://\w+", session.call("tool_call", name="data/get", arguments={"name": "text"}))[0]]
+    return [pointer_in(session.call("tool_call", name="data/get", arguments={"name": "text"}))]
 
 
 def briefs(load, entries, questions):
     """Each question's brief, and the seconds that it took."""
     with tempfile.TemporaryDirectory() as folder:
-        upstream = {"command": sys.executable, "args": [str(HERE / "upstream.py"), folder]}
+        upstream = as_entry([sys.executable, HERE / "upstream.py", folder])
         policy = {"upstreams": {"data": upstream}, "catalog": {"expose": "search"}, "memory": {"model": "none"}}
         with Session([CTXLEDGER, "serve"], policy=policy) as session:
             sources = load(session, entries, folder)

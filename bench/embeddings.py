@@ -5,9 +5,10 @@ import threading
 from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from harness import MODEL
+
 from ctxledger.tools.search.embedder import embedder
 
-MODEL = "Xenova/all-MiniLM-L6-v2"
 DIMENSIONS = 384
 
 

@@ -10,7 +10,7 @@ from functools import cache
 from statistics import mean, median
 from typing import NamedTuple
 
-from harness import options, table
+from harness import MODEL, options, table
 
 from ctxledger.tools.catalog.index import CatalogIndex, Item, Ranking
 from ctxledger.tools.catalog.show import show_hits, show_weak_hits
@@ -81,7 +81,7 @@ def figures(testing):
 if __name__ == "__main__":
     args = options(__doc__)
     columns = {}
-    for label, model in (("words", None), ("the model", embedder("Xenova/all-MiniLM-L6-v2"))):
+    for label, model in (("words", None), ("the model", embedder(MODEL))):
         if model:
             model.settled.wait()
             assert model.ready, model.problem

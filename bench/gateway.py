@@ -5,30 +5,44 @@ import json
 import os
 import random
 import re
-import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import mean, median
 
-from harness import CTXLEDGER, HERE, Session, definition_tokens, options, peer, prepare, proxies, table
+from harness import (
+    CTXLEDGER,
+    HERE,
+    MODEL,
+    SCRIPTED,
+    Session,
+    as_entry,
+    definition_tokens,
+    options,
+    peer,
+    prepare,
+    proxies,
+    serving_http,
+    share_found,
+    table,
+)
 from inputs import KINDS
 from relay import EMPTY_SERVER
 
 from ctxledger.tools.text.jsonvalues import to_json
 from ctxledger.tools.tokens import count_tokens
 
+CLIENTS = 50
+
 
 def upstreams(servers, folder):
     entries = {}
     for name, tools in servers.items():
         (file := Path(folder, f"{len(os.listdir(folder))}.json")).write_text(json.dumps(tools))
-        entries[name.replace("/", "-")] = {
-            "command": sys.executable,
-            "args": ["-S", str(HERE / "listing_upstream.py"), str(file)],
-        }
+        entries[name.replace("/", "-")] = as_entry([sys.executable, "-S", HERE / "listing_upstream.py", file])
     return entries
 
 
@@ -42,11 +56,6 @@ def our_search(session, query):
 
 def fastmcp_search(session, query):
     return re.findall(r"^### .+?__(.+)$", session.call("search_tools", query=query), re.M)
-
-
-def share_found(question, hits):
-    gold = set(question["gold"])
-    return 100 * len(gold & set(hits)) / len(gold)
 
 
 def recall(session, search, questions):
@@ -67,7 +76,7 @@ def searches(args, folder):
     columns = {}
     for name in ("toole", "livemcpbench"):
         data = json.loads((file := args.data / f"tools/{name}.json").read_text("utf-8"))
-        for label, model in (("ctxledger", "none"), ("with the model", "Xenova/all-MiniLM-L6-v2")):
+        for label, model in (("ctxledger", "none"), ("with the model", MODEL)):
             policy = {"upstreams": upstreams(data["servers"], folder), "memory": {"model": model}}
             with Session([CTXLEDGER, "serve"], policy=policy) as session:
                 figures = recall(session, our_search, data["questions"])
@@ -115,31 +124,29 @@ def start_up(args, folder):
     table(columns)
 
 
+def forwarded(session, get):
+    """`get` gives the seconds of one call of the upstream's tool."""
+    small = median(get({}) for _ in range(2000))
+    large = get({"name": "large"})
+    return {"small call, ms": small * 1e3, "100 MB, ms": large * 1e3, "peak RSS, MB": session.peak_rss() / 1e6}
+
+
 def forwarding(args, folder):
     command = [sys.executable, "-S", str(HERE / "upstream.py"), folder]
     prepare(folder, "large", KINDS["CSV"](10**8, seed=9))
-    policy = {"upstreams": {"u": {"command": command[0], "args": command[1:]}}, "memory": {"model": "none"}}
-    with Session([CTXLEDGER, "serve"], policy=policy) as session:
-        small = median(session.time("tool_call", name="u/get") for _ in range(2000)) * 1e3
-        large = session.time("tool_call", name="u/get", arguments={"name": "large"}) * 1e3
-        columns = {
-            "ctxledger": {"small call, ms": small, "100 MB, ms": large, "peak RSS, MB": session.peak_rss() / 1e6}
-        }
+    policy = {"upstreams": {"u": as_entry(command)}, "memory": {"model": "none"}}
+    with Session([CTXLEDGER, "serve"], policy=policy) as ours:
+        columns = {"ctxledger": forwarded(ours, lambda given: ours.time("tool_call", name="u/get", arguments=given))}
     if args.peers:
-        with Session(proxies(args.peers, command, folder)["FastMCP"]) as session:
-            small = median(session.time("get") for _ in range(2000)) * 1e3
-            large = session.time("get", name="large") * 1e3
-            columns["FastMCP"] = {
-                "small call, ms": small,
-                "100 MB, ms": large,
-                "peak RSS, MB": session.peak_rss() / 1e6,
-            }
+        with Session(proxies(args.peers, command, folder)["FastMCP"]) as theirs:
+            columns["FastMCP"] = forwarded(theirs, lambda given: theirs.time("get", **given))
     table(columns)
 
 
 def client(port, number, seconds):
     """Write and search memory, spill and read back; count calls, errors, and sightings of another client's marker."""
-    connection, marker, counts = http.client.HTTPConnection("127.0.0.1", port, timeout=60), f"owner{number}x", [0, 0, 0]
+    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=60)
+    marker, counts = f"owner{number}x", Counter()
     meta = {"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}}
     headers = {
         "Authorization": f"Bearer token-{number}",
@@ -157,44 +164,32 @@ def client(port, number, seconds):
         }
         connection.request("POST", "/mcp", json.dumps(body), headers | {"Mcp-Name": tool})
         text = connection.getresponse().read().decode()
-        counts[0] += 1
-        counts[1] += '"isError":true' in text or '"result"' not in text
-        counts[2] += bool(set(re.findall(r"owner\d+x", text)) - {marker})
+        counts["calls"] += 1
+        counts["errors"] += '"isError":true' in text or '"result"' not in text
+        counts["replies with another's data"] += bool(set(re.findall(r"owner\d+x", text)) - {marker})
         return text
 
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
-        call("memory_write", text=f"note {marker} {counts[0]}")
+        call("memory_write", text=f"note {marker} {counts['calls']}")
         found = call("memory_search", query="note", scope="all")
-        notice = call("tool_call", name="u/do", arguments={"text": f"{marker} {counts[0]} is here\n", "times": 4000})
+        notice = call(
+            "tool_call", name="u/do", arguments={"text": f"{marker} {counts['calls']} is here\n", "times": 4000}
+        )
         read = call("spill_read", id="".join(re.findall(r"spill://(\w+)", notice)[:1]), limit=3)
-        counts[1] += marker not in found or marker not in read
+        counts["errors"] += marker not in found or marker not in read
     return counts
 
 
 def crowd(args, folder):
-    scripted = {"command": sys.executable, "args": ["-S", str(HERE.parent / "tests/fixtures/scripted_upstream.py")]}
-    tokens = {f"c{n}": {"token": f"token-{n}", "upstreams": ["*"]} for n in range(50)}
-    policy = {"upstreams": {"u": scripted}, "http": {"tokens": tokens}, "memory": {"model": "none"}}
+    tokens = {f"c{n}": {"token": f"token-{n}", "upstreams": ["*"]} for n in range(CLIENTS)}
+    policy = {"upstreams": {"u": as_entry(SCRIPTED)}, "http": {"tokens": tokens}, "memory": {"model": "none"}}
     Path(folder, "policy.yaml").write_text(json.dumps(policy))
-    command = [CTXLEDGER, "serve", "--transport", "http", "--port", "0"]
-    with subprocess.Popen(
-        command, env=os.environ | {"CTXLEDGER_HOME": folder}, stderr=subprocess.PIPE, text=True
-    ) as server:
-        try:
-            port = int(re.search(r":(\d+)/mcp", server.stderr.readline())[1])
-            with ThreadPoolExecutor(50) as pool:
-                results = list(pool.map(lambda number: client(port, number, args.seconds), range(50)))
-        finally:
-            server.terminate()
-    totals = map(sum, zip(*results, strict=True))
-    table(
-        {
-            f"50 clients, {args.seconds} s": dict(
-                zip(("calls", "errors", "replies with another's data"), totals, strict=True)
-            )
-        }
-    )
+    totals = Counter()
+    with serving_http(folder) as (_, port), ThreadPoolExecutor(CLIENTS) as pool:
+        for counts in pool.map(lambda number: client(port, number, args.seconds), range(CLIENTS)):
+            totals.update(counts)
+    table({f"{CLIENTS} clients, {args.seconds} s": totals})
 
 
 if __name__ == "__main__":

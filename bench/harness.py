@@ -4,12 +4,13 @@ import argparse
 import json
 import os
 import platform
+import re
 import subprocess
 import sys
 import tempfile
 import threading
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -19,6 +20,9 @@ from ctxledger.tools.tokens import count_tokens
 
 HERE = Path(__file__).resolve().parent
 CTXLEDGER = str(Path(sys.executable).with_name("ctxledger"))
+FIXTURES = HERE.parent / "tests/fixtures"
+SCRIPTED = [sys.executable, "-S", str(FIXTURES / "scripted_upstream.py")]  # it replies as each call's arguments say
+MODEL = "Xenova/all-MiniLM-L6-v2"
 SHOWN_TO_A_MODEL = ("name", "description", "inputSchema")
 
 
@@ -128,6 +132,33 @@ def proxies(peers, upstream, scratch):
     return commands
 
 
+def as_entry(command, **fields):
+    """An upstream, as a policy or a host's config lists it."""
+    return {"command": str(command[0]), "args": list(map(str, command[1:])), **fields}
+
+
+@contextmanager
+def serving_http(home, command=(CTXLEDGER,), **variables):
+    """Gives the process of a `serve` on a free loopback port, and the port."""
+    arguments = [*command, "serve", "--transport", "http", "--port", "0"]
+    environment = os.environ | {"CTXLEDGER_HOME": str(home), **variables}
+    with psutil.Popen(arguments, env=environment, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            yield server, int(re.search(r":(\d+)/mcp", server.stderr.readline())[1])
+        finally:
+            server.terminate()
+
+
+def pointer_in(notice):
+    return re.search(r"spill://\w+", notice)[0]
+
+
+def share_found(question, hits):
+    """Of the question's right answers, in percent."""
+    gold = set(question["gold"])
+    return 100 * len(gold & set(hits)) / len(gold)
+
+
 def definition_tokens(tools):
     """Of what a model is sent. Output schemas, annotations and icons are for the host, so no server pays for them."""
     return count_tokens(to_json([{key: tool.get(key, "") for key in SHOWN_TO_A_MODEL} for tool in tools]))
@@ -154,5 +185,7 @@ def table(columns):
 
 def _cell(value):
     if isinstance(value, float):
-        return f"{value:,.0f}" if value >= 100 else f"{value:.1f}" if value >= 2 else f"{value:.2f}"
+        if value >= 100:
+            return f"{value:,.0f}"
+        return f"{value:.1f}" if value >= 2 else f"{value:.2f}"
     return f"{value:,}" if isinstance(value, int) else str(value)

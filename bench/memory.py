@@ -9,7 +9,7 @@ import subprocess
 from statistics import mean, median
 from typing import NamedTuple
 
-from harness import CTXLEDGER, definition_tokens, options, peer, table
+from harness import CTXLEDGER, definition_tokens, options, peer, share_found, table
 from memory_servers import MODELS, BasicMemory, Ours, ServerMemory
 
 CMRC_PART = 400  # sentences; basic-memory would take too long to write them all
@@ -21,11 +21,6 @@ class Outcome(NamedTuple):
     writes: list[float]  # seconds
     searches: list[float]
     tools: list[dict]
-
-
-def share_found(question, keys):
-    gold = set(question["gold"])
-    return 100 * len(gold & set(keys)) / len(gold)
 
 
 def recall_at_10(server, session, question):

@@ -8,9 +8,9 @@ import time
 from pathlib import Path
 
 import embeddings
-from harness import CTXLEDGER, Session
+from harness import CTXLEDGER, MODEL, Session
 
-MODELS = {"ctxledger": "none", "with the model": embeddings.MODEL}
+MODELS = {"ctxledger": "none", "with the model": MODEL}
 
 
 class Ours:
@@ -79,7 +79,7 @@ class BasicMemory:
                 "SEMANTIC_EMBEDDING_PROVIDER": "openai",
                 "SEMANTIC_EMBEDDING_API_BASE": embeddings.serve_embeddings(),
                 "SEMANTIC_EMBEDDING_API_KEY": "unused",
-                "SEMANTIC_EMBEDDING_MODEL": embeddings.MODEL,
+                "SEMANTIC_EMBEDDING_MODEL": MODEL,
                 "SEMANTIC_EMBEDDING_DIMENSIONS": str(embeddings.DIMENSIONS),
                 "SEMANTIC_MIN_SIMILARITY": "0",  # its default cut-off suits another model, and would cost it recall
             }

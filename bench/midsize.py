@@ -6,7 +6,7 @@ import sys
 import tempfile
 from statistics import median
 
-from harness import CTXLEDGER, HERE, Session, options, prepare, table
+from harness import CTXLEDGER, HERE, Session, as_entry, options, prepare, table
 
 WORDS = "order invoice customer shipped pending 订单 客户 refund warehouse delivery".split()  # noqa: SIM905
 
@@ -37,7 +37,7 @@ def sessions(door, folder, client):
     upstream = [sys.executable, str(HERE / "upstream.py"), folder]
     if door == "wrap":
         return Session([CTXLEDGER, "wrap", "--", *upstream], client=client)
-    entry = {"command": upstream[0], "args": upstream[1:], "prefix": ""}
+    entry = as_entry(upstream, prefix="")
     return Session([CTXLEDGER, "serve"], policy={"upstreams": {"up": entry}}, client=client)
 
 

@@ -4,14 +4,13 @@
 rounds, in each of which every proxy has one turn. `--gigabyte 1` also sends ctxledger a 1,000 MB log.
 """
 
-import re
 import sys
 import tempfile
 import time
 from collections import defaultdict
 from statistics import median
 
-from harness import CTXLEDGER, HERE, Session, options, prepare, proxies, table
+from harness import CTXLEDGER, HERE, Session, options, pointer_in, prepare, proxies, table
 from inputs import KINDS
 
 SIZES = [(kind, megabytes) for megabytes in (10, 100) for kind in KINDS]
@@ -57,7 +56,7 @@ def large(command, note, kind, megabytes, ours):
         if megabytes >= 100:
             note(f"peak RSS on {megabytes} MB {kind}, MB", (session.peak_rss() or 0) / 1e6)
         if ours and megabytes == 100:
-            id = re.search(r"spill://(\w+)", notice)[1]
+            id = pointer_in(notice)
             pages = [{"char_offset": n * 9_999_991} for n in range(10)]
             pages += [{"offset": n * 99_991} for n in range(1, 10) if kind != "JSON"]
             note(

@@ -19,10 +19,10 @@ from harness import CTXLEDGER, options, table
 from ctxledger.policies.model import AssemblePolicy
 from ctxledger.tools.assemble import assemble_context
 from ctxledger.tools.core.caller import Caller
+from ctxledger.tools.report.replay import CACHED_PRICE
 from ctxledger.tools.tokens import count_tokens
 
 FRAMING = 4  # tokens around each message
-CACHED_PRICE = 0.1  # of an ordinary token's
 MARGIN = AssemblePolicy().margin
 TIMED_FROM_TOKENS = 200_000  # turns are timed once the history is this long
 TIMED_TURNS = 100

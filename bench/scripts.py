@@ -4,9 +4,9 @@ import sys
 from contextlib import ExitStack
 from statistics import median
 
-from harness import CTXLEDGER, HERE, Session, options, peer, table
+from harness import CTXLEDGER, FIXTURES, HERE, Session, as_entry, options, peer, table
 
-UPSTREAM = [sys.executable, "-S", str(HERE.parent / "tests/fixtures/echo_upstream.py")]
+UPSTREAM = [sys.executable, "-S", str(FIXTURES / "echo_upstream.py")]
 STREAK = 25  # scripts in a row; a process that has been idle is slower
 OURS = 'call("u/look", {"text": "hello"}).upper()'
 THEIRS = 'return (await call_tool("look", {"text": "hello"})).upper()'
@@ -19,7 +19,7 @@ def milliseconds(session, tool, code):
 
 
 def main(args):
-    policy = {"upstreams": {"u": {"command": UPSTREAM[0], "args": UPSTREAM[1:]}}, "memory": {"model": "none"}}
+    policy = {"upstreams": {"u": as_entry(UPSTREAM)}, "memory": {"model": "none"}}
     with ExitStack() as stack:
         runs = {"ctxledger": (stack.enter_context(Session([CTXLEDGER, "serve"], policy=policy)), "script_run", OURS)}
         if args.peers:

@@ -4,24 +4,20 @@ Each call is for a 10 MB result that the policy passes whole. The calls come one
 """
 
 import json
-import os
-import re
 import socket
-import subprocess
 import sys
 import tempfile
 import time
 from contextlib import ExitStack
 from pathlib import Path
 
-import psutil
+from harness import SCRIPTED, as_entry, serving_http
 
 CALLS = 100
 REPLY_BYTES = 10_000_000
 SETTLE_SECONDS = 15
-UPSTREAM = Path(__file__).parent.parent / "tests/fixtures/scripted_upstream.py"
 POLICY = {
-    "upstreams": {"a": {"command": sys.executable, "args": [str(UPSTREAM)]}},
+    "upstreams": {"a": as_entry(SCRIPTED)},
     "spill": {"rules": [{"match": "a/do", "spill": "never"}]},
     "memory": {"model": "none"},
 }
@@ -45,11 +41,7 @@ def call(port, size):
 def measure(command, pause):
     with tempfile.TemporaryDirectory() as home, ExitStack() as stack:
         Path(home, "policy.yaml").write_text(json.dumps(POLICY))
-        environment = os.environ | {"CTXLEDGER_HOME": home, "CTXLEDGER_TOKEN": "bench"}
-        arguments = [*command, "serve", "--transport", "http", "--port", "0"]
-        server = stack.enter_context(psutil.Popen(arguments, env=environment, stderr=subprocess.PIPE, text=True))
-        stack.callback(server.terminate)
-        port = int(re.search(r":(\d+)/mcp", server.stderr.readline())[1])
+        server, port = stack.enter_context(serving_http(home, command, CTXLEDGER_TOKEN="bench"))
         with call(port, 100_000) as first:
             first.recv(1)
         time.sleep(SETTLE_SECONDS)

@@ -1,7 +1,6 @@
 """Time pages, memory and a large spill through MCP, on local storage and on a PostgreSQL that syncs every commit."""
 
 import random
-import re
 import sys
 import tempfile
 from contextlib import closing
@@ -10,7 +9,7 @@ from pathlib import Path
 from statistics import median
 
 import inputs
-from harness import CTXLEDGER, HERE, Session, options, prepare, table
+from harness import CTXLEDGER, HERE, Session, options, pointer_in, prepare, table
 
 from ctxledger.tools.memory.copying import take_in
 from ctxledger.tools.memory.entry import Entry
@@ -39,7 +38,7 @@ def wrap(policy, folder):
 
 
 def page_time(session, notice, megabytes):
-    pick, pointer = random.Random(1), re.search(r"spill://\w+", notice)[0]
+    pick, pointer = random.Random(1), pointer_in(notice)
     lines = megabytes * 10**6 // 120  # no line of the log is longer
     return median_ms(session.time("spill_read", id=pointer, offset=pick.randrange(1, lines)) for _ in range(CALLS))
 

@@ -49,19 +49,23 @@ def website(folder):
         server.shutdown()
 
 
-def snapshot(folder, page):
-    """Playwright's snapshot of a page in the folder."""
+def browser_command(folder, origin):
+    """Playwright's server, with a browser that can reach only this origin. Its config goes into the folder."""
     offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
     config = folder / "browser.json"
     config.write_text(json.dumps({"browser": {"launchOptions": {"args": offline}}}))
-    with website(folder) as origin:
-        command = [program("playwright-mcp"), "--headless", "--isolated", "--allowed-origins", origin]
-        command += ["--executable-path", program("chromium"), "--config", config]
-        if hasattr(os, "geteuid") and os.geteuid() == 0:
-            command.append("--no-sandbox")
-        with Session(command) as browser:
-            result_of(browser, "browser_navigate", url=f"{origin}/{page}")
-            return result_of(browser, "browser_snapshot")
+    command = [program("playwright-mcp"), "--headless", "--isolated", "--allowed-origins", origin]
+    command += ["--executable-path", program("chromium"), "--config", config]
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        command.append("--no-sandbox")
+    return command
+
+
+def snapshot(folder, page):
+    """Playwright's snapshot of a page in the folder."""
+    with website(folder) as origin, Session(browser_command(folder, origin)) as browser:
+        result_of(browser, "browser_navigate", url=f"{origin}/{page}")
+        return result_of(browser, "browser_snapshot")
 
 
 def text_of(result):

@@ -1,8 +1,6 @@
 """One arm's long-lived session: it holds the servers open, answers the solver and logs each call."""
 
 import json
-import os
-import shutil
 import socketserver
 import threading
 from bisect import bisect
@@ -10,7 +8,8 @@ from contextlib import ExitStack
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
-from harness import Session
+from harness import SHOWN_TO_A_MODEL, Session
+from quiz.servers import browser_command
 
 from ctxledger.tools.tokens import count_tokens
 from tasks.development import WEBSITE_PORT
@@ -30,7 +29,7 @@ class Server(Session):
         return result
 
     def listing(self):
-        shown = ({key: tool.get(key) for key in ("name", "description", "inputSchema")} for tool in self.tools)
+        shown = ({key: tool.get(key) for key in SHOWN_TO_A_MODEL} for tool in self.tools)
         lines = (json.dumps(tool, ensure_ascii=False, separators=(",", ":")) for tool in shown)
         return "\n".join([self.instructions, *lines]).strip()
 
@@ -38,13 +37,6 @@ class Server(Session):
 def server_commands(folder, ctxledger):
     """The servers, set up as `ctxledger install` would if its path is given."""
     root = folder / "workspace"
-    offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-    config = folder / "browser.json"
-    config.write_text(json.dumps({"browser": {"launchOptions": {"args": offline}}}))
-    browser = ["playwright-mcp", "--headless", "--isolated", "--config", config]
-    browser += ["--executable-path", shutil.which("chromium"), "--allowed-origins", f"http://127.0.0.1:{WEBSITE_PORT}"]
-    if os.geteuid() == 0:
-        browser.append("--no-sandbox")
     commands = {
         "filesystem": ["mcp-server-filesystem", root],
         "git": ["mcp-server-git", "--repository", root / "shipping"],
@@ -52,7 +44,7 @@ def server_commands(folder, ctxledger):
         "markitdown": ["markitdown-mcp"],
         "memory": ["mcp-server-memory"],
         "time": ["mcp-server-time"],
-        "playwright": browser,
+        "playwright": browser_command(folder, f"http://127.0.0.1:{WEBSITE_PORT}"),
     }
     if not ctxledger:
         return commands

@@ -12,7 +12,7 @@ from http.client import HTTPConnection
 from pathlib import Path
 
 import yaml
-from harness import CTXLEDGER, HERE
+from harness import CTXLEDGER, FIXTURES, HERE, as_entry
 from support.issuer import Issuer
 from support.postgres import Cluster, programs_folder
 from support.waiting import eventually, free_port, is_listening
@@ -20,7 +20,7 @@ from support.waiting import eventually, free_port, is_listening
 NAME = "ctx.example.com"  # only ever sent as the Host and for TLS: every connection goes to 127.0.0.1
 AUDIENCE = f"https://{NAME}/mcp"
 _ADDRESSES = ("10.0.0.11:8765", "10.0.0.12:8765", "10.0.0.13:8765")
-_UPSTREAM = {"command": sys.executable, "args": ["-S", str(HERE.parent / "tests/fixtures/echo_upstream.py")]}
+_UPSTREAM = as_entry([sys.executable, "-S", FIXTURES / "echo_upstream.py"])
 _START_SECONDS = 120
 # What a distribution's nginx.conf provides.
 _NGINX_CONF = """daemon off; pid nginx.pid; error_log nginx.log;

@@ -87,9 +87,8 @@ class Person:
     def _forget(self):
         if not self.memories:
             return
-        memory = self.memories.pop(
-            self._random.randrange(len(self.memories))
-        )  # with no answer, either outcome is right
+        # It is taken out first: with no answer, either outcome is right.
+        memory = self.memories.pop(self._random.randrange(len(self.memories)))
         reply = self._call("memory_forget", id=memory.id)
         if not reply.is_error:
             self.forgotten.append(memory)
