@@ -4,8 +4,12 @@ import re
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+LONGEST_VALUE = 60  # characters of a number or date
+_QUOTED_CHARS = 40  # of a value in a note
+
 # The patterns are valid in both Python and RE2: notices test a sample with one, queries every row with the other.
 MISSING = r"(?i:n/?a|#n/a|nan|(?-i:NaT)|<na>|null|none|<none>|nil|-+|—|–|\?)"
+MISSING_VALUE = re.compile(MISSING)
 _SIGN = "[-+−]?"
 _SPACES = "[ \xa0\u202f'’]"
 _PLAIN = "(?:0|[1-9][0-9]{0,37})"
@@ -80,7 +84,7 @@ _TIMES = (
 def decimal_mark(rows: Iterable[list[str]], delimiter: str) -> str:
     """The decimal mark that a table's clear cases use; "" if they disagree, or if none settles a doubt."""
     point, comma = re.compile(_POINT.pattern).fullmatch, re.compile(_COMMA.pattern).fullmatch
-    cells = {cell for row in rows for cell in row if len(cell) < 60 and ("," in cell or "." in cell)}
+    cells = {cell for row in rows for cell in row if len(cell) < LONGEST_VALUE and ("," in cell or "." in cell)}
     marks = {"." if point(cell) else "," for cell in cells if bool(point(cell)) != bool(comma(cell))}
     if not marks and delimiter != ";" and not any("," in cell and point(cell) for cell in cells):
         return "."
@@ -98,10 +102,17 @@ def sample_reading(name: str, values: list[str], mark: str = ".") -> Reading:
     return TEXT if reading.type == "DECIMAL" and is_label(name) else reading
 
 
+def compile_patterns() -> None:
+    """For an idle moment. A column of text is tried against nearly every reading, and `re` keeps what it compiles."""
+    decimal_mark([], ",")
+    sample_reading("", ["text"])
+    is_label("")
+
+
 def misfit_in(values: list[str]) -> Misfit:
     def misfit(pattern: str) -> str | None:
-        fits = re.compile(f"{pattern}|{MISSING}").fullmatch
-        return next((value for value in values if not fits(value)), None)
+        fits = re.compile(pattern).fullmatch
+        return next((value for value in values if not fits(value) and not MISSING_VALUE.fullmatch(value)), None)
 
     return misfit
 
@@ -217,8 +228,8 @@ def _why_no_number(column: _Column, mark: str) -> str:
     if not stray or re.fullmatch("[0-9]+", stray):  # codes with leading zeros are meant as text
         return ""
     if other := _in_another_unit(column, numbers[0]):
-        return f"it sorts as text, and its units differ, as in {numbers[0][0]!r} and {other[:40]!r}"
-    problem = f"{stray[:40]!r} is not a plain number"
+        return f"it sorts as text, and its units differ, as in {numbers[0][0]!r} and {other[:_QUOTED_CHARS]!r}"
+    problem = f"{stray[:_QUOTED_CHARS]!r} is not a plain number"
     return f"{problem}, so it sorts as text; {_number_advice([each['digits'] for each in numbers], mark)}"
 
 
@@ -248,7 +259,7 @@ def _why_no_date(column: _Column) -> str:
     if not is_mostly_dates or not (stray := column.misfit(reading.pattern)):
         return ""
     text = reading.text.replace("V", "x")
-    return f"{stray[:40]!r} is not a plain date, so it sorts as text; use try({text}::{reading.type})"
+    return f"{stray[:_QUOTED_CHARS]!r} is not a plain date, so it sorts as text; use try({text}::{reading.type})"
 
 
 def _fitting(values: list[str], reading: Reading) -> list[str]:

@@ -4,17 +4,16 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ctxledger.tools.spill.formats.column_types import MISSING
+from ctxledger.tools.spill.formats.column_types import LONGEST_VALUE, MISSING_VALUE
 
 SAMPLE_ROWS = 200
 _MOST_ROWS_ABOVE = 40  # titles and header rows
 _MOST_HEADER_ROWS = 3
 _TYPED_SHARE = 0.7  # of a column's cells that must be numbers or dates
-_LONGEST_VALUE = 60
 _LONGEST_UNIT = 3
+_CELLS_JUDGED = 20  # of a column, for whether it holds years or dates itself
 
 _VALUE = re.compile(r"[-+−(]?[$€£¥￥]? ?\.?\d[\d.,:/'’ \xa0\u202fTZeE+年月日-]*[%)元€]?|true|false", re.I)
-_NO_VALUE = re.compile(MISSING)
 _PERIOD = re.compile(r"(?:19|20)\d\d(?:年|[-/.年]\d\d?(?:月|[-/.月]\d\d?日?)?)?|\d\d?/\d\d?/\d\d(?:\d\d)?")
 _UNIT = re.compile(r"[(\[（<].*[)\]）>]|.*[%°/$€£¥µ²³].*|(?:u?int|float|[iuf])\d+|varchar|double|string|bigint|date")
 _PLACEHOLDER = re.compile(r"Unnamed: \d+(?:_level_\d+)?|NaN")  # what pandas writes for an empty header cell
@@ -46,11 +45,11 @@ class Header(NamedTuple):
 
 
 def is_value(cell: str) -> bool:
-    return len(cell) < _LONGEST_VALUE and bool(_VALUE.fullmatch(cell))
+    return len(cell) < LONGEST_VALUE and bool(_VALUE.fullmatch(cell))
 
 
 def is_missing(cell: str) -> bool:
-    return not cell or bool(_NO_VALUE.fullmatch(cell))
+    return not cell or bool(MISSING_VALUE.fullmatch(cell))
 
 
 def unique(names: Iterable[str]) -> list[str]:
@@ -115,7 +114,7 @@ class _Body:
         return all(self._is_period_over_numbers(column, row[column]) for column in self.typed if row[column])
 
     def _is_period_over_numbers(self, column: int, cell: str) -> bool:
-        below = self.columns[column][:20]
+        below = self.columns[column][:_CELLS_JUDGED]
         return bool(_PERIOD.fullmatch(cell)) and 2 * sum(bool(_PERIOD.fullmatch(each)) for each in below) < len(below)
 
     def repeats(self, row: list[str]) -> bool:

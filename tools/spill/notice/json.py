@@ -2,7 +2,14 @@
 
 from typing import Any, NamedTuple
 
-from ctxledger.tools.spill.formats.column_types import PLAIN_NUMBER, TEXT, has_decimal_comma, misfit_in, sample_reading
+from ctxledger.tools.spill.formats.column_types import (
+    LONGEST_VALUE,
+    PLAIN_NUMBER,
+    TEXT,
+    has_decimal_comma,
+    misfit_in,
+    sample_reading,
+)
 from ctxledger.tools.spill.formats.json_tables import step
 from ctxledger.tools.spill.formats.json_value import PREVIEW_ITEMS, PREVIEW_KEYS
 from ctxledger.tools.spill.notice.shape import DETAIL, some
@@ -11,7 +18,6 @@ from ctxledger.tools.text.wording import clip
 _TYPE_NAMES = {int: "int", float: "float", bool: "bool", type(None): "null"}
 _MOST_ITEMS = 5 * PREVIEW_ITEMS
 _LONGEST_KEY = 40
-_JUDGED_CHARS = 60
 
 
 class _Room(NamedTuple):
@@ -72,7 +78,7 @@ def _strings(strings: list[str], path: tuple[str, ...]) -> str:
     """The type that SQL gives them. Below a record's own keys, it reads only plain numbers."""
     if not strings:
         return ""
-    starts = [string[:_JUDGED_CHARS] for string in strings if string]
+    starts = [string[:LONGEST_VALUE] for string in strings if string]
     is_nested_text = len(path) > 1 and misfit_in(starts)(PLAIN_NUMBER) is not None
     reading = TEXT if is_nested_text else sample_reading(path[-1] if path else "", starts)
     return "text" if reading.type == TEXT.type or has_decimal_comma(reading) else reading.type.lower()

@@ -16,6 +16,7 @@ _MOST_PARSERS_TRIED = 4
 # Tokens that the parser could not place, for each line. Macros and cut-off code give a few, and prose gives several.
 _MOST_ERRORS = 0.3
 _MOST_ERRORS_WITH_FENCES = 0.01  # it is more likely a manual with examples
+_NEGLIGIBLE_ERRORS = 0.0002  # as where a large file is cut; the wrong parser would take seconds to do no better
 _LEAST_DEFINED_SHARE = 0.1  # of the text that is in definitions
 
 
@@ -70,7 +71,7 @@ def _parsed_outline(region: Region, languages: list[Language], *, most_errors: f
         parsed = ParsedCode(lines, language)
         if best is None or parsed.errors < best.errors:
             best = parsed
-        if best.errors == 0:
+        if best.errors <= _NEGLIGIBLE_ERRORS * len(lines.lines):
             break
     if best is None or best.errors > most_errors * len(lines.lines):
         return None

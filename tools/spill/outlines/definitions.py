@@ -33,11 +33,12 @@ class ParsedCode:
             names = _names(node) if self._is_definition(node) else []
             if not names:
                 continue
-            while enclosing and enclosing[-1][0] <= node.range().start.index:
+            extent = node.range()
+            while enclosing and enclosing[-1][0] <= extent.start.index:
                 enclosing.pop()
             section = self._section(region, node, names, enclosing[-1][1] if enclosing else None)
             sections.append(section)
-            enclosing.append((node.range().end.index, section))
+            enclosing.append((extent.end.index, section))
         return sections
 
     def _is_definition(self, node: SgNode) -> bool:
