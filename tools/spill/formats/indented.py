@@ -1,7 +1,6 @@
 """What YAML and TOON share: a block of `key: value` lines that nest by indentation."""
 
 import re
-from functools import lru_cache
 from typing import NamedTuple
 
 from ctxledger.tools.spill.formats.extent import occurrences, tail_of
@@ -38,7 +37,7 @@ class Block(NamedTuple):
     def head(self) -> bytes:
         """Its first lines, with a line end before each."""
         head = b"\n" + self.place.text.read(self.start, min(_HEAD, self.place.end - self.start))
-        found = _compiled(self.stop).search(head)
+        found = re.search(self.stop, head)
         return head[: found.start() + 1] if found else head
 
     def end(self, first_key: bytes) -> int:
@@ -49,7 +48,7 @@ class Block(NamedTuple):
         stop = self.stop
         if first_key:
             stop += rb"|\n(?<!---\n)%b%b[:\[]" % (self.indent, re.escape(first_key))
-        found = next(occurrences(text, _compiled(stop), self.start, limit), None)
+        found = next(occurrences(text, re.compile(stop), self.start, limit), None)
         end = found.start + 1 if found else limit
         furniture = _TRAILING_FURNITURE.search(tail_of(text, self.start, end))
         return end - len(furniture[0]) if furniture else end
@@ -76,6 +75,5 @@ def continues_flat_lines(place: Place) -> bool:
     return bool(re.match(rb"[ -]*+%b:" % KEY, place.line_before))
 
 
-@lru_cache(maxsize=64)
-def _compiled(pattern: bytes) -> re.Pattern[bytes]:
-    return re.compile(pattern)
+def indent_of(line: str) -> int:
+    return len(line) - len(line.lstrip(" "))

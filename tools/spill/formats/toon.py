@@ -10,7 +10,15 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
-from ctxledger.tools.spill.formats.indented import EXACT_NUMBER, KEY, LEAD, Block, block_at, continues_flat_lines
+from ctxledger.tools.spill.formats.indented import (
+    EXACT_NUMBER,
+    KEY,
+    LEAD,
+    Block,
+    block_at,
+    continues_flat_lines,
+    indent_of,
+)
 from ctxledger.tools.spill.formats.json import read_rewritten
 from ctxledger.tools.spill.formats.json_numbers import exact_json, parse_fraction
 from ctxledger.tools.spill.formats.literals import Rewritten
@@ -108,7 +116,7 @@ class _Parser:
                 key = _string(entry["key"])
                 if key in members:
                     key = f"{key}_{len(members) + 1}"
-                members[key] = self._value(entry, _indent_of(line))
+                members[key] = self._value(entry, indent_of(line))
             elif not line.lstrip().startswith("#"):
                 self.unread.append(line)
         return members
@@ -138,7 +146,7 @@ class _Parser:
         items = []
         while self._has_line_under(parent_indent):
             line = self._take()
-            content, indent = line.strip(" "), _indent_of(line)
+            content, indent = line.strip(" "), indent_of(line)
             if content == "-" or content.startswith("- "):
                 items.append(self._item(content[2:], indent))
             elif not content.startswith("#"):
@@ -183,10 +191,6 @@ class _Parser:
             elif not line.lstrip().startswith("#"):
                 self.unread.append(line)
         return (_column(cells[column::width]) for column in range(width))
-
-
-def _indent_of(line: str) -> int:
-    return len(line) - len(line.lstrip(" "))
 
 
 def _fields(tokens: Iterator[str]) -> list[_Field]:

@@ -81,6 +81,8 @@ def with_tables_and_caveats(shape: Shape, spill: Spill, document: Document) -> S
     """The shape of a document that is mostly prose, with what that shape would hide."""
     last_line = ANSI.sub("", spill.text(max(spill.size - 4 * _LAST_LINE_CHARS, 0), 4 * _LAST_LINE_CHARS))
     last_line = " ".join(last_line.strip().rpartition("\n")[2].split())[-_LAST_LINE_CHARS:]
+    if last_line == "```":  # it only closes a fence
+        last_line = ""
 
     def body(detail: int) -> list[str]:
         lines = shape.body(detail)

@@ -1,25 +1,50 @@
 """The order in which a short outline takes its sections."""
 
+import re
+from collections import defaultdict
+
 from ctxledger.tools.spill.outlines.sections import Section
 
 _SIMILAR_SIZE = 0.8  # of the largest in a group; a smaller difference says nothing of importance
+# As in "12. Audit", "4.2 Audit", "Article 12: Audit" and "第十二条 审计". A bare number, as in "404 Not Found", is none.
+_NUMBERING = re.compile(
+    r"(?:(?:Article|Chapter|Clause|Section|§) ?[\d.]+:? |\d+(?:\.\d+)*[.)] |\d+(?:\.\d+)+ "
+    r"|第[\d零一二三四五六七八九十百]+[章节条]|[\d一二三四五六七八九十]+、)\s*(?=[^\W\d])"
+)
 
 
-def rank_by_importance(sections: list[Section]) -> None:
-    """Give each a rank of its own: outer ones first, then larger ones. Those that tie are taken from all over."""
+def count_repeats(sections: list[Section]) -> dict[Section, int]:
+    """The sections without the headings that repeat a title, each with the number of times that its title occurs."""
+    alike: dict[Section | tuple[int, str], list[Section]] = defaultdict(list)
+    for section in sections:
+        key = (section.rank, _title(section)) if section.noun == "heading" else section
+        alike[key].append(section)
+    return {same[0]: len(same) for same in alike.values()}
+
+
+def _title(heading: Section) -> str:
+    numbering = _NUMBERING.match(heading.name)
+    return heading.name[numbering.end() :] if numbering else heading.name
+
+
+def by_importance(times: dict[Section, int]) -> list[Section]:
+    """Outer ones first, then those whose title occurs once, then larger ones. Those that tie are taken from all over."""
+
+    def standing(section: Section) -> tuple[int, bool]:
+        return section.rank, times[section] > 1
+
     groups: list[list[Section]] = []
-    for section in sorted(sections, key=lambda section: (section.rank, -section.weight)):
-        if groups and _ties(groups[-1][0], section):
+    for section in sorted(times, key=lambda section: (standing(section), -section.weight)):
+        if groups and standing(groups[-1][0]) == standing(section) and _is_about_as_large(section, groups[-1][0]):
             groups[-1].append(section)
         else:
             groups.append([section])
-    for rank, section in enumerate(section for group in groups for section in _spread(group)):
-        section.rank = rank
+    return [section for group in groups for section in _spread(group)]
 
 
-def _ties(larger: Section, smaller: Section) -> bool:
+def _is_about_as_large(smaller: Section, larger: Section) -> bool:
     share = _SIMILAR_SIZE if larger.changed_lines is None else 1
-    return larger.rank == smaller.rank and smaller.weight >= share * larger.weight
+    return smaller.weight >= share * larger.weight
 
 
 def _spread(sections: list[Section]) -> list[Section]:

@@ -10,7 +10,6 @@ from ctxledger.tools.spill.outlines.diff import DIFF
 from ctxledger.tools.spill.outlines.files import outline_files
 from ctxledger.tools.spill.outlines.headings import LATEX, MARKDOWN, MARKED_PAGES, UNDERLINED
 from ctxledger.tools.spill.outlines.html import HTML
-from ctxledger.tools.spill.outlines.importance import rank_by_importance
 from ctxledger.tools.spill.outlines.sections import Outline, Region
 from ctxledger.tools.spill.outlines.snapshot import SNAPSHOT
 from ctxledger.tools.storage.blocks import Text
@@ -52,8 +51,6 @@ def find_outline(text: Text, *, is_thorough: bool, json_path: str = "") -> Outli
             stored = plain
     region = Region(plain, stored, 0, plain.size, json_path=json_path)
     outline = outline_files(region, partial(_outline_region, reach), reach.parsed) or _outline_region(reach, region)
-    if outline:
-        rank_by_importance(outline.listed)
     if outline and is_cut and not outline.read_up_to:
         outline.read_up_to = f"line {plain.lines}"
     return outline

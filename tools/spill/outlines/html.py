@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 
-from ctxledger.tools.spill.outlines.sections import Outline, OutlineKind, Region, Section, nest_headings
+from ctxledger.tools.spill.outlines.sections import MINOR_RANK, Outline, OutlineKind, Region, Section, nest_headings
 from ctxledger.tools.text.unicode import decode
 from ctxledger.tools.text.wording import plural
 
@@ -18,7 +18,6 @@ _TAG = re.compile(
     re.S | re.I | re.X,
 )
 _ID = re.compile(rb"""\sid=["']?([^\s"'>]+)""")
-_MINOR_RANK = 4  # that of an <h4>
 
 
 def _is_html(region: Region) -> bool:
@@ -70,7 +69,7 @@ def _element(region: Region, tag: re.Match[bytes]) -> Section:
         name=kind,
         label=" ".join([f"<{kind}>", *ids]),
         aliases=ids,
-        rank=1 if kind == "main" else _MINOR_RANK,
+        rank=1 if kind == "main" else MINOR_RANK,
     )
 
 

@@ -8,10 +8,9 @@ from typing import NamedTuple
 from ctxledger.tools.spill.formats.files import find_files, opens_with_file
 from ctxledger.tools.spill.formats.views import view_of
 from ctxledger.tools.spill.outlines.diff import DIFF
-from ctxledger.tools.spill.outlines.sections import Region, RegionLines, Section
+from ctxledger.tools.spill.outlines.sections import HEAD, Region, RegionLines, Section
 from ctxledger.tools.storage.blocks import Text
 
-_HEAD = 16 * 1024  # bytes by which such a result is recognised
 _MOST_READ = 32 * 1024 * 1024  # bytes, as for an outline; the lines are held in memory
 _HEADER_LINES = 10  # a diff may name a file this far below the line that opens it
 _SHEET = re.compile(r"(?:[-=#]+ )?(?:Sheet|工作表)(?::|：) ?(?P<marked>.+?)(?: [-=]+)?$|#{1,3} (?P<heading>.+)")
@@ -40,7 +39,7 @@ class Origins:
 
 
 def _find_origins(text: Text, last_line: int) -> list[Origin]:
-    head = _plain_region(text, min(text.size, _HEAD))
+    head = _plain_region(text, min(text.size, HEAD))
     finders = _finders_for(head)
     if not finders or head.text.lines > text.lines:  # old Mac line ends, which a grep does not count
         return []

@@ -9,7 +9,8 @@ from ctxledger.tools.spill.formats.tables import Table
 from ctxledger.tools.storage.blocks import Text, count, count_chars
 from ctxledger.tools.text.unicode import decode
 
-_HEAD = 16 * 1024  # bytes by which a kind is recognised; enough to get past a licence
+HEAD = 16 * 1024  # bytes by which a kind is recognised; enough to get past a licence
+MINOR_RANK = 4  # of a landmark such as a form: that of a heading of level 4
 _NEAR = 64 * 1024  # bytes; from further away, it is as quick to count from the start of a block
 
 
@@ -30,7 +31,7 @@ class Region:
 
     @cached_property
     def head(self) -> str:
-        return self.text.text(self.start, min(self.size, _HEAD)).removeprefix("\ufeff")
+        return self.text.text(self.start, min(self.size, HEAD)).removeprefix("\ufeff")
 
     def read(self) -> bytes:
         return self.text.read(self.start, self.size)
@@ -82,7 +83,7 @@ class RegionLines:
         return min(self._starts[min(index, len(self.lines))], self._end)
 
 
-@dataclass(eq=False, kw_only=True)
+@dataclass(eq=False, kw_only=True, slots=True)
 class Section:
     region: Region
     start: int  # bytes of the region's text
@@ -92,7 +93,7 @@ class Section:
     label: str  # how an outline shows it
     parents: list[str] = field(default_factory=list)  # the names of what it is in, outermost first
     aliases: list[str] = field(default_factory=list)
-    rank: int = 0  # a short outline takes lower ranks first; it is the depth until `rank_by_importance` has run
+    rank: int = 0  # such as a heading's level; a short outline takes lower ranks first
     changed_lines: int | None = None  # in a diff, this is what makes a section large
     is_listed: bool = True  # otherwise it can be read by name, but no outline shows it
     table: Table | None = None  # set where its bytes hold more than this table, so only the rows are shown
@@ -127,6 +128,7 @@ class Outline:
     title: str  # such as "Diff, 3 files"
     sections: list[Section]  # in the order of the text
     read_up_to: str = ""  # such as "line 9000", where the text was too long to outline all of it
+    is_snapshot: bool = False
 
     @property
     def listed(self) -> list[Section]:

@@ -2,19 +2,27 @@
 
 import re
 
-from ctxledger.tools.spill.outlines.sections import Outline, OutlineKind, Region, RegionLines, Section, nest_headings
+from ctxledger.tools.spill.formats.indented import indent_of
+from ctxledger.tools.spill.outlines.sections import (
+    MINOR_RANK,
+    Outline,
+    OutlineKind,
+    Region,
+    RegionLines,
+    Section,
+    nest_headings,
+)
 from ctxledger.tools.text.wording import plural
 
 _MARKED_NODE = re.compile(r"^ *- '?\w+.*(?:\[ref=\w+\]|\[level=\d\])", re.M)
 _FEWEST_MARKED_NODES = 3
-_NODE = re.compile(r""" *- '?(?P<role>\w+)(?: "(?P<name>(?:[^"\\]|\\.)*)")?(?P<attributes>(?: \[[^]]*\])*)""")
+NODE = re.compile(r""" *- '?(?P<role>\w+)(?: "(?P<name>(?:[^"\\]|\\.)*)")?(?P<attributes>(?: \[[^]]*\])*)""")
 _REF = re.compile(r"\[ref=(\w+)\]")
 _LEVEL = re.compile(r"\[level=(\d)\]")
 _CHILD_TEXT = re.compile(r'"(.+)"|: (.+)')
-_MINOR_RANK = 4  # that of a heading of level 4
 _LANDMARK_RANKS = {
     **dict.fromkeys(["main", "banner", "contentinfo", "dialog", "alertdialog", "alert"], 1),
-    **dict.fromkeys(["navigation", "complementary", "search", "form", "region", "table", "grid"], _MINOR_RANK),
+    **dict.fromkeys(["navigation", "complementary", "search", "form", "region", "table", "grid"], MINOR_RANK),
 }
 
 
@@ -27,10 +35,10 @@ def _outline(region: Region) -> Outline:
     sections = []
     enclosing: list[tuple[int, Section]] = []  # each with its indentation
     for index, line in enumerate(lines.lines):
-        start, indentation = lines.start_of(index), len(line) - len(line.lstrip(" "))
+        start, indentation = lines.start_of(index), indent_of(line)
         while enclosing and enclosing[-1][0] >= indentation:
             enclosing.pop()[1].end = start
-        match = _NODE.match(line)
+        match = NODE.match(line)
         if not match:
             continue
         if heading := _heading(region, start, match, lines.lines[index + 1 : index + 2]):
@@ -40,7 +48,7 @@ def _outline(region: Region) -> Outline:
             enclosing.append((indentation, node))
     nest_headings([section for section in sections if section.noun == "heading"], region.end)
     listed = sum(section.is_listed for section in sections)
-    return Outline(f"Page snapshot, {plural(listed, 'landmark')}", sections)
+    return Outline(f"Page snapshot, {plural(listed, 'landmark')}", sections, is_snapshot=True)
 
 
 def _heading(region: Region, start: int, match: re.Match[str], next_line: list[str]) -> Section | None:
@@ -77,7 +85,7 @@ def _node(region: Region, start: int, match: re.Match[str]) -> Section | None:
         name=refs[0] if refs else described,
         label=" ".join([described, *refs]),
         aliases=[role, described, match["name"] or role] if is_landmark else [],
-        rank=_LANDMARK_RANKS.get(role, _MINOR_RANK),
+        rank=_LANDMARK_RANKS.get(role, MINOR_RANK),
         is_listed=is_landmark,
     )
 

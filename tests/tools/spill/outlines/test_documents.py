@@ -71,3 +71,19 @@ def test_the_outline_of_similar_headings_is_spread_over_the_text():
     listed = [number for number in range(220) if f"Rule {number}\n" in notice]
     assert listed[0] == 0
     assert {number // 44 for number in listed} == set(range(5))
+
+
+@pytest.mark.parametrize("numbering", ["", "{}. ", "4.{} ", "Article {}: ", "第{}条 "])
+def test_a_short_section_with_a_title_of_its_own_is_listed_among_recurring_ones(numbering):
+    sections = [(f"Topic {chr(0x4E00 + n % 40)}", "Staff follow the rules. " * 30) for n in range(160)]
+    sections[97] = ("Termination", "Either party may end it.")
+    notice = guard("".join(f"## {numbering.format(n)}{title}\n\n{text}\n\n" for n, (title, text) in enumerate(sections)))
+    assert "Termination\n" in notice
+    assert "same titles" not in notice
+
+
+def test_an_outline_says_when_it_has_shown_every_title():
+    benefits = "".join(f"### {title}\n\n{'应当提交票据。' * 200}\n\n" for title in ("住宿费", "培训费", "体检费"))
+    notice = guard("".join(f"## 分公司{chr(0x4E00 + n)}\n\n{benefits}" for n in range(20)))
+    assert "### 体检费 (x20)\n" in notice
+    assert "Not listed: 57 headings with these same titles" in notice
