@@ -43,8 +43,8 @@ def find_items(region: Region) -> Items | None:
         indent=first.indent,
         usual_lines=round(_line_count(nodes) / len(nodes)),
         extents=[range(lines.start_of(node.start), lines.start_of(node.end)) for node in nodes],
-        first_words=_words(lines.lines[first.start : first.end][:_MOST_ITEM_LINES]),
-        last_words=_words(lines.lines[last.start : last.end][:_MOST_ITEM_LINES]),
+        first_words=_words(lines.lines[first.start : first.end]),
+        last_words=_words(lines.lines[last.start : last.end]),
     )
 
 
@@ -55,7 +55,7 @@ def _nodes_by_path(lines: list[str]) -> list[list[_Node]]:
         indent = indent_of(line)
         while enclosing and enclosing[-1].indent >= indent:
             enclosing.pop().end = index
-        if line.endswith(":") and (match := NODE.match(line)):  # it has children
+        if _has_children(line) and (match := NODE.match(line)):
             path = f"{enclosing[-1].path} {match['role']}" if enclosing else match["role"]
             enclosing.append(_Node(path, indent, index, len(lines)))
             groups[path].append(enclosing[-1])
@@ -75,12 +75,15 @@ def _line_count(nodes: list[_Node]) -> int:
 def _words(lines: list[str]) -> list[str]:
     """What a visitor reads in a node. A name that only repeats the words inside it, as a row's does, is left out."""
     pieces: list[str] = []
-    for line in lines:
+    for line in reversed(lines[:_MOST_ITEM_LINES]):
         if match := NODE.match(line):
+            name = match["name"] or ""
             text = line[match.end() :].removeprefix("'").removeprefix(":").strip()
-            pieces += filter(None, [match["name"], text])
-    return [piece for index, piece in enumerate(pieces) if not _is_repeated(piece, pieces[index + 1 :])]
+            if name and _has_children(line) and " ".join([*pieces, ""]).startswith(f"{name} "):
+                continue
+            pieces = [*filter(None, [name, text]), *pieces]
+    return pieces
 
 
-def _is_repeated(name: str, later: list[str]) -> bool:
-    return f"{' '.join(later)} ".startswith(f"{name} ")
+def _has_children(line: str) -> bool:
+    return line.endswith(":")

@@ -11,9 +11,10 @@ CARD = """\
       - text: In stock
 """
 ROW = """\
-    - row "INV-{n} Ana {n}.50" [ref=e{n}1]:
+    - row "INV-{n} 1 1 {n}.50" [ref=e{n}1]:
       - cell "INV-{n}" [ref=e{n}2]
-      - cell "Ana" [ref=e{n}3]
+      - cell "1" [ref=e{n}3]
+      - cell "1" [ref=e{n}5]
       - cell "{n}.50" [ref=e{n}4]
 """
 
@@ -33,7 +34,7 @@ def test_the_notice_of_a_page_of_cards_shows_what_a_card_holds():
 
 
 def test_the_name_of_a_row_is_not_shown_beside_the_cells_that_it_repeats():
-    assert "First: INV-100 | Ana | 100.50\n" in guard(page(ROW))
+    assert "First: INV-100 | 1 | 1 | 100.50\n" in guard(page(ROW))
 
 
 def test_the_headings_outside_the_items_are_still_listed():

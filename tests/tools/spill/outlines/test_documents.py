@@ -77,7 +77,9 @@ def test_the_outline_of_similar_headings_is_spread_over_the_text():
 def test_a_short_section_with_a_title_of_its_own_is_listed_among_recurring_ones(numbering):
     sections = [(f"Topic {chr(0x4E00 + n % 40)}", "Staff follow the rules. " * 30) for n in range(160)]
     sections[97] = ("Termination", "Either party may end it.")
-    notice = guard("".join(f"## {numbering.format(n)}{title}\n\n{text}\n\n" for n, (title, text) in enumerate(sections)))
+    notice = guard(
+        "".join(f"## {numbering.format(n)}{title}\n\n{text}\n\n" for n, (title, text) in enumerate(sections))
+    )
     assert "Termination\n" in notice
     assert "same titles" not in notice
 
