@@ -4,8 +4,9 @@ import re
 from itertools import groupby, pairwise
 from unicodedata import east_asian_width
 
+from ctxledger.tools.spill.formats.extent import read_line
 from ctxledger.tools.spill.formats.header import SAMPLE_ROWS, Header, find_header, is_missing, is_value
-from ctxledger.tools.spill.formats.line_table import LineForm, LineTable, Record, line_of, repeated
+from ctxledger.tools.spill.formats.line_table import LineForm, LineTable, Record, repeated
 from ctxledger.tools.spill.formats.parts import ContentReader, Part, Place
 from ctxledger.tools.spill.formats.plausibility import has_names, is_log
 from ctxledger.tools.spill.formats.tables import PLAIN
@@ -68,7 +69,7 @@ class _Aligned(LineForm):
         return all(is_value(cells[column]) or is_missing(cells[column]) for column in self.typed)
 
     def record(self, text: Text, start: int) -> Record:
-        line, end = line_of(text, start, _LONGEST_LINE)
+        line, end = read_line(text, start, _LONGEST_LINE)
         if not line.strip() or _RULE.fullmatch(line):
             return Record([], line, end)
         cells = self.cells(line) if end - start < _LONGEST_LINE else None
@@ -145,7 +146,7 @@ def _first_lines(place: Place) -> tuple[list[str], list[int], bool]:
     ends: list[int] = []
     position, has_rule = place.start, False
     while position < place.end and len(lines) < SAMPLE_ROWS:
-        line, position = line_of(place.text, position, _LONGEST_LINE)
+        line, position = read_line(place.text, position, _LONGEST_LINE)
         if _RULE.fullmatch(line):
             has_rule = has_rule or (len(lines) == 1 and " " in line.strip())
         elif "  " in line.strip() or (len(lines) > 1 and len(line.split()) == len(lines[-1].split())):

@@ -3,8 +3,9 @@
 import re
 from itertools import pairwise
 
+from ctxledger.tools.spill.formats.extent import read_line
 from ctxledger.tools.spill.formats.header import SAMPLE_ROWS, Header, find_header, is_value
-from ctxledger.tools.spill.formats.line_table import LineForm, LineTable, Record, line_of, repeated
+from ctxledger.tools.spill.formats.line_table import LineForm, LineTable, Record, repeated
 from ctxledger.tools.spill.formats.parts import ContentReader, Part, Place
 from ctxledger.tools.spill.formats.tables import PLAIN
 from ctxledger.tools.storage.blocks import Text
@@ -64,7 +65,7 @@ class _Bars(LineForm):
         return _ESCAPE.sub(r"\1", cell)
 
     def record(self, text: Text, start: int) -> Record:
-        line, end = line_of(text, start, _LONGEST_LINE)
+        line, end = read_line(text, start, _LONGEST_LINE)
         if not line.strip() or self.is_rule(line):
             return Record([], line, end)
         plain = self._plain(line).strip()
@@ -87,7 +88,7 @@ class _Bars(LineForm):
             cells = self.cells(written)
             if len(cells) >= self.width and written.rstrip().endswith("|"):
                 return Record(cells, written, end)
-            line, after = line_of(text, end, _LONGEST_LINE)
+            line, after = read_line(text, end, _LONGEST_LINE)
             follows_closed_row = written.rstrip().endswith("|")
             if after == end or (line.startswith("|") and (follows_closed_row or len(self.cells(line)) >= self.width)):
                 break
@@ -98,7 +99,7 @@ class _Bars(LineForm):
         """In a box, a long cell goes on in the lines below."""
         previous = record.line
         for _ in range(_MOST_LINES_IN_A_ROW):
-            line, end = line_of(text, record.end, _LONGEST_LINE)
+            line, end = read_line(text, record.end, _LONGEST_LINE)
             cells = self.cells(line)
             if self.is_rule(line) or len(cells) != len(record.cells) or not self._continues(previous, cells):
                 break
@@ -143,14 +144,14 @@ class _Bars(LineForm):
         return rows[1:].replace(b"\\_", b"_") if self._is_markdown else rows[1:]
 
     def starts_table(self, text: Text, record: Record) -> bool:
-        return not self.rules_every_row and self.is_rule(line_of(text, record.end, _LONGEST_LINE)[0])
+        return not self.rules_every_row and self.is_rule(read_line(text, record.end, _LONGEST_LINE)[0])
 
     def is_sentence(self, record: Record) -> bool:
         return not self._has_edges and super().is_sentence(record)
 
 
 def _read(place: Place) -> Part | None:
-    first, after_first = line_of(place.text, place.start, _LONGEST_LINE)
+    first, after_first = read_line(place.text, place.start, _LONGEST_LINE)
     is_boxed = bool(_RULE.fullmatch(first))
     header_lines, rule, data_start = _lines_above_rule(place.text, after_first if is_boxed else place.start)
     if not rule or (len(header_lines) > 1 and not is_boxed):
@@ -176,7 +177,7 @@ def _lines_above_rule(text: Text, position: int) -> tuple[list[str], str, int]:
     """The header's lines, the rule under them and where the data starts. No rule, if there is none."""
     lines: list[str] = []
     while len(lines) <= _MOST_HEADER_LINES:
-        line, position = line_of(text, position, _LONGEST_LINE)
+        line, position = read_line(text, position, _LONGEST_LINE)
         if lines and _RULE.fullmatch(line) and not line.startswith("│ ---"):  # polars has that inside its header
             return lines, line, position
         if not any(bar in line for bar in "|" + _BOX_BARS):
@@ -189,7 +190,7 @@ def _rules_every_row(text: Text, position: int, form: _Bars) -> bool:
     """Whether rules stand between its rows. Then what lies between two rules is one row, however many lines."""
     bands: list[list[list[str]]] = [[]]
     for _ in range(2 * SAMPLE_ROWS):
-        line, position = line_of(text, position, _LONGEST_LINE)
+        line, position = read_line(text, position, _LONGEST_LINE)
         cells = form.cells(line)
         if form.is_rule(line):
             bands.append([])

@@ -3,6 +3,8 @@
 import re
 from typing import Any, NamedTuple
 
+_MOST_DIGITS = 18  # read of a count, since Python refuses to convert thousands
+
 _PARTIAL = re.compile(
     r"truncat|incomplete|\bpartial(?:ly)?\b|\bomitted\b|\belided\b|\bcut (?:off|short)|\bwas cut\b|\bchars cut\b"
     r"|\bnot (?:all |being )?(?:shown|displayed|included|returned|listed)\b|\b(?:capped|clipped|sampled)\b"
@@ -76,7 +78,7 @@ def says_untrusted(text: str) -> bool:
 def states_more_rows(text: str, rows: int) -> bool:
     """As `(5230 rows)` does under 12."""
     counts = (match[match.lastindex or 0] for match in _STATED_COUNT.finditer(text))
-    return any(int(count.replace(",", "")[:18]) > rows for count in counts)
+    return any(int(count.replace(",", "")[:_MOST_DIGITS]) > rows for count in counts)
 
 
 def shows_partial(fact: Fact, rows: int | None) -> bool:
@@ -96,7 +98,7 @@ def shows_partial(fact: Fact, rows: int | None) -> bool:
     if is_inside_way_on or "lastevaluatedkey" in steps:  # DynamoDB's cursor holds the table's own keys
         return True
     if value is not True and str(value).isdecimal():
-        return _counts_more(key, int(str(value)[:18]), rows)
+        return _counts_more(key, int(str(value)[:_MOST_DIGITS]), rows)
     if key == "offset":  # not a number, so a cursor
         return isinstance(value, str)
     return isinstance(value, str) and says_partial(value)

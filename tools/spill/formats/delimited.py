@@ -5,8 +5,9 @@ from collections import Counter
 
 import stringzilla
 
+from ctxledger.tools.spill.formats.extent import read_line
 from ctxledger.tools.spill.formats.header import SAMPLE_ROWS, Header, find_header, is_value
-from ctxledger.tools.spill.formats.line_table import LineForm, LineTable, Record, line_of, repeated
+from ctxledger.tools.spill.formats.line_table import LineForm, LineTable, Record, repeated
 from ctxledger.tools.spill.formats.parts import ContentReader, Part, Place
 from ctxledger.tools.spill.formats.plausibility import has_names, is_log
 from ctxledger.tools.spill.formats.tables import Dialect
@@ -22,6 +23,8 @@ _MOST_MISFITS = 3  # in a row; then the sample has run past the table
 _ROWS_TO_TELL_PROSE = 8
 _FIRST_WINDOW = 4096
 _MOST_INNER_DELIMITERS = 8
+_WIDE = 100  # columns, from which the pattern for a row takes no cell of several lines
+_MANY_LINES_IN_A_CELL = 1000
 _MOST_COLUMNS = 20_000  # more than a spreadsheet has; such a line is a list
 _JUDGED_FOR_WIDTH = 1024 * 1024  # bytes of the first line
 _QUOTED = re.compile(r'"[^"]*"')
@@ -39,7 +42,7 @@ class _Delimited(LineForm):
         self._cell = re.compile(rf' *"((?:[^"]++|"")*+)" *(?={mark}|\r?\n|\Z)|([^{mark}\n]*)')
 
     def record(self, text: Text, start: int) -> Record:
-        line, end = line_of(text, start, LONGEST_ROW)
+        line, end = read_line(text, start, LONGEST_ROW)
         if _RULE.fullmatch(line):
             return Record([], line, end)
         cells, is_open, _ = self._split(line)
@@ -96,7 +99,7 @@ class _Delimited(LineForm):
         inner_line = rf'\n[^"\n{mark}]*' + repeated(
             rf'(?:{mark}[^"\n{mark}]*)?', min(width - 2, _MOST_INNER_DELIMITERS)
         )
-        quoted = rf'(?:"[^"\n]*(?:{inner_line})*")+' if 1 < width < 100 else r'(?:"[^"\n]*")+'
+        quoted = rf'(?:"[^"\n]*(?:{inner_line})*")+' if 1 < width < _WIDE else r'(?:"[^"\n]*")+'
         cell = rf'(?:{quoted}| *(?:[^ "{mark}\r\n][^{mark}\r\n]*)?)'
         if width == 1:
             return r"[-+0-9][^ ,\r\n]*\r?\n"
@@ -121,7 +124,10 @@ class _Delimited(LineForm):
 
 def _is_closed_wrongly(window: str) -> bool:
     """Whether reading further is of no use: a lone quote that does not end a cell has been seen on a later line."""
-    return bool(re.search(r'\n[^"]*+(?:""[^"]*+)*+" *[^",;\t|\r\n ]', window)) and window.count("\n") > 1000
+    return (
+        bool(re.search(r'\n[^"]*+(?:""[^"]*+)*+" *[^",;\t|\r\n ]', window))
+        and window.count("\n") > _MANY_LINES_IN_A_CELL
+    )
 
 
 def _read(place: Place) -> Part | None:
@@ -132,13 +138,12 @@ def _read(place: Place) -> Part | None:
         return None
     form, sample = max(samples, key=lambda each: len(each[1]))
     width = _usual_width(sample)
-    header = find_header([record.cells[:width] for record in sample if _has_width(record, width)])
     records = [record for record in sample if _has_width(record, width)]
-    if header.rows or not (continued := _header_to_continue(place, form, width)):
-        if not _is_plausible(place, form, header, records):
-            return Part(place.start, sample[-1].end)  # so that each of its lines is not tried in turn
-    else:
-        header = continued
+    header = find_header([record.cells[:width] for record in records])
+    if not header.rows and (continued := _header_to_continue(place, form, width)):
+        return _part(place, form, continued, records)
+    if not _is_plausible(place, form, header, records):
+        return Part(place.start, sample[-1].end)  # so that each of its lines is not tried in turn
     return _part(place, form, header, records)
 
 
@@ -146,7 +151,7 @@ def _part(place: Place, form: _Delimited, header: Header, records: list[Record])
     ends = [place.start, *(record.end for record in records)]
     start = ends[header.title_rows]
     data_start = ends[header.data_start]
-    first_line, after_first = line_of(place.text, data_start, _FIRST_WINDOW)
+    first_line, after_first = read_line(place.text, data_start, _FIRST_WINDOW)
     table = LineTable(place, form, header, start, after_first if _RULE.fullmatch(first_line) else data_start)
     if not table.count.rows and not place.is_alone(table.end):
         return Part(place.start, table.end)
@@ -163,7 +168,7 @@ def _header_to_continue(place: Place, form: _Delimited, width: int) -> Header | 
 
 def _sample(place: Place, form: _Delimited) -> list[Record]:
     """The first records, if a table with this delimiter may start here."""
-    first_line, _ = line_of(place.text, place.start, _JUDGED_FOR_WIDTH)
+    first_line, _ = read_line(place.text, place.start, _JUDGED_FOR_WIDTH)
     if _QUOTED.sub("", first_line).count(form.separator) >= _MOST_COLUMNS:
         return []
     records = _first_records(place, form)
@@ -258,7 +263,7 @@ def _is_plausible_without_names(header: Header, *, has_spaces: bool, is_alone: b
 
 def _read_one_column(place: Place) -> Part | None:
     """A name over numbers or dates, as a query of one column gives."""
-    second_line, _ = line_of(place.text, place.start + len(place.line), _FIRST_WINDOW)
+    second_line, _ = read_line(place.text, place.start + len(place.line), _FIRST_WINDOW)
     if not place.is_near_start or is_value(decode(place.line).strip()) or not is_value(second_line.strip()):
         return None
     form = _Delimited(",")

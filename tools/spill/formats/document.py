@@ -20,6 +20,8 @@ _EDGE_LINES = 4
 _SHORT_PROSE_LINES = 40
 _SEARCHED_FOR_CUTS = 1024 * 1024
 _LONGEST_CAVEAT = 200
+_LONGEST_TITLE = 60
+_SHOWN_CHARS = 80
 _MOST_CAVEATS = 4
 _MOST_NAMED_TABLES = 5
 _GROUPS_COMPARED = 50  # with each table, so that thousands of different tables take no quadratic time
@@ -121,12 +123,12 @@ class Document:
 
     @cached_property
     def partial_facts(self) -> list[caveats.Fact]:
-        return [fact for fact in self.facts if caveats.shows_partial(fact, self._exact_rows)]
+        return [fact for fact in self.facts if caveats.shows_partial(fact, self._rows_at_most)]
 
     @cached_property
     def partial_lines(self) -> list[str]:
         """The lines that say that the data is only a part."""
-        rows = self._exact_rows
+        rows = self._rows_at_most
         lines = [
             line.text
             for line in self.prose_lines
@@ -167,7 +169,7 @@ class Document:
         return [f"In {self.name_of(table)}: {note}" for table in tables for note in table.notes()]
 
     def name_and_title(self, table: Table) -> str:
-        return self.name_of(table) + (f" ({clip(table.title, 60)})" if table.title else "")
+        return self.name_of(table) + (f" ({clip(table.title, _LONGEST_TITLE)})" if table.title else "")
 
     def about_t(self) -> str:
         """What `t` is, where it is not simply the one table."""
@@ -185,7 +187,7 @@ class Document:
         return ", ".join(map(self.name_and_title, tables))
 
     @property
-    def _exact_rows(self) -> int | None:
+    def _rows_at_most(self) -> int | None:
         """A stated total is compared with this. An estimate counts double, so that only a clear excess shows."""
         if not self.main:
             return None
@@ -200,7 +202,7 @@ class Document:
 
     def _text_outside(self) -> str:
         """Text after the table that has figures in it may be rows that were not recognised."""
-        rows = self._exact_rows or 0
+        rows = self._rows_at_most or 0
         unexplained = [
             line.text
             for line in self.prose_lines
@@ -209,7 +211,8 @@ class Document:
         remarks = {remark for table in self.tables for remark in table.remarks()}
         unexplained = [line for line in unexplained if line not in remarks] or self._stray_fields()
         if unexplained:
-            return f"Text outside the table is not in it, such as {clip(unexplained[0], 80)!r}; query `lines` for it"
+            first = clip(unexplained[0], _SHOWN_CHARS)
+            return f"Text outside the table is not in it, such as {first!r}; query `lines` for it"
         return ""
 
     def _stray_fields(self) -> list[str]:
@@ -252,6 +255,11 @@ def _lines_with_cut_marks(text: str) -> Iterator[str]:
         line = text[start or max(word.start() - _LONGEST_CAVEAT, 0) : word.end() + _LONGEST_CAVEAT].partition("\n")[0]
         if caveats.CUT_MARK.match(line):
             yield line.strip()
+
+
+def bare_title(line: str) -> str:
+    """`Orders`, from `## Orders` or `=== Orders ===`."""
+    return line.strip().strip("#*=-:： ")
 
 
 def around_caveat(line: str) -> str:

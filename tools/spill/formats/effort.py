@@ -30,7 +30,7 @@ _SIGN_OF_DATA = re.compile(
 )
 
 
-class Search:
+class Effort:
     """Every line is tried until an allowance is spent, and from then on only those at a plain sign of data."""
 
     def __init__(self, text: Text) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ctxledger.tools.storage.blocks import Text
+from ctxledger.tools.text.unicode import decode
 
 # Most searches end within a few lines, so the window starts small.
 _FIRST_WINDOW = 4096
@@ -31,6 +32,13 @@ def occurrences(text: Text, pattern: re.Pattern[bytes], start: int, end: int) ->
                 break
             yield Occurrence(base + match.start(), base + match.end(), match)
         start, size = window_end, min(2 * size, _LARGEST_WINDOW)
+
+
+def read_line(text: Text, start: int, most: int) -> tuple[str, int]:
+    """A line without its line end, and where the next starts."""
+    line = text.line_at(start, most)
+    end = start + len(line) if len(line) < most else text.line_end(start)
+    return decode(line).rstrip("\r\n"), end
 
 
 def tail_of(text: Text, start: int, end: int) -> bytes:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from math import isclose
 
 from ctxledger.tools.spill.formats.header import Header, is_missing
+from ctxledger.tools.spill.formats.sql_names import quoted
 
 _TOTAL_WORD = re.compile(r"(?i)(?:.* )?(?:sub-?)?total|.*(?:[合总小]计|汇总)")
 _LEADING_COLUMNS = 3  # the names of groups stand on the left
@@ -34,12 +35,12 @@ def is_total_word(cell: str) -> bool:
 
 def _is_sum(total: list[str], group: list[list[str]], column: int) -> bool:
     with suppress(ValueError):
-        figures = [number(row[column]) for row in group if not is_missing(row[column])]
-        return any(figures) and isclose(sum(figures), number(total[column]))
+        figures = [as_number(row[column]) for row in group if not is_missing(row[column])]
+        return any(figures) and isclose(sum(figures), as_number(total[column]))
     return False
 
 
-def number(cell: str) -> float:
+def as_number(cell: str) -> float:
     return float(cell.replace(",", "").strip("*_ ").lstrip("$€£¥"))
 
 
@@ -52,7 +53,7 @@ def merged_cells_note(header: Header, rows: list[list[str]]) -> str:
     if not columns:
         return ""
     first = columns[0]
-    name = value = '"' + header.names[first].replace('"', '""') + '"'
+    name = value = quoted(header.names[first])
     gap = next(row[first] for row in rows if is_missing(row[first]))
     if gap and first not in header.typed:
         value = f"nullif({name}, '{gap}')"

@@ -22,6 +22,8 @@ _REWRITTEN_UP_TO = 512 * 1024
 _REWRITTEN_START = 128 * 1024
 _LONGEST_REMARK = 400  # bytes after a value on its last line
 _LEAST_PLAIN_ITEMS = 10  # `[1]` is a footnote
+_GLANCE = 64  # bytes that show how a value starts or ends
+_LONGEST_FIRST_KEY = 40
 _LARGE = 2048  # bytes, from which what starts like JSON and is not gets a note
 
 _START = (
@@ -70,11 +72,11 @@ def _read_strictly(place: Place, start: int) -> Part | None:
     root = Span(Source(place.text.read, place.end), start)
     if not place.is_thorough and (unwalked := _large_array(place, root)):
         return unwalked
-    value, end = read_value(place, place.text, root, "JSON")
+    value, end = _read_value(place, place.text, root, "JSON")
     return Part(start, end, value.tables, value) if _is_data(place, value, end) else None
 
 
-def read_value(place: Place, text: Text, root: Span, form: str) -> tuple[JsonValue, int]:
+def _read_value(place: Place, text: Text, root: Span, form: str) -> tuple[JsonValue, int]:
     """The value at `root` in `text`, or the sequence of records that it starts, and where that ends."""
     if sequence := read_sequence(text, root, form):
         return sequence
@@ -135,7 +137,7 @@ def _is_data(place: Place, value: JsonValue, end: int) -> bool:
 def _large_array(place: Place, root: Span) -> Part | None:
     """A large array of records, taken on trust from its first items and its last bracket."""
     text = place.text
-    if place.end - root.start <= _WALKED_UP_TO or not re.match(rb"\[\s*\{", text.read(root.start, 64)):
+    if place.end - root.start <= _WALKED_UP_TO or not re.match(rb"\[\s*\{", text.read(root.start, _GLANCE)):
         return None
     end = _last_bracket(text, root.start, place.end)
     items = list(islice(root.items(), PREVIEW_ITEMS)) if end - root.start > _WALKED_UP_TO else []
@@ -144,15 +146,14 @@ def _large_array(place: Place, root: Span) -> Part | None:
         return None
     rows = RowCount(_likely_length(text, items, end), is_exact=False)
     value = JsonValue("JSON", root, end - root.start)
-    value.is_whole = False
     value.tables = [JsonTable("JSON", sample, rows, value.size, lambda: text.chunks(root.start, end))]
     return Part(root.start, end, value.tables, value)
 
 
 def _last_bracket(text: Text, start: int, limit: int) -> int:
-    """Where an array ends that fills its line, or whose closing bracket starts a line; 0 if neither does."""
+    """Where an array ends that fills its line, or whose closing bracket starts a line; else no later than its start."""
     line_end = text.line_end(start)
-    if line_end - start < 64:
+    if line_end - start < _GLANCE:
         return text.find(b"\n]", start, limit) + len(b"\n]")
     base = max(line_end - _LONGEST_REMARK, start)
     closing = re.search(rb"\}\s*\](?=[^\[\]{}]*$)", text.read(base, line_end - base))
@@ -162,7 +163,7 @@ def _last_bracket(text: Text, start: int, limit: int) -> int:
 def _likely_length(text: Text, items: list[Span], end: int) -> int:
     """Count how often the text between two items occurs, or else go by the items' size."""
     first, last = items[0], items[-1]
-    joint = text.read(first.end - 1, items[1].start - first.end + 40)
+    joint = text.read(first.end - 1, items[1].start - first.end + _LONGEST_FIRST_KEY)
     joint = joint[: joint.find(b":") + 1 or None]
     if text.read(first.start, min(last.end - first.start, _WALKED_UP_TO)).count(joint) != len(items) - 1:
         return (end - first.start) * len(items) // (last.end - first.start)
@@ -178,7 +179,7 @@ def _read_loosely(place: Place, start: int) -> Part | None:
     end = _loose_end(text, start, place.end)
     first_line = text.position(start).line
     part = read_rewritten(place, start, end, lambda data: as_json(data, first_line))
-    if part is None and end - start > _LARGE and re.match(rb"""[\[{\s]+["']""", text.read(start, 64)):
+    if part is None and end - start > _LARGE and re.match(rb"""[\[{\s]+["']""", text.read(start, _GLANCE)):
         cause = _why_not_json(text.read(start, min(end - start, _WALKED_UP_TO)), first_line)
         problem = f"The JSON that starts at line {first_line} is not valid{cause}. Use spill_read, or query `lines`"
         return Part(start, end, problem=problem)
@@ -222,24 +223,28 @@ def read_rewritten(place: Place, start: int, end: int, rewrite: Callable[[bytes]
     try:
         rewritten = rewrite(data)
         text = place.text.derive([rewritten.json])
-        value, value_end = read_value(place, text, Source(text.read, text.size).value(), rewritten.form)
+        value, value_end = _read_value(place, text, Source(text.read, text.size).value(), rewritten.form)
     except (ValueError, RecursionError):
         return None
     if text.read(value_end, text.size).strip() or not _is_data(place, value, end):
         return None
-    value.size, value.is_whole = end - start, is_whole
+    value.size = end - start
     for table in value.tables:
         if not table.is_fallback:
             table.scale *= (end - start) / len(data)
     problem = rewritten.problem
     if (rewritten.is_cut and is_whole) or (not is_whole and _is_cut_off(place.text, end, rewritten)):
-        problem = f"The data is partial: its {rewritten.form} is cut off, and only what is whole was read"
+        problem = cut_off_problem(rewritten.form)
     return Part(start, end, value.tables, value, problem=problem)
+
+
+def cut_off_problem(form: str) -> str:
+    return f"The data is partial: its {form} is cut off, and only what is whole was read"
 
 
 def _is_cut_off(text: Text, end: int, start_only: Rewritten) -> bool:
     """A form with brackets, which its sample shows by being cut, must end in one."""
-    return start_only.is_cut and not decode(text.read(end - 64, 64)).rstrip().endswith(("]", "}", ")", ">"))
+    return start_only.is_cut and not decode(text.read(end - _GLANCE, _GLANCE)).rstrip().endswith(("]", "}", ")", ">"))
 
 
 JSON = ContentReader(_OPENING, _read)

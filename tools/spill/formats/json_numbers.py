@@ -1,8 +1,9 @@
 """Read and write JSON in Python without rounding a number that has more digits than a float."""
 
-import json
 from decimal import Decimal
 from typing import Any, Self
+
+from ctxledger.tools.text.jsonvalues import to_json
 
 _LONGEST_EXPONENT = 9  # characters; Decimal refuses much longer ones
 
@@ -46,7 +47,7 @@ def parse_fraction(written: str) -> float:
 def exact_json(value: Any) -> str:
     """On one line, with no spaces."""
     if not _has_long_number(value):
-        return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+        return to_json(value)
     if isinstance(value, dict):
         return "{" + ",".join(f"{exact_json(key)}:{exact_json(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):

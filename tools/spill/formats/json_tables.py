@@ -136,7 +136,7 @@ class TableFinder:
         elif table := self._table_of_rows(span, sample, path, names) or self._quoted_records(span, sample):
             self._add(table, span, path)
         elif sample or path == "$" or RECORDS_KEY.fullmatch(path.rpartition(".")[2]):
-            self._add(records_table(self._value.form, span, sample, RowCount(span.length), path), span, path)
+            self._add(_records_table(self._value.form, span, sample, path), span, path)
         else:
             self._note(span, path)
 
@@ -145,7 +145,7 @@ class TableFinder:
         if not all(isinstance(item, list) for item in sample):
             return None
         if names and all(len(item) <= len(names) for item in sample):
-            table = records_table(self._value.form, span, sample, RowCount(span.length), path, names)
+            table = _records_table(self._value.form, span, sample, path, names)
             table.is_marked = True
             return table
         if sample and not any(isinstance(cell, list | dict) for row in sample for cell in row):
@@ -162,7 +162,7 @@ class TableFinder:
             return None
 
         def chunks() -> Iterator[bytes]:
-            return in_chunks((encode(f"{item}\n") for item in span.values()), b"".join)
+            return in_chunks(encode(f"{item}\n") for item in span.values())
 
         return JsonTable(self._value.form, records, RowCount(span.length), span.size, chunks, is_sequence=True)
 
@@ -227,7 +227,7 @@ class TableFinder:
 
         def chunks() -> Iterator[bytes]:
             records = (_with_key(name, key, bytes(value)) for key, value in _raw_members(span).items())
-            return in_chunks(records, b"".join)
+            return in_chunks(records)
 
         if self._reads_whole(span):
             count = RowCount(len(_raw_members(span)))
@@ -237,10 +237,8 @@ class TableFinder:
         return JsonTable(self._value.form, sample, count, span.size, chunks, is_sequence=True)
 
 
-def records_table(
-    form: str, array: Span, sample: list[Any], count: RowCount, path: str, names: list[str] | None = None
-) -> JsonTable:
-    table = JsonTable(form, sample, count, array.size, array.raw, names=names)
+def _records_table(form: str, array: Span, sample: list[Any], path: str, names: list[str] | None = None) -> JsonTable:
+    table = JsonTable(form, sample, RowCount(array.length), array.size, array.raw, names=names)
     table.path = path
     return table
 

@@ -21,6 +21,7 @@ PREVIEW_KEYS = 150
 _LOADED_WHOLE = 32 * 1024  # bytes; halved at each level of a preview
 _PREVIEW_DEPTH = 6
 _PREVIEW_CHARS = 200
+_QUOTED_CHARS = 80  # of what is not valid
 
 
 class Abridged(list[Any]):
@@ -106,7 +107,7 @@ class JsonTable(Table):
             if lines == 1
             else f"{lines:,} lines are not JSON and were not read, such as"
         )
-        self._notes.append(f"{what} {first.strip()[:80]!r}")
+        self._notes.append(f"{what} {first.strip()[:_QUOTED_CHARS]!r}")
 
     def notes(self) -> list[str]:
         return list(dict.fromkeys(self._notes))
@@ -149,7 +150,7 @@ def load_loosely(data: bytes, notes: list[str]) -> Any:
             mended = as_json(data)
             value = json.loads(decode(mended.json), strict=False, parse_float=parse_fraction)
         except ValueError:
-            near = error.doc[max(error.pos - 40, 0) : error.pos + 40]
+            near = error.doc[max(error.pos - _QUOTED_CHARS // 2, 0) : error.pos + _QUOTED_CHARS // 2]
             raise LedgerError(f"The JSON is not valid: {error.msg}, near {near!r}. Use spill_read there.") from None
     notes.append(mended.problem or "The JSON is not valid as it stands, and was mended")
     return value
@@ -174,7 +175,6 @@ class JsonValue:
         self.facts: list[Fact] = []
         self.strings: list[EmbeddedText] = []
         self.long_values: list[str] = []  # the paths of what is neither a table nor short enough to show
-        self.is_whole = True  # false where only the start of a large one was read, for a notice
 
     @property
     def has_records(self) -> bool:

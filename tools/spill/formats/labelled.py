@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from ctxledger.tools.spill.formats.caveats import says_partial
-from ctxledger.tools.spill.formats.extent import tail_of
-from ctxledger.tools.spill.formats.line_table import line_of
+from ctxledger.tools.spill.formats.extent import read_line, tail_of
 from ctxledger.tools.spill.formats.parts import ContentReader, Part, Place
 from ctxledger.tools.spill.formats.tables import CellTable
 from ctxledger.tools.text.unicode import decode, encode
@@ -64,7 +63,7 @@ class _Records:
     def blocks(self, position: int, limit: int) -> Iterator[_Block]:
         block, follows_gap = _Block(), False
         while position < limit and len(block.lines) < _MOST_LINES_IN_A_VALUE:
-            line, position = line_of(self._place.text, position, _LONGEST_LINE)
+            line, position = read_line(self._place.text, position, _LONGEST_LINE)
             if block.lines and self._starts_record(line, position, follows_gap=follows_gap):
                 yield _trimmed(block)
                 block = _Block()
@@ -79,7 +78,7 @@ class _Records:
             return bool(_RECORD_RULE.fullmatch(line))
         if not follows_gap or self.key_of(line) != self.first_key:
             return False
-        return bool(self.key_of(line_of(self._place.text, end, _HEAD)[0]))
+        return bool(self.key_of(read_line(self._place.text, end, _HEAD)[0]))
 
     def fields(self, block: _Block) -> dict[str, str]:
         """A line goes on with the last value unless it has a new key. After such a line, only a usual key counts."""
@@ -150,7 +149,7 @@ def _read(place: Place) -> Part | None:
 
 def _may_start_records(place: Place, first_key: str) -> bool:
     """Quick tests, since many lines have a label. YAML has its own reader."""
-    if not first_key or not _FIELD.match(line_of(place.text, place.start + len(place.line), _HEAD)[0]):
+    if not first_key or not _FIELD.match(read_line(place.text, place.start + len(place.line), _HEAD)[0]):
         return False
     head = place.text.read(place.start, min(_HEAD, place.end - place.start))
     if len(re.findall(rb"\n[-=*_ \r]*+\n" + re.escape(encode(first_key)), head)) < _LEAST_RECORDS - 1:

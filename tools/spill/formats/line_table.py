@@ -18,11 +18,12 @@ from ctxledger.tools.spill.formats.parts import Place
 from ctxledger.tools.spill.formats.tables import PLAIN, RowCount, TextTable
 from ctxledger.tools.spill.formats.tally import TOTAL_LABEL, TOTAL_NEEDLES
 from ctxledger.tools.storage.blocks import Text, count
-from ctxledger.tools.text.unicode import decode, encode
+from ctxledger.tools.text.unicode import encode
 
 _MOST_LINES_BETWEEN_ROWS = 20  # more text than this ends the table
 _LINES_READ_SINGLY = 3  # at the end of a run, where a closing sentence may happen to look like a row
 _MOST_REGULAR_COLUMNS = 5000
+_MOST_PATTERN_MEMORY = 64 * 1024 * 1024  # only very wide tables come near it
 # A notice must be quick. In a large table it checks only this much, and then says "about".
 _QUICK_ALWAYS = 2 * 1024 * 1024
 _QUICK_AT_MOST = 12 * 1024 * 1024
@@ -236,7 +237,8 @@ class LineTable(TextTable):
             self._single_lines += 1
             if not record.cells:
                 follows_blank = follows_blank or not record.line.strip()
-                self._keep_rule(record, follows_blank or bool(between))
+                if not follows_blank and not between:  # a rule right under the rows is the table's own
+                    self.end = record.end
             elif self._is_row(record, is_adjacent=not between and not follows_blank):
                 if (between or follows_blank) and self._starts_another(record, follows_text=bool(between)):
                     return False
@@ -247,10 +249,6 @@ class LineTable(TextTable):
                 if _BOUNDARY.match(record.line) or len(between) > _MOST_LINES_BETWEEN_ROWS:
                     return False
         return False
-
-    def _keep_rule(self, record: Record, is_apart: bool) -> None:
-        if not is_apart:
-            self.end = record.end
 
     def _is_row(self, record: Record, *, is_adjacent: bool) -> bool:
         """A row of the wrong width is believed only right after another, and only if its values are in place."""
@@ -298,13 +296,6 @@ def repeated(pattern: str, times: int) -> str:
     return f"(?:{pattern})" * times
 
 
-def line_of(text: Text, start: int, most: int) -> tuple[str, int]:
-    """A line without its line end, and where the next starts."""
-    line = text.line_at(start, most)
-    end = start + len(line) if len(line) < most else text.line_end(start)
-    return decode(line).rstrip("\r\n"), end
-
-
 def _compile(pattern: str) -> Any:
     """It matches byte by byte, since a spill need not be valid UTF-8. So a class may hold only ASCII."""
     import re2  # 2.6 MB, which an idle `wrap` need not hold
@@ -312,5 +303,5 @@ def _compile(pattern: str) -> Any:
     options = re2.Options()
     options.encoding = re2.Options.Encoding.LATIN1
     options.never_capture = True
-    options.max_mem = 64 << 20  # a bound that only very wide tables come near
+    options.max_mem = _MOST_PATTERN_MEMORY
     return re2.compile(encode(pattern), options)

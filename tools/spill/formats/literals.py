@@ -15,8 +15,10 @@ from ctxledger.tools.text.unicode import decode
 
 _MOST_NESTING = 100
 _JUDGED_CHARS = 200  # in which a word such as None shows that it is Python
+_JUDGED_TOKENS = 100  # among which a single-quoted string shows it
 _HOLE = "\0"  # stands for a token while the text between the tokens is rewritten
-STRING = r""""(?:[^"\\\n]++|\\.)*+"|'(?:[^'\\\n]++|\\.)*+'"""
+DOUBLE_QUOTED = r'"(?:[^"\\\n]++|\\.)*+"'  # a string on one line, as JSON, TOON and page snapshots also write it
+STRING = rf"{DOUBLE_QUOTED}|'(?:[^'\\\n]++|\\.)*+'"
 _ARGUMENTS = r"\((?:[^()]++|\((?:[^()]++|\([^()]*+\))*+\))*+\)"
 _WHOLE_TOKEN = re.compile(
     rf"(?:{STRING})(?:\s*\n\s*(?:{STRING}))*+|(?:datetime\.\w+|Timestamp){_ARGUMENTS}|<(?!Record )[^<>\n]{{1,200}}>"
@@ -56,7 +58,9 @@ def as_json(data: bytes, first_line: int = 1) -> Rewritten:
         pieces[-3:] = ["".join(pieces[-3:])]
     tokens = pieces[1::2]
     frame = _HOLE.join(pieces[::2])
-    is_python = any(token[0] != '"' for token in tokens[:100]) or bool(_PYTHON_WORD.search(frame, 0, _JUDGED_CHARS))
+    is_python = any(token[0] != '"' for token in tokens[:_JUDGED_TOKENS]) or bool(
+        _PYTHON_WORD.search(frame, 0, _JUDGED_CHARS)
+    )
     frame, is_cut = _closed(frame, tokens)
     problem = "" if is_python else _trailing_comma(frame, first_line)
     if ellipsis := _ELLIPSIS.search(frame):

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from ctxledger.tools.spill.formats.json_value import JsonValue
 
 _NEAR_START = 2048  # bytes
+_CLOSING_WITHIN = 64
 _CLOSING = re.compile(rb"\s*(?:\Z|```|~~~|</)")
 
 
@@ -59,7 +60,15 @@ class Place(NamedTuple):
         is_first = (
             self.is_near_start and not self.text.read(self.section_start, self.start - self.section_start).strip()
         )
-        return (is_first or self.is_fenced) and bool(_CLOSING.match(self.text.read(end, min(64, self.end - end))))
+        return (is_first or self.is_fenced) and bool(
+            _CLOSING.match(self.text.read(end, min(_CLOSING_WITHIN, self.end - end)))
+        )
+
+    def unparsed(self, form: str, start: int, end: int) -> Part:
+        """Prose, with a note that it looks like this form."""
+        line = self.text.position(start).line
+        problem = f"What starts at line {line:,} looks like {form} but cannot be parsed; use spill_read or `lines`"
+        return Part(start, end, problem=problem)
 
 
 class ContentReader(NamedTuple):

@@ -6,6 +6,7 @@ from ctxledger.tools.spill.formats.header import Header
 
 _LONGEST_NAME = 40
 _LINES_JUDGED = 20
+_CHARS_JUDGED = 200  # of a line
 _CODE = re.compile(r"[{}=;`]|'\S*' |^(?:[-*#/]+ |//|<)|\w\($|\w\([^)]*$|^[^(]*\)$|\]\(")
 _CLOCK = re.compile(r"\d\d:\d\d:\d\d")
 _LEVEL = re.compile(r"(?<![\w/-])(?:TRACE|DEBUG|INFO|NOTICE|WARN(?:ING)?|ERROR|FATAL|CRITICAL|info|debug|warn|error)\b")
@@ -37,7 +38,7 @@ def is_log(header: Header, lines: list[str]) -> bool:
 
 
 def _is_logged(line: str) -> bool:
-    start = line[:200]
+    start = line[:_CHARS_JUDGED]
     if _CLOCK_WITH_COMMA.search(start) or _STAMPED_SENTENCE.match(start):
         return True
     return bool(_CLOCK.search(start) and (_LEVEL.search(start) or _CHINESE_LEVEL.search(start)))

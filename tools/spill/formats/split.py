@@ -6,13 +6,13 @@ from functools import partial
 from ctxledger.tools.spill.formats.aligned import ALIGNED
 from ctxledger.tools.spill.formats.bars import BARS
 from ctxledger.tools.spill.formats.delimited import DELIMITED, ONE_COLUMN
-from ctxledger.tools.spill.formats.document import Document
+from ctxledger.tools.spill.formats.document import Document, bare_title
+from ctxledger.tools.spill.formats.effort import FAILED_READER, FAILED_SAMPLE, LINE, Effort
 from ctxledger.tools.spill.formats.files import find_files
 from ctxledger.tools.spill.formats.html import HTML
 from ctxledger.tools.spill.formats.json import COLUMNS_AND_ROWS, JSON, QUOTED_JSON
 from ctxledger.tools.spill.formats.labelled import LABELLED
 from ctxledger.tools.spill.formats.parts import Part, Place
-from ctxledger.tools.spill.formats.search import FAILED_READER, FAILED_SAMPLE, LINE, Search
 from ctxledger.tools.spill.formats.tables import Table, TextTable
 from ctxledger.tools.spill.formats.toon import TOON
 from ctxledger.tools.spill.formats.views import view_of
@@ -38,7 +38,8 @@ _MOST_PARTS_IN_A_NOTICE = 400
 # In this much prose or code, a few rows that no markup calls a table are a coincidence or an example.
 _MUCH_PROSE = 4096
 _FEW_ROWS = 10
-_LONGEST_TITLE = 60
+_LONGEST_TITLE = 180  # bytes
+_NEVER_DATA_WITHIN = 2048
 # A diff or a page snapshot has lines that look like tables, JSON or YAML, and is none of them.
 _NEVER_DATA = re.compile(rb"^(?:diff --git |@@ -\d+[\d,]* \+\d| *- \w+[^\n]*\[ref=\w+\])", re.M)
 
@@ -74,21 +75,21 @@ class _Splitter:
         self._reach = _PROSE_REACH if text.size < _LARGE_TEXT else _PROSE_REACH_IN_LARGE_TEXT
         self._most_parts = _MOST_PARTS if is_thorough else _MOST_PARTS_IN_A_NOTICE
         self._last_table: Table | None = None
-        self._search = Search(text)
+        self._effort = Effort(text)
 
     def split(self, start: int, end: int, file: str) -> None:
         text = self._text
-        if self._depth > _MOST_NESTED or _NEVER_DATA.search(text.read(start, min(2048, end - start))):
+        if self._depth > _MOST_NESTED or _NEVER_DATA.search(text.read(start, min(_NEVER_DATA_WITHIN, end - start))):
             return
         position = prose_start = start
         line_before = title = b""
-        self._search.renew()
+        self._effort.renew()
         while position < (limit := min(end, prose_start + self._reach)):
-            if (ahead := self._search.next_line(position, limit)) > position:
+            if (ahead := self._effort.next_line(position, limit)) > position:
                 position, line_before, title = ahead, b"", b""
                 self.has_skipped_prose = True
                 continue
-            self._search.spend(LINE)
+            self._effort.spend(LINE)
             if len(self.found) >= self._most_parts:
                 self._give_up(position, end)
                 return
@@ -121,17 +122,17 @@ class _Splitter:
                     read_nested=partial(read_document, is_thorough=self._is_thorough, depth=self._depth + 1),
                 )
                 if (part := reader.read(place)) and part.end > position:
-                    self._search.spend(FAILED_SAMPLE if part.is_prose else 0)
+                    self._effort.spend(FAILED_SAMPLE if part.is_prose else 0)
                     return part
                 # In a run of equal or aligned lines, a reader goes far ahead before it gives up.
                 is_in_run = line == line_before or (reader is ALIGNED and reader.opening.match(line_before))
-                self._search.spend(FAILED_SAMPLE if is_in_run else FAILED_READER)
+                self._effort.spend(FAILED_SAMPLE if is_in_run else FAILED_READER)
         return None
 
     def _add(self, part: Part, file: str, line_above: bytes) -> None:
         self.found.append(part)
-        self._search.renew()
-        heading = decode(line_above).strip().strip("#*=-:： ")
+        self._effort.renew()
+        heading = bare_title(decode(line_above))
         for table in part.tables:
             table.title = " ".join(filter(None, [file or heading, table.title]))
             self._last_table = table
@@ -149,7 +150,7 @@ class _Splitter:
 
 def _may_be_title(line: bytes) -> bool:
     line = line.strip()
-    return 0 < len(line) <= 3 * _LONGEST_TITLE and not re.match(rb"```|~~~|<|[-=]+$|.*[.!]$", line)
+    return 0 < len(line) <= _LONGEST_TITLE and not re.match(rb"```|~~~|<|[-=]+$|.*[.!]$", line)
 
 
 def _without_coincidences(parts: list[Part], text: Text) -> list[Part]:

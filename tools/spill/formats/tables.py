@@ -1,13 +1,14 @@
 """A table, whatever form it was written in, and how its rows are handed to SQL."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
 from ctxledger.tools.spill.formats.header import SAMPLE_ROWS, Header, find_header
 from ctxledger.tools.spill.formats.tally import Tally
 from ctxledger.tools.text.unicode import encode
+from ctxledger.tools.text.wording import plural
 
 _ROWS_IN_A_CHUNK = 1000
 
@@ -17,7 +18,7 @@ class RowCount(NamedTuple):
     is_exact: bool = True
 
     def __str__(self) -> str:
-        rows = "1 row" if self.rows == 1 else f"{self.rows:,} rows"
+        rows = plural(self.rows, "row")
         return rows if self.is_exact else f"about {rows}"
 
 
@@ -118,9 +119,9 @@ class CellTable(TextTable):
         return RowCount(len(self._rows))
 
     def export(self) -> Iterator[bytes]:
-        return in_chunks(map(self.dialect.row, self._rows), b"".join)
+        return in_chunks(map(self.dialect.row, self._rows))
 
 
-def in_chunks(rows: Iterator[bytes], join: Callable[[list[bytes]], bytes]) -> Iterator[bytes]:
+def in_chunks(rows: Iterator[bytes]) -> Iterator[bytes]:
     while batch := list(islice(rows, _ROWS_IN_A_CHUNK)):
-        yield join(batch)
+        yield b"".join(batch)

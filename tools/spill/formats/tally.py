@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from functools import cached_property
 
-from ctxledger.tools.spill.formats.groups import columns_with_subtotals, is_total_word, merged_cells_note, number
+from ctxledger.tools.spill.formats.groups import as_number, columns_with_subtotals, is_total_word, merged_cells_note
 from ctxledger.tools.spill.formats.header import Header, is_missing, is_value
 from ctxledger.tools.text.wording import clip, plural
 
@@ -136,8 +136,8 @@ class Tally:
 
     def _could_be_sum(self, column: int, cell: str) -> bool:
         try:
-            others = [number(row[column]) for row in self._header.sample if not is_missing(row[column])]
-            return min(others, default=0) < 0 or number(cell) >= max(others, default=0)
+            others = [as_number(row[column]) for row in self._header.sample if not is_missing(row[column])]
+            return min(others, default=0) < 0 or as_number(cell) >= max(others, default=0)
         except (ValueError, IndexError):
             return True
 

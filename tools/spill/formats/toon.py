@@ -21,7 +21,7 @@ from ctxledger.tools.spill.formats.indented import (
 )
 from ctxledger.tools.spill.formats.json import read_rewritten
 from ctxledger.tools.spill.formats.json_numbers import exact_json, parse_fraction
-from ctxledger.tools.spill.formats.literals import Rewritten
+from ctxledger.tools.spill.formats.literals import DOUBLE_QUOTED, Rewritten
 from ctxledger.tools.spill.formats.parts import ContentReader, Part, Place
 from ctxledger.tools.text.unicode import decode, encode
 from ctxledger.tools.text.wording import clip, plural
@@ -36,17 +36,16 @@ _OUTER_LINE = rb"%b(?:%b|:)(?:\s|\Z)" % (KEY, _HEADER)
 # `sshd[412]: Accepted` is a log line, so only a table or a list of items shows that a block is TOON.
 _TABLE_OR_LIST = re.compile(rb"%b(?:\{[^\n]+\}:[ \r]*+(?:\n|\Z)|:\r?\n ++-\s)" % _LENGTH)
 
-_QUOTED = r'"(?:[^"\\]++|\\.)*+"'
 _ENTRY = re.compile(
-    rf'(?P<key>{_QUOTED}|[^:"\[]*+)'
+    rf'(?P<key>{DOUBLE_QUOTED}|[^:"\[]*+)'
     r"(?:\[#?(?P<length>\d++)(?P<keyed>:)?(?P<delimiter>[|\t,])?\](?:\{(?P<fields>.+)\})?)?:(?: ++(?P<value>.*))?"
 )
-_ROW_KEY = re.compile(rf"^ *+({_QUOTED}|[^:]*+):")
+_ROW_KEY = re.compile(rf"^ *+({DOUBLE_QUOTED}|[^:]*+):")
 _CELLS = {
-    delimiter: re.compile(rf"(?:^|[{delimiter}]) *+({_QUOTED}(?= *+(?:[{delimiter}]|$))|[^{delimiter}]*+)")
+    delimiter: re.compile(rf"(?:^|[{delimiter}]) *+({DOUBLE_QUOTED}(?= *+(?:[{delimiter}]|$))|[^{delimiter}]*+)")
     for delimiter in ",|\t"
 }
-_FIELD_TOKEN = re.compile(rf'{_QUOTED}|[{{}}]|[^{{}},|\t" ][^{{}},|\t]*+')
+_FIELD_TOKEN = re.compile(rf'{DOUBLE_QUOTED}|[{{}}]|[^{{}},|\t" ][^{{}},|\t]*+')
 _LITERALS = re.compile(rf"(?:(?:{EXACT_NUMBER}|true|false|null)\n)*+")
 _WORDS = {"true": True, "false": False, "null": None}
 
@@ -72,9 +71,7 @@ def _read(place: Place) -> Part | None:
     end = block.end(opening["key"] or b"")
     if part := read_rewritten(place, block.start, end, partial(_rewrite, block, end)):
         return part
-    line = place.text.position(block.start).line
-    problem = f"What starts at line {line:,} looks like TOON but cannot be parsed; use spill_read or `lines`"
-    return Part(block.start, end, problem=problem)
+    return place.unparsed("TOON", block.start, end)
 
 
 def _rewrite(block: Block, end: int, data: bytes) -> Rewritten:

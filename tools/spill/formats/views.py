@@ -8,11 +8,10 @@ from typing import NamedTuple
 from ctxledger.tools.spill.formats.document import Document
 from ctxledger.tools.spill.formats.tables import TextTable
 from ctxledger.tools.storage.blocks import Text
-from ctxledger.tools.text.severity import ANSI
+from ctxledger.tools.text.severity import ANSI_BYTES
 
 _HEAD = 16 * 1024
 _FIRST_NUMBER_WITHIN = 5  # lines
-_COLOUR = re.compile(ANSI.pattern.encode())
 _NUMBER = re.compile(r"^(?P<padding> *)(?P<number>\d{1,9})(?:\t|→|: ?| ?\| ?| ?│ ?|\r?$)".encode(), re.M)
 
 # Under a table's rule or the header of a TOON array, the numbers are its first column.
@@ -40,8 +39,8 @@ class View(NamedTuple):
 
 def view_of(text: Text) -> View | None:
     head = text.read(0, _HEAD)
-    removed = [_COLOUR] if _COLOUR.search(head) else []
-    lines = _COLOUR.sub(b"", head).split(b"\n")[:-1]
+    removed = [ANSI_BYTES] if ANSI_BYTES.search(head) else []
+    lines = ANSI_BYTES.sub(b"", head).split(b"\n")[:-1]
     numbered = _numbered(lines)
     if numbered:
         removed.append(_NUMBER)

@@ -5,13 +5,14 @@ from functools import partial
 from typing import NamedTuple
 
 from ctxledger.tools.spill.formats.extent import end_of_unclosed, occurrences, tail_of
-from ctxledger.tools.spill.formats.json import read_rewritten
+from ctxledger.tools.spill.formats.json import cut_off_problem, read_rewritten
 from ctxledger.tools.spill.formats.literals import Rewritten
 from ctxledger.tools.spill.formats.parts import ContentReader, Part, Place
 from ctxledger.tools.text.jsonvalues import to_json
 from ctxledger.tools.text.unicode import encode
 
 _HEAD = 16 * 1024  # bytes by which it is judged
+_PAGE_TAG_WITHIN = 1024  # bytes from the start of a web page
 _TAGS_JUDGED = 40
 _HTML_SHARE = 1 / 3
 _TAGS_WALKED_IN_A_NOTICE = 20_000
@@ -54,7 +55,7 @@ def _read(place: Place) -> Part | None:
     prolog = _PROLOG.match(head)
     assert prolog
     root = _STRUCTURE.match(head, prolog.end())
-    if not root or _HTML_TAG.fullmatch(root[1]) or _WEB_PAGE.search(text.read(place.section_start, 1024)):
+    if not root or _HTML_TAG.fullmatch(root[1]) or _WEB_PAGE.search(text.read(place.section_start, _PAGE_TAG_WITHIN)):
         return None
     if _is_never_closed(root[1], head):
         return None
@@ -65,9 +66,7 @@ def _read(place: Place) -> Part | None:
     end = extent.end if extent.is_closed else end_of_unclosed(text, root_start, place.end)
     part = read_rewritten(place, root_start, end, partial(_rewrite, place, root_start, end))
     if not part:
-        line = text.position(start).line
-        problem = f"What starts at line {line:,} looks like XML but cannot be parsed; use spill_read or `lines`"
-        return Part(start, end, problem=problem)
+        return place.unparsed("XML", start, end)
     return part._replace(start=start, problem=part.problem or _problem(prolog[0], extent))
 
 
@@ -78,7 +77,7 @@ def _is_never_closed(name: bytes, head: bytes) -> bool:
 
 def _problem(prolog: bytes, extent: _Extent) -> str:
     if not extent.is_closed:
-        return "The data is partial: its XML is cut off, and only what is whole was read"
+        return cut_off_problem("XML")
     return "The XML's own entities (&name;) are left as written" if b"<!ENTITY" in prolog else ""
 
 

@@ -10,6 +10,7 @@ from ctxledger.tools.spill.formats.parts import ContentReader, Part, Place
 
 _NEARBY = 16 * 1024  # bytes in which front matter, closing comments or the last records are looked for
 _FEW_BYTES = 256  # not worth skipping
+_RECORDS_COMPARED = 4  # the last ones, for whether the very last is cut off
 _MANY_NESTED_KEYS = 5  # make a mapping data even with text around it
 
 _OPENING = re.compile(rb"%b(?:---\s*\Z|(?P<dash>-)(?:\s*\Z| [-{&]| %b:\s)|%b:\s)" % (LEAD, KEY, KEY))
@@ -57,11 +58,7 @@ def _read(place: Place) -> Part | None:
         return None
     if part := read_rewritten(place, block.start, end, partial(_rewrite, block, end)):
         return part
-    if not has_records:
-        return None
-    line = place.text.position(block.start).line
-    problem = f"What starts at line {line:,} looks like YAML but cannot be parsed; use spill_read or `lines`"
-    return Part(block.start, end, problem=problem)
+    return place.unparsed("YAML", block.start, end) if has_records else None
 
 
 def _block(place: Place) -> Block:
@@ -149,7 +146,7 @@ def _stops_inside_a_record(data: bytes) -> bool:
     if data.endswith(b"\n"):
         return False
     tail = data[-_NEARBY:]
-    starts = _item_starts(tail)[-4:]
+    starts = _item_starts(tail)[-_RECORDS_COMPARED:]
     records = [tail[start:end] for start, end in zip(starts, [*starts[1:], len(tail)], strict=True)]
     *earlier, last = (re.findall(rb"(?m)^[ -]*+(%b):" % KEY, record) for record in records)
     return bool(earlier) and all(len(keys) > len(last) and keys[: len(last)] == last for keys in earlier)

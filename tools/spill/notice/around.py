@@ -1,19 +1,20 @@
 """The text and the short values that stand around the data. What warns the model is the last to be left out."""
 
 from ctxledger.tools.spill.formats.caveats import says_untrusted
-from ctxledger.tools.spill.formats.document import Document, ProseLine, around_caveat
+from ctxledger.tools.spill.formats.document import Document, ProseLine, around_caveat, bare_title
 from ctxledger.tools.spill.notice.shape import one_line, some
 from ctxledger.tools.text.jsonvalues import to_json
 from ctxledger.tools.text.wording import clip
 
 _MOST_WARNINGS = 3
 _WARNING_CHARS = 200
+_LONGEST_PATH = 60
 
 
 def text_around(document: Document, detail: int) -> tuple[list[str], list[str]]:
     """The notice's lines for the text before the data, and for the text after its start."""
     titles = {table.title for table in document.tables} if len(document.tables) > 1 else set()
-    lines = [line for line in dict.fromkeys(document.prose_lines) if line.text.strip("#*=-:： ") not in titles]
+    lines = [line for line in dict.fromkeys(document.prose_lines) if bare_title(line.text) not in titles]
     warnings = [line for line in lines if line.text in document.partial_lines][-_MOST_WARNINGS:]
     warnings += [line for line in lines if says_untrusted(line.text)][:1]
     count = detail // 8
@@ -40,10 +41,10 @@ def values_around(document: Document, detail: int, label: str) -> list[str]:
     warnings = document.partial_facts[: 2 * _MOST_WARNINGS]
     warnings += [fact for fact in document.facts if says_untrusted(str(fact.value)) and fact not in warnings][:1]
     others = sorted((fact for fact in document.facts if fact not in warnings), key=lambda fact: fact.path.count("."))
-    shown = [f"{clip(fact.path, 60)}: {clip(to_json(fact.value), _WARNING_CHARS)}" for fact in warnings]
-    shown += [f"{clip(fact.path, 60)}: {clip(to_json(fact.value), 20 + 3 * detail)}" for fact in others]
+    shown = [f"{clip(fact.path, _LONGEST_PATH)}: {clip(to_json(fact.value), _WARNING_CHARS)}" for fact in warnings]
+    shown += [f"{clip(fact.path, _LONGEST_PATH)}: {clip(to_json(fact.value), 20 + 3 * detail)}" for fact in others]
     lines = [f"{label}: {some(shown, len(warnings) + detail // 3, '; ')}"] if shown else []
-    unshown = [clip(path, 60) for value in document.roots[:1] for path in value.long_values]
+    unshown = [clip(path, _LONGEST_PATH) for value in document.roots[:1] for path in value.long_values]
     if unshown:
         lines.append(f"Too long to show: {some(unshown, 1 + detail // 8)}")
     return lines

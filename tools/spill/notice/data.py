@@ -5,12 +5,13 @@ import re
 from ctxledger.tools.spill.formats.document import Document, TableGroup
 from ctxledger.tools.spill.formats.json_tables import step
 from ctxledger.tools.spill.formats.json_value import JsonTable, JsonValue, preview
+from ctxledger.tools.spill.formats.sql_names import quoted
 from ctxledger.tools.spill.formats.tables import Table, TextTable
 from ctxledger.tools.spill.notice.around import text_around, values_around
 from ctxledger.tools.spill.notice.json import describe_values
 from ctxledger.tools.spill.notice.log import errors_in_records
 from ctxledger.tools.spill.notice.shape import OTHER_TOKENS, TABLE_TOKENS, Shape, one_line, some
-from ctxledger.tools.spill.notice.table import quoted, sample_columns, typed
+from ctxledger.tools.spill.notice.table import sample_columns, typed
 from ctxledger.tools.storage.blocks import Spill
 from ctxledger.tools.text.jsonvalues import to_json
 from ctxledger.tools.text.severity import ANSI, LEVEL_KEY

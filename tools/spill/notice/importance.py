@@ -6,7 +6,7 @@ from collections import defaultdict
 from ctxledger.tools.spill.outlines.sections import Section
 
 _SIMILAR_SIZE = 0.8  # of the largest in a group; a smaller difference says nothing of importance
-# As in "12. Audit", "4.2 Audit", "Article 12: Audit" and "第十二条 审计". A bare number, as in "404 Not Found", is none.
+# As in "12. Audit", "4.2 Audit", "Article 12: Audit" and "第十二条 审计", but not in "404 Not Found".
 _NUMBERING = re.compile(
     r"(?:(?:Article|Chapter|Clause|Section|§) ?[\d.]+:? |\d+(?:\.\d+)*[.)] |\d+(?:\.\d+)+ "
     r"|第[\d零一二三四五六七八九十百]+[章节条]|[\d一二三四五六七八九十]+、)\s*(?=[^\W\d])"
@@ -28,7 +28,7 @@ def _title(heading: Section) -> str:
 
 
 def by_importance(times: dict[Section, int]) -> list[Section]:
-    """Outer ones first, then those whose title occurs once, then larger ones. Those that tie are taken from all over."""
+    """Outer ones first, then those whose title occurs once, then larger ones. Ties are taken from all over."""
 
     def standing(section: Section) -> tuple[int, bool]:
         return section.rank, times[section] > 1

@@ -1,24 +1,17 @@
 """A table's columns, named and typed as SQL will see them."""
 
-import re
 from itertools import groupby
 
 from ctxledger.tools.spill.formats.column_types import TEXT, decimal_mark, sample_reading
 from ctxledger.tools.spill.formats.json_value import JsonTable
+from ctxledger.tools.spill.formats.sql_names import sql_name
 from ctxledger.tools.spill.formats.tables import Table, TextTable
 from ctxledger.tools.text.jsonvalues import to_json
 from ctxledger.tools.text.wording import clip
 
 _MOST_COLUMNS = 120
-_KEYWORDS = """with where variadic unpivot union true using trailing to then table symmetric summarize create as into
-do initially for describe desc window except offset in default column false collate returning constraint
-all case placing cast analyse intersect asc analyze check having fetch when and only asymmetric on any
-array both group pivot_longer primary lambda foreign lateral unique leading null distinct limit not from
-or order some pivot end pivot_wider qualify else references deferrable select show verbose struct full
-columns concurrently cross ilike collation try_cast generated anti by at semi asof freeze binary is
-authorization tuple glob isnull join overlaps tablesample left outer like unpack map natural similar
-notnull positional inner right"""
-_RESERVED = frozenset(_KEYWORDS.split())
+_ROWS_JUDGED = 50  # for the decimal mark
+_LONGEST_NAME = 60
 
 
 def sample_columns(table: Table) -> list[tuple[str, str]]:
@@ -29,7 +22,7 @@ def sample_columns(table: Table) -> list[tuple[str, str]]:
         assert isinstance(table, JsonTable)
         rows = [[cell if isinstance(cell, str) else to_json(cell) for cell in row] for row in table.sample]
         unnamed, delimiter = frozenset(), ","
-    mark = decimal_mark((row[:_MOST_COLUMNS] for row in rows[:50]), delimiter)
+    mark = decimal_mark((row[:_MOST_COLUMNS] for row in rows[:_ROWS_JUDGED]), delimiter)
     columns = []
     for number, name in enumerate(table.columns[:_MOST_COLUMNS]):
         values = [row[number] for row in rows if number < len(row) and row[number]]
@@ -41,13 +34,7 @@ def sample_columns(table: Table) -> list[tuple[str, str]]:
 def typed(columns: list[tuple[str, str]], most: int) -> str:
     """Neighbours of one type share its name."""
     runs = groupby(columns[:most], key=lambda column: column[1])
-    text = "; ".join(f"{', '.join(sql_name(clip(name, 60)) for name, _ in run)} {type}" for type, run in runs)
+    text = "; ".join(
+        f"{', '.join(sql_name(clip(name, _LONGEST_NAME)) for name, _ in run)} {type}" for type, run in runs
+    )
     return f"{text}; … {len(columns) - most:,} more" if len(columns) > most else text
-
-
-def sql_name(name: str) -> str:
-    return name if re.fullmatch(r"[^\W\d]\w*", name) and name.lower() not in _RESERVED else quoted(name)
-
-
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'

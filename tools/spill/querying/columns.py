@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ctxledger.tools.spill.formats.column_types import TEXT
-from ctxledger.tools.spill.notice.table import quoted
+from ctxledger.tools.spill.formats.sql_names import quoted
 from ctxledger.tools.spill.querying.cells import RawCells
 from ctxledger.tools.spill.querying.json_columns import read_json_column
 from ctxledger.tools.spill.querying.nulls import with_nulls

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import duckdb
 
 from ctxledger.policies.errors import LedgerError
-from ctxledger.tools.spill.notice.table import quoted, sql_name, typed
+from ctxledger.tools.spill.formats.sql_names import quoted, sql_name
+from ctxledger.tools.spill.notice.table import typed
 from ctxledger.tools.spill.querying.columns import create_table
 from ctxledger.tools.spill.querying.jobs import StoredSpill
 from ctxledger.tools.spill.querying.loading import load_rows

@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
+from ctxledger.tools.spill.formats.literals import DOUBLE_QUOTED
 from ctxledger.tools.spill.repack.records import COLUMNS, NESTED, ROWS, SHARED, packed
 from ctxledger.tools.spill.repack.values import read_json, read_repr, write
 from ctxledger.tools.text.slack import BEFORE_DATA
@@ -13,8 +14,9 @@ _SHORTEST = 200  # characters of a value that is worth rewriting
 _MOST_FAILURES = 8  # a try may read to the end of the text, so their number is bounded
 
 # A line of indented JSON: a key, a value or a bracket.
-_QUOTED = r'"(?:[^"\\\n]|\\.)*+"'
-_INDENTED_LINE = re.compile(rf"\r?\n[ \t]*+(?:({_QUOTED}:) )?({_QUOTED}|[-\w.+]++|[\[\]{{}}]{{1,2}})(,?)(?=\r?\n)")
+_INDENTED_LINE = re.compile(
+    rf"\r?\n[ \t]*+(?:({DOUBLE_QUOTED}:) )?({DOUBLE_QUOTED}|[-\w.+]++|[\[\]{{}}]{{1,2}})(,?)(?=\r?\n)"
+)
 _INDENTED_JSON = re.compile(rf"[\[{{](?:{_INDENTED_LINE.pattern})++")
 _NO_COMMA_BETWEEN = re.compile(r"[\w.+-]\r?\n[ \t]*+[\w.+-]")  # joined, these two values would become one
 

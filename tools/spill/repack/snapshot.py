@@ -2,6 +2,7 @@
 
 import re
 
+from ctxledger.tools.spill.formats.literals import DOUBLE_QUOTED
 from ctxledger.tools.text.slack import SNAPSHOT_MARK
 
 LEGEND = "e7 means [ref=e7], and pointer [cursor=pointer]"
@@ -9,7 +10,7 @@ LEGEND = "e7 means [ref=e7], and pointer [cursor=pointer]"
 _LIST = re.compile(r"(?m)(?:^ *- .*(?:\n|\Z))+")
 # Up to the end of a node's marks. What follows a colon is the page's own text, and is not touched.
 _NODE = re.compile(
-    r"""(?m)^(?P<indent> *)- (?:(?P<node>'?[a-z]+(?: "(?:[^"\\\n]|\\.)*+")?(?: \[(?!ref=)[\w=-]+\])*+)"""
+    rf"(?m)^(?P<indent> *)- (?:(?P<node>'?[a-z]+(?: {DOUBLE_QUOTED})?(?: \[(?!ref=)[\w=-]+\])*+)"
     r" \[ref=(?P<ref>(?:f\d+)?e\d+)\](?P<pointer> \[cursor=pointer\])?"
     r"(?![^\s:']))?"  # without its bracket, a mark would run into any other character
 )

@@ -1,4 +1,8 @@
-"""Read JSON or a Python repr so that writing it again changes the spelling of no value."""
+"""Read JSON or a Python repr so that writing it again changes the spelling of no value.
+
+`formats/literals.py` also reads reprs, but for SQL: it turns `None` and dates into JSON's values and mends what is
+broken. What is repacked takes the original's place, so here anything doubtful is refused.
+"""
 
 import ast
 import json
