@@ -12,9 +12,12 @@ _LARGE_BLOCK = 2 * 1024 * 1024  # bytes; several times the buffers that are in u
 
 def warm_up(caller: Caller) -> None:
     """Delete expired spills, and load what the first calls will need."""
+    from ctxledger.tools.spill.formats.column_types import compile_patterns  # not at start-up
+
     _have_buffers_reused()
     for module in ("ctxledger.tools.spill.pointers", "tempfile", "ctxledger.tools.spill.result"):
         import_module(module)
+    compile_patterns()
     with suppress(LedgerError):  # the first spill reports storage that cannot be used
         caller.store.prune(caller.policy.spill)
 
