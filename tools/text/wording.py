@@ -18,6 +18,12 @@ def one_line(text: str, width: int) -> str:
     return clip(" ".join(start.split()), width)
 
 
+def some(items: list[str], count: int, separator: str = ", ") -> str:
+    """The first `count`, and how many more there are."""
+    more = len(items) - count
+    return separator.join(items[:count] + ([f"… {more:,} more"] if more > 0 else []))
+
+
 def call(tool: str, **arguments: Any) -> str:
     """A tool call, ready for a model to copy."""
     written = [f"{name}={to_json(value)}" for name, value in arguments.items() if value is not None]

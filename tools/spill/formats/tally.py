@@ -6,7 +6,7 @@ from functools import cached_property
 
 from ctxledger.tools.spill.formats.groups import as_number, columns_with_subtotals, is_total_word, merged_cells_note
 from ctxledger.tools.spill.formats.header import Header, is_missing, is_value
-from ctxledger.tools.text.wording import clip, plural
+from ctxledger.tools.text.wording import clip, one_line, plural
 
 # Valid for both Python and RE2. A line with one of the needles may be a total; no other is.
 TOTAL_LABEL = (
@@ -33,7 +33,7 @@ class _Kind:
 
     def add(self, line: str) -> None:
         self.count += 1
-        self._first = self._first or clip(" ".join(line[: 8 * _SHOWN_CHARS].split()), _SHOWN_CHARS)
+        self._first = self._first or one_line(line, _SHOWN_CHARS)
 
     def note(self) -> str:
         if self.count == 1:

@@ -2,9 +2,8 @@
 
 from ctxledger.tools.spill.formats.caveats import says_untrusted
 from ctxledger.tools.spill.formats.document import Document, ProseLine, around_caveat, bare_title
-from ctxledger.tools.spill.notice.shape import one_line, some
 from ctxledger.tools.text.jsonvalues import to_json
-from ctxledger.tools.text.wording import clip
+from ctxledger.tools.text.wording import clip, one_line, some
 
 _MOST_WARNINGS = 3
 _WARNING_CHARS = 200

@@ -10,12 +10,12 @@ from ctxledger.tools.spill.formats.tables import Table, TextTable
 from ctxledger.tools.spill.notice.around import text_around, values_around
 from ctxledger.tools.spill.notice.json import describe_values
 from ctxledger.tools.spill.notice.log import errors_in_records
-from ctxledger.tools.spill.notice.shape import OTHER_TOKENS, TABLE_TOKENS, Shape, one_line, some
+from ctxledger.tools.spill.notice.shape import OTHER_TOKENS, TABLE_TOKENS, Shape
 from ctxledger.tools.spill.notice.table import sample_columns, typed
 from ctxledger.tools.storage.blocks import Spill
 from ctxledger.tools.text.jsonvalues import to_json
 from ctxledger.tools.text.severity import ANSI, LEVEL_KEY
-from ctxledger.tools.text.wording import call, clip, plural
+from ctxledger.tools.text.wording import call, clip, one_line, plural, some
 
 _LITTLE_PROSE = 4096  # bytes; however small the data beside it, this much text is only its surroundings
 _WHOLE_SAMPLE = 1000  # bytes of a table; the types of a larger one are from a sample

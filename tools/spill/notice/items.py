@@ -2,9 +2,10 @@
 
 from bisect import bisect_right
 
-from ctxledger.tools.spill.notice.shape import DETAIL, one_line
+from ctxledger.tools.spill.notice.shape import DETAIL
 from ctxledger.tools.spill.outlines.sections import Region, Section
 from ctxledger.tools.spill.outlines.snapshot_items import Items
+from ctxledger.tools.text.wording import one_line
 
 _MOST_FROM_ITEMS = 10  # sections in an outline; the sample items say more than further titles would
 # Each line that is indented no deeper than an item starts a group, so no item gets the lines that follow it.

@@ -12,8 +12,8 @@ from ctxledger.tools.spill.formats.column_types import (
 )
 from ctxledger.tools.spill.formats.json_tables import step
 from ctxledger.tools.spill.formats.json_value import PREVIEW_ITEMS, PREVIEW_KEYS
-from ctxledger.tools.spill.notice.shape import DETAIL, some
-from ctxledger.tools.text.wording import clip
+from ctxledger.tools.spill.notice.shape import DETAIL
+from ctxledger.tools.text.wording import clip, some
 
 _TYPE_NAMES = {int: "int", float: "float", bool: "bool", type(None): "null"}
 _MOST_ITEMS = 5 * PREVIEW_ITEMS

@@ -11,11 +11,11 @@ from ctxledger.tools.spill.notice.log_errors import (
     with_varied_causes,
 )
 from ctxledger.tools.spill.notice.log_levels import LOG_LEVELS, TEST_OUTCOMES, count_levels, find_levels, level_needles
-from ctxledger.tools.spill.notice.shape import DETAIL, Shape, one_line
+from ctxledger.tools.spill.notice.shape import DETAIL, Shape
 from ctxledger.tools.storage.blocks import Spill
 from ctxledger.tools.text.severity import ANSI, MARKED, MENTIONED, without_colour
 from ctxledger.tools.text.unicode import encode
-from ctxledger.tools.text.wording import call
+from ctxledger.tools.text.wording import call, one_line
 
 _EXACT_UP_TO = 512 * 1024  # bytes; the levels of a larger log are counted by plain search
 _SAMPLE = 32 * 1024  # bytes of such a log that show how it writes them

@@ -5,13 +5,13 @@ from itertools import pairwise
 
 from ctxledger.tools.spill.notice.importance import by_importance, count_repeats
 from ctxledger.tools.spill.notice.items import item_lines, with_few_from_items
-from ctxledger.tools.spill.notice.shape import DETAIL, Shape, one_line
+from ctxledger.tools.spill.notice.shape import DETAIL, Shape
 from ctxledger.tools.spill.outlines.find import find_outline
 from ctxledger.tools.spill.outlines.names import unique_name
 from ctxledger.tools.spill.outlines.sections import Section
 from ctxledger.tools.spill.outlines.snapshot_items import find_items
 from ctxledger.tools.storage.blocks import Spill
-from ctxledger.tools.text.wording import call, clip, plural
+from ctxledger.tools.text.wording import call, clip, one_line, plural
 
 _MOST_SHOWN = 30
 _LONGEST_LABEL = 100

@@ -14,12 +14,11 @@ from ctxledger.tools.spill.formats.json_numbers import exact_json
 from ctxledger.tools.spill.formats.json_value import JsonTable, JsonValue
 from ctxledger.tools.spill.formats.split import read_document
 from ctxledger.tools.spill.formats.tables import RowCount
-from ctxledger.tools.spill.notice.shape import some
 from ctxledger.tools.spill.querying.path_syntax import compile_path, matches, plain_steps, shorter_paths
 from ctxledger.tools.spill.querying.quick_paths import quick_matches
 from ctxledger.tools.storage.blocks import Spill
 from ctxledger.tools.text.jsonspan import Span
-from ctxledger.tools.text.wording import clip
+from ctxledger.tools.text.wording import clip, some
 
 _DESCRIBED_VALUES = 1000
 _split_lines = msgspec.json.Decoder(msgspec.Raw).decode_lines

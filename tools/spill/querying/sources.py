@@ -5,10 +5,9 @@ import re
 from ctxledger.tools.spill.formats.document import Document
 from ctxledger.tools.spill.formats.split import read_document
 from ctxledger.tools.spill.formats.tables import Table
-from ctxledger.tools.spill.notice.shape import some
 from ctxledger.tools.storage.blocks import Text
 from ctxledger.tools.text.unicode import encode
-from ctxledger.tools.text.wording import clip
+from ctxledger.tools.text.wording import clip, some
 
 _NUMBERED = re.compile(r"t([1-9][0-9]{0,8})")
 _MOST_LISTED_TABLES = 12
