@@ -43,7 +43,13 @@ def write_transcript(path, messages, least_bytes):
 
 
 def restore(transcript):
-    event = {"hook_event_name": "SessionStart", "source": "compact", "transcript_path": str(transcript)}
+    event = {
+        "session_id": transcript.stem,
+        "transcript_path": str(transcript),
+        "cwd": str(transcript.parent),
+        "hook_event_name": "SessionStart",
+        "source": "compact",
+    }
     command = [sys.executable, "-m", "ctxledger.server", "hook", "claude-code"]
     environment = os.environ | {"CTXLEDGER_HOME": str(transcript.parent / "home")}
     output = subprocess.check_output(command, input=json.dumps(event).encode(), env=environment)

@@ -1,19 +1,29 @@
 """Files that people write: policies and hosts' configs."""
 
+import os
+import re
 from pathlib import Path
+from unittest.mock import patch
 
 from ctxledger.policies.document import Document
 from ctxledger.policies.errors import LedgerError
+from ctxledger.policies.model import UpstreamConfig
 from ctxledger.policies.units import Count, Duration, Size
+from ctxledger.policies.variables import expand_values, expand_variables
 from ctxledger.server.setup.config import parse_config
-from ctxledger.server.setup.entries import server_entries
+from ctxledger.server.setup.editor import Excerpt
+from ctxledger.server.setup.entries import ServerEntry, server_entries
+from ctxledger.server.setup.gateway.dialects import DIALECTS
+from ctxledger.server.setup.gateway.file import GatewayFile, decode_gateway
+from ctxledger.server.setup.gateway.upstreams import upstreams_of, why_not_movable, with_gateway, without_gateway
 from ctxledger.server.setup.hook_edits import add_hooks, has_hooks, remove_hooks
 from ctxledger.server.setup.hosts import HOSTS
 from ctxledger.server.setup.launcher import Launcher
 from ctxledger.server.setup.server_edits import add_own_entry, remove_from_servers, wrap_servers
 from ctxledger.server.setup.shell_lines import to_line, to_words
+from ctxledger.tools.text.jsonvalues import Json
 from fuzz_targets import target
-from fuzz_targets.common import as_text
+from fuzz_targets.common import as_text, json_lines, json_or_not
 
 
 @target(
@@ -99,3 +109,57 @@ def hook_commands(data: bytes) -> None:
     words = as_text(data).split("\0")
     for windows in (False, True):
         assert to_words(to_line(words, windows=windows), windows=windows) == words
+
+
+_OWN_ENTRY = {"command": "ctxledger", "args": ["serve"], "env": {"OWN_KEY": "for the policy's upstreams"}}
+# What each host takes for a variable, written apart from the product's own table. Codex has none.
+_HOST_VARIABLES = {"codex": r"(?!)", "gemini": r"\$\{[^}]+\}|\$\w+|%\w+%"}
+_USUAL_VARIABLE = r"\$\{[^}]+\}"
+
+
+@target(
+    json_lines({"command": "${BIN}/x", "args": ["-k", "${KEY:-d}", "$HOME"], "env": {"A": "${input:a}", "B": "%B%"}}),
+    json_lines({"command": "x", "cwd": "${DIR}", "env_vars": ["A"], "enabled_tools": ["a"], "tool_timeout_sec": 900}),
+    json_lines({"command": "x", "includeTools": ["a(1)", "b"], "excludeTools": ["b"], "timeout": 700_500}),
+    json_lines({"type": "stdio", "command": "x", "description": "d", "disabledTools": ["a"], "disabled": False}),
+    takes_json=True,
+)
+def gateway_entries(data: bytes) -> None:
+    """An entry that `install --gateway` would move gets from `serve` what it got from its host. Nothing is started."""
+    fields = json_or_not(data)
+    if not isinstance(fields, dict):
+        return
+    for host, dialect in DIALECTS.items():
+        if not why_not_movable(ServerEntry((HOSTS[host].key, "moved"), fields), dialect):
+            _check_move(host, fields)
+
+
+def _check_move(host: str, fields: Json) -> None:
+    path = Path("gateway.json")
+    moved = GatewayFile(host, servers={"moved": Excerpt(fields, None, None)}, reader=Excerpt(_OWN_ENTRY, None, None))
+    gateway = decode_gateway(moved.encode())
+    own = ServerEntry((HOSTS[host].key, "ctxledger"), with_gateway(_OWN_ENTRY, gateway, path))
+    assert without_gateway(own, gateway, path) == _OWN_ENTRY
+    upstream = upstreams_of(gateway)["moved"]
+
+    def filled(text: str) -> str:
+        """As by the host. Each value looks like a variable, so that filling it in twice shows."""
+        return re.sub(_HOST_VARIABLES.get(host, _USUAL_VARIABLE), lambda match: f"<{match[0]}=${{VALUE}}>", text)
+
+    words = [fields["command"], *(fields.get("args") or ()), fields.get("cwd", "")]
+    with patch.object(os, "environ", {name: filled(value) for name, value in own.env.items()}):
+        assert [*map(expand_variables, [upstream.command, *upstream.args, upstream.cwd])] == [*map(filled, words)]
+        assert expand_values(upstream.env) == {name: filled(value) for name, value in (fields.get("env") or {}).items()}
+    for variable in [*own.env, "A", "OTHER"]:
+        is_inherited = variable in fields.get("env_vars", ()) if host == "codex" else variable not in own.env
+        assert upstream.inherits(variable) == is_inherited
+    _check_offers(host, fields, upstream)
+
+
+def _check_offers(host: str, fields: Json, upstream: UpstreamConfig) -> None:
+    allowed = fields.get("enabled_tools", fields.get("includeTools"))
+    denied = [tool for key in ("disabled_tools", "excludeTools", "disabledTools") for tool in fields.get(key, ())]
+    for tool in ("a", "b", "other"):
+        has_arguments = host == "gemini" and any(name.startswith(f"{tool}(") for name in allowed or ())
+        is_allowed = allowed is None or tool in allowed or has_arguments
+        assert upstream.offers(tool) == (is_allowed and tool not in denied)

@@ -5,12 +5,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from ctxledger.server.hooks import CLIENT_NAMES
 from ctxledger.server.hooks.guarding import EVENTS
 from ctxledger.server.hooks.transcripts import claude_code, codex
 from ctxledger.server.hooks.transcripts.record import Transcript
 from ctxledger.server.setup.config import read_config
 from ctxledger.server.setup.entries import server_entries
-from ctxledger.server.setup.hosts import HOSTS, claude_dir
+from ctxledger.server.setup.hosts import HOSTS, as_codex_spells, claude_dir
 
 MCP_PREFIX = "mcp__"  # both hosts name a server's tool mcp__SERVER__TOOL
 
@@ -31,7 +32,7 @@ def _claude_code() -> BilledHost:
     hooked = re.compile(EVENTS["claude-code"]["PostToolUse"])
     return BilledHost(
         name="claude-code",
-        client="claude-code",
+        client=CLIENT_NAMES["claude-code"],
         format="anthropic",
         folder=folder,
         files=list(folder.rglob("*.jsonl")),
@@ -46,23 +47,18 @@ def _codex() -> BilledHost:
     app = HOSTS["codex"]
     _, config = read_config(app.config(), toml=True)
     servers = [server.name for server in server_entries(config.value, app) if not server.why_not_wrappable()]
-    prefixes = tuple(_plain(f"{MCP_PREFIX}{server}__") for server in servers)
+    prefixes = tuple(as_codex_spells(f"{MCP_PREFIX}{server}__") for server in servers)
     folder = app.config().parent
     return BilledHost(
         name="codex",
-        client="codex-mcp-client",
+        client=CLIENT_NAMES["codex"],
         format="responses",
         folder=folder,
         files=codex.transcript_files(folder),
         read=codex.read_transcript,
-        reaches=lambda tool: _plain(tool).startswith(prefixes),
+        reaches=lambda tool: as_codex_spells(tool).startswith(prefixes),
         records_compactions=True,
     )
-
-
-def _plain(name: str) -> str:
-    """Codex rewrites the characters that the API does not take in a tool's name."""
-    return re.sub(r"\W", "_", name)
 
 
 BILLED_HOSTS = {"claude-code": _claude_code, "codex": _codex}

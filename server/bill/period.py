@@ -10,11 +10,10 @@ from ctxledger.policies.errors import LedgerError
 from ctxledger.policies.model import Policy
 from ctxledger.server.bill.hosts import BilledHost
 from ctxledger.server.bill.tally import Tally
-from ctxledger.server.render.terminal import printable
+from ctxledger.server.render.terminal import PROGRESS_DELAY, printable
 from ctxledger.tools.report.bill import Bill
 
 _EARLIEST = date(2020, 1, 1)  # before either host existed; Windows has no local time for much earlier days
-_PROGRESS_DELAY = 1  # seconds
 
 
 def host_bill(host: BilledHost, days: int, policy: Policy) -> Bill:
@@ -27,7 +26,7 @@ def host_bill(host: BilledHost, days: int, policy: Policy) -> Bill:
     sizes = _sizes_of_recent(host.files, since)
     tally = Tally(host, since, policy)
     total = sum(sizes.values())
-    with tqdm(total=total, desc="Reading", unit="B", unit_scale=True, delay=_PROGRESS_DELAY, disable=None) as progress:
+    with tqdm(total=total, desc="Reading", unit="B", unit_scale=True, delay=PROGRESS_DELAY, disable=None) as progress:
         for file, size in sizes.items():
             tally.add(file)
             progress.update(size)

@@ -1,13 +1,11 @@
 import argparse
-import json
 from pathlib import Path
-
-import msgspec
 
 from ctxledger.policies.errors import LedgerError, warn
 from ctxledger.server.bill.hosts import BILLED_HOSTS
 from ctxledger.server.bill.period import host_bill
-from ctxledger.server.cli import read_text, say, shell_caller
+from ctxledger.server.cli import read_text, shell_caller
+from ctxledger.server.cli.report_output import DEFAULT_DAYS, add_output_options, say_report
 from ctxledger.server.render.audit_page import audit_page
 from ctxledger.server.render.audit_text import audit_text
 from ctxledger.server.render.bill_page import bill_page
@@ -15,8 +13,6 @@ from ctxledger.server.render.bill_text import bill_text
 from ctxledger.server.render.private_file import write_page
 from ctxledger.server.render.terminal import printable
 from ctxledger.tools.report.audit import audit
-
-_DEFAULT_DAYS = 30  # as `report` has, and as long as Claude Code keeps a transcript
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -28,12 +24,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--host", choices=list(BILLED_HOSTS), help="Show your bill from this host's own transcripts, in place of a log."
     )
     parser.add_argument(
-        "--days", type=int, help=f"How many days the bill of --host covers. The default is {_DEFAULT_DAYS}."
+        "--days", type=int, help=f"How many days the bill of --host covers. The default is {DEFAULT_DAYS}."
     )
-    parser.add_argument("--json", action="store_true", help="Print the report as JSON.")
-    parser.add_argument(
-        "--html", type=Path, metavar="FILE", help="Write the report to this file, as one self-contained web page."
-    )
+    add_output_options(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -41,7 +34,7 @@ def run(args: argparse.Namespace) -> None:
         raise LedgerError("--days goes with --host, and must be 1 or more.")
     policy = shell_caller(args).policy
     if args.host:
-        bill = host_bill(BILLED_HOSTS[args.host](), args.days or _DEFAULT_DAYS, policy)
+        bill = host_bill(BILLED_HOSTS[args.host](), args.days or DEFAULT_DAYS, policy)
         if args.html:
             write_page(args.html, bill_page(bill))
         _print(args, bill_text(bill), bill, bill.notes)
@@ -57,9 +50,4 @@ def _print(args: argparse.Namespace, text: str, figures: object, notes: list[str
     if args.json or args.html:
         for note in notes:
             warn(printable(note))
-    if args.json:
-        say(json.dumps(msgspec.to_builtins(figures), indent=2))
-    elif args.html:
-        say(f"Wrote {args.html}")
-    else:
-        say(text)
+    say_report(args, text, figures)

@@ -7,7 +7,7 @@ from ctxledger.server.cli.host_options import add_host_options, config_path, hoo
 from ctxledger.server.render.terminal import printable, table
 from ctxledger.server.setup.backups import prune_backups
 from ctxledger.server.setup.diagnosis import Diagnosis
-from ctxledger.server.setup.doctor import Doctor, ServerCheck
+from ctxledger.server.setup.doctor import START_SECONDS, Doctor, ServerCheck
 from ctxledger.server.setup.hosts import HOOK_FORMS, found_hosts
 from ctxledger.tools.text.jsonvalues import to_json
 from ctxledger.tools.tokens import count_tokens
@@ -20,9 +20,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--timeout",
         type=float,
-        default=20,
+        default=START_SECONDS,
         metavar="SECONDS",
-        help="How long to wait for each server to answer. The default is 20.",
+        help=f"How long to wait for each server to answer. The default is {START_SECONDS}.",
     )
 
 

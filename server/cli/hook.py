@@ -3,11 +3,18 @@ import json
 import sys
 from typing import TYPE_CHECKING, Any
 
-from ctxledger.policies.errors import warn
+from ctxledger.policies.errors import LedgerError, warn
 from ctxledger.server.hooks import CLIENT_NAMES, guarding, restoring
 
 if TYPE_CHECKING:
     import argparse
+
+
+class _Fields(dict[str, Any]):
+    """An object in an event. It says which field the host left out."""
+
+    def __missing__(self, name: str) -> None:
+        raise LedgerError(f"the host's event has no {name}")
 
 
 def configure(parser: "argparse.ArgumentParser") -> None:
@@ -19,19 +26,25 @@ def run(args: "argparse.Namespace") -> None:
 
 
 def handle_event(host: str, policy: str | None) -> None:
-    """Whatever goes wrong, it prints nothing and exits with 0, so the host goes on as it would without it.
+    """Whatever goes wrong, it only warns and exits with 0, so the host goes on as it would without it.
 
     Where both answer one event, guarding only prepares, and its failure must not cost the model what is restored.
     """
-    data = sys.stdin.buffer.read()
-    for events, answer_event in ((guarding.EVENTS, _guard), (restoring.EVENTS, _restore)):
+    try:
+        event = json.loads(sys.stdin.buffer.read(), object_hook=_Fields)
+        name = str(event["hook_event_name"])
+    except (ValueError, RecursionError, TypeError, LedgerError):
+        warn("the hook changed nothing: its input is not a JSON object with a hook_event_name")
+        return
+    jobs = (("guard results", guarding.EVENTS, _guard), ("restore state", restoring.EVENTS, _restore))
+    for job, events, answer_event in jobs:
         try:
-            event = json.loads(data)
-            if event["hook_event_name"] in events.get(host, {}) and (answer := answer_event(host, event, policy)):
+            if name in events.get(host, {}) and (answer := answer_event(host, event, policy)):
                 print(json.dumps(answer))
                 return
         except Exception as error:
-            warn(f"the hook changed nothing: {error!r}")
+            reason = str(error) if isinstance(error, LedgerError | OSError) else repr(error)
+            warn(f"the hook could not {job} at {name}: {reason}")
 
 
 def _guard(host: str, event: dict[str, Any], policy: str | None) -> dict[str, Any] | None:

@@ -7,13 +7,12 @@ from ctxledger.policies.model import Policy, matches
 from ctxledger.server.cli import say
 from ctxledger.server.render.terminal import table
 from ctxledger.server.serve.toolset import are_few, own_tools
-from ctxledger.server.setup.doctor import Doctor
+from ctxledger.server.setup.doctor import START_SECONDS, Doctor
 from ctxledger.server.setup.gateway.dialects import DIALECTS
 from ctxledger.server.setup.gateway.file import GatewayFile
 from ctxledger.tools.text.jsonvalues import Json, to_json
 from ctxledger.tools.tokens import count_tokens
 
-_START_SECONDS = 20
 _APPROVALS = """Approvals: {host} will see the moved tools as ctxledger's, so a server's own approvals will not count.
 - tool_call_readonly runs only tools that their server marks read-only. So does script_run.
 - tool_call and script_run_write can run any moved tool. To approve one of them, or all of ctxledger, for good is to
@@ -22,7 +21,7 @@ _APPROVALS = """Approvals: {host} will see the moved tools as ctxledger's, so a 
 
 
 def say_what_changes(gateway: GatewayFile, policy: Policy) -> None:
-    checks = asyncio.run(Doctor(_START_SECONDS).check_moved(gateway))
+    checks = asyncio.run(Doctor(START_SECONDS).check_moved(gateway))
     rows: list[list[object]] = []
     tools: dict[str, Json] = {}  # by server/tool
     for check in checks:

@@ -16,7 +16,14 @@ from ctxledger.server.setup.gateway.edits import GatewayEdit
 from ctxledger.server.setup.gateway.file import decode_gateway
 from ctxledger.server.setup.hook_edits import add_hooks, repair_hooks
 from ctxledger.server.setup.hosts import HOOK_FORMS, HOSTS, found_hosts
-from ctxledger.server.setup.launcher import Launcher, lasting_launcher, make_lasting, runtime_to_copy, updated_options
+from ctxledger.server.setup.launcher import (
+    Launcher,
+    lasting_launcher,
+    make_lasting,
+    option_value,
+    runtime_to_copy,
+    updated_options,
+)
 from ctxledger.server.setup.server_edits import add_own_entry, own_entry_options, wrap_servers
 
 _CODEX_TRUST = (
@@ -85,8 +92,8 @@ def _policy_of_reader(change: ConfigChange, args: argparse.Namespace) -> Policy:
     options = updated_options(
         own_entry_options(change.config.value, change.host), lasting_launcher(args.policy).options
     )
-    values = dict(zip(options[::2], options[1::2], strict=True))
-    return active_policy(values.get("--policy"), Path(values["--home"]) if "--home" in values else None)
+    home = option_value(options, "--home")
+    return active_policy(option_value(options, "--policy"), Path(home) if home else None)
 
 
 def _list_hosts() -> None:

@@ -1,5 +1,4 @@
 import argparse
-import re
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -11,8 +10,9 @@ from ctxledger.policies.errors import LedgerError
 from ctxledger.server.cli import add_common_options, read_text, say, shell_caller
 from ctxledger.server.cli.options import add_options, given
 from ctxledger.server.cli.tool_help import TOOL_HELP
+from ctxledger.server.render.controls import spelled_out
 from ctxledger.server.render.private_file import private_file
-from ctxledger.server.render.terminal import printable
+from ctxledger.server.render.terminal import PROGRESS_DELAY
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.core.project import GLOBAL, Project
 from ctxledger.tools.core.tool import Tool
@@ -38,8 +38,6 @@ _TOOL_ACTIONS = {
 }
 _BATCH = 500  # entries in one transaction, so that other writers get their turn
 _LISTED_CHARS = 100
-_CONTROL_CODES = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")  # all but tabs and line ends
-_PROGRESS_DELAY = 1  # seconds before a progress bar shows
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -100,17 +98,13 @@ def run(args: argparse.Namespace) -> None:
 def _call_tool(args: argparse.Namespace, caller: Caller) -> None:
     if args.action == "search":
         # This process ends with its answer, so it cannot leave the model to the background.
-        with tqdm(desc="Embedding", unit=" batches", delay=_PROGRESS_DELAY) as progress:
+        with tqdm(desc="Embedding", unit=" batches", delay=PROGRESS_DELAY) as progress:
             Memories(caller).embed_all(after_batch=progress.update)
     tool = _TOOL_ACTIONS[args.action].tool
     reply = tool(given(args, tool), caller)
+    # Also through a pipe, a teammate's text could move the cursor and write over the name of its author.
     must_be_exact = args.action == "read" and not sys.stdout.isatty()
-    say(reply if must_be_exact else _escaped(reply))
-
-
-def _escaped(text: str) -> str:
-    """A teammate's text could otherwise move the cursor, and write over the name of its author."""
-    return _CONTROL_CODES.sub(lambda code: printable(code[0]), text)
+    say(reply if must_be_exact else spelled_out(reply))
 
 
 def _list(args: argparse.Namespace, caller: Caller) -> None:
@@ -119,7 +113,7 @@ def _list(args: argparse.Namespace, caller: Caller) -> None:
         if entry.current:
             one_line = " ".join(entry.text.split())
             lines.append(f"{entry_label(entry, caller)}: {clip(one_line, _LISTED_CHARS)}")
-    _write_lines(sys.stdout.buffer, map(_escaped, lines))
+    _write_lines(sys.stdout.buffer, map(spelled_out, lines))
 
 
 def _export(args: argparse.Namespace, caller: Caller) -> None:
@@ -148,7 +142,7 @@ def _import(args: argparse.Namespace, caller: Caller) -> None:
     memories = Memories(caller)
     restore = memories.restore_shared if args.scope == TEAM else memories.restore
     added = 0
-    with tqdm(total=len(entries), desc="Importing", unit=" memories", delay=_PROGRESS_DELAY) as progress:
+    with tqdm(total=len(entries), desc="Importing", unit=" memories", delay=PROGRESS_DELAY) as progress:
         for start in range(0, len(entries), _BATCH):
             batch = entries[start : start + _BATCH]
             try:

@@ -37,7 +37,6 @@ def _without_secrets(values: dict[str, Any]) -> dict[str, Any]:
     for entries in (values["upstreams"], values["http"]["tokens"]):
         for name, entry in entries.items():
             entries[name] = masked(entry)
-    values["storage"]["url"] = hidden(
-        values["storage"]["url"]
-    )  # whole: in a mistyped one, any part may be the password
+    # It is hidden whole, since any part of a mistyped one may be the password.
+    values["storage"]["url"] = hidden(values["storage"]["url"])
     return values

@@ -2,6 +2,7 @@
 
 import htpy as h
 
+from ctxledger.server.render.figures import short_number
 from ctxledger.server.render.html import (
     ChartSeries,
     KeyFigure,
@@ -10,7 +11,6 @@ from ctxledger.server.render.html import (
     html_page,
     html_table,
     key_figures,
-    short_number,
     stacked_bar,
 )
 from ctxledger.tools.report.audit import Audit, AuditedRequest

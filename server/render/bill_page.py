@@ -1,10 +1,11 @@
 """A user's bill as a page."""
 
-from datetime import date, timedelta
+from datetime import date
 
 import htpy as h
 
 from ctxledger.server.render import bill_text
+from ctxledger.server.render.figures import each_day, short_number
 from ctxledger.server.render.html import (
     ChartSeries,
     KeyFigure,
@@ -13,7 +14,6 @@ from ctxledger.server.render.html import (
     html_page,
     html_table,
     key_figures,
-    short_number,
     stacked_bar,
 )
 from ctxledger.tools.report.bill import Bill, BilledInput
@@ -57,10 +57,9 @@ def _estimate_figure(bill: Bill) -> KeyFigure:
 
 def _day_chart(by_day: dict[date, BilledInput]) -> h.Element:
     first, last = min(by_day), max(by_day)
-    days = [first + timedelta(days=offset) for offset in range((last - first).days + 1)]
     tallest = max(billed.input_tokens for billed in by_day.values())
     return column_chart(
-        [_bar(day, by_day.get(day, BilledInput()), tallest) for day in days],
+        [_bar(day, by_day.get(day, BilledInput()), tallest) for day in each_day(first, last)],
         top=f"{short_number(tallest)} tokens",
         first=str(first),
         last=str(last) if last > first else "",

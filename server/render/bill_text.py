@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ctxledger.server.render.html import short_number
+from ctxledger.server.render.figures import short_number
 from ctxledger.server.render.terminal import printable, table
 from ctxledger.tools.report.bill import Bill
 from ctxledger.tools.text.wording import plural

@@ -36,7 +36,7 @@ class _Terminal(io.BufferedIOBase):
         if self._shows_progress and text.startswith("\r"):
             self.device.write(b"\r")
             text = text[1:]
-        self.device.write(_CONTROL.sub(_spelled, text).encode())
+        self.device.write(spelled_out(text).encode())
         self.device.flush()
         return len(data)
 
@@ -102,6 +102,11 @@ def unfiltered_stdout() -> BinaryIO:
 def _text_stream(device: BinaryIO, *, shows_progress: bool = False) -> TextIO:
     terminal = _Terminal(device, shows_progress=shows_progress)
     return io.TextIOWrapper(terminal, "utf-8", "backslashreplace", write_through=True)
+
+
+def spelled_out(text: str) -> str:
+    """With an escape in place of each control character."""
+    return _CONTROL.sub(_spelled, text)
 
 
 def _spelled(control: re.Match[str]) -> str:

@@ -7,13 +7,11 @@ from typing import NamedTuple
 import htpy as h
 from markupsafe import Markup
 
-from ctxledger.server.render.terminal import is_figure
+from ctxledger.server.render.figures import is_figure
 from ctxledger.tools.text.unicode import sendable
 
 _CONTENT_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _MOST_SPACED_COLUMNS = 45  # with more, the gaps would take the room of the bars on a phone
-_UNITS = ((1e9, "B"), (1e6, "M"), (1e3, "k"))
-_ROUNDS_UP = 0.9995  # from here on, three digits would show 1000 of the smaller unit
 
 
 class KeyFigure(NamedTuple):
@@ -80,11 +78,3 @@ def html_table(headings: Sequence[str], rows: Sequence[Sequence[str | int]]) -> 
         return h.tr[cells]
 
     return h.div(class_="scroll")[h.table[table_row(h.th, headings), [table_row(h.td, row) for row in rows]]]
-
-
-def short_number(number: float) -> str:
-    """Three digits and a unit, as in 1.25M."""
-    for size, unit in _UNITS:
-        if abs(number) >= size * _ROUNDS_UP:
-            return f"{number / size:.3g}{unit}"
-    return f"{number:.0f}"

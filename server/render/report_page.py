@@ -1,9 +1,10 @@
 """The savings report as a page."""
 
-from datetime import date, timedelta
+from datetime import date
 
 import htpy as h
 
+from ctxledger.server.render.figures import each_day, short_number
 from ctxledger.server.render.html import (
     ChartSeries,
     KeyFigure,
@@ -12,7 +13,6 @@ from ctxledger.server.render.html import (
     html_page,
     html_table,
     key_figures,
-    short_number,
     stacked_bar,
 )
 from ctxledger.server.render.report_text import (
@@ -64,7 +64,7 @@ def _spills(report: Savings) -> list[h.Element]:
 def _without_gaps(days: list[GroupFigures]) -> list[GroupFigures]:
     by_name = {day.name: day for day in days}
     first, last = date.fromisoformat(days[0].name), date.fromisoformat(days[-1].name)
-    names = [str(first + timedelta(days=offset)) for offset in range((last - first).days + 1)]
+    names = map(str, each_day(first, last))
     return [by_name.get(name, DayFigures(name)) for name in names]
 
 

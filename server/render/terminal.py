@@ -1,11 +1,12 @@
 """Text for a terminal."""
 
-import re
 from collections.abc import Iterable, Sequence
 
 from wcwidth import wcswidth
 
-_PERCENTAGE = re.compile(r"-?[\d,.]+%")
+from ctxledger.server.render.figures import is_figure
+
+PROGRESS_DELAY = 1  # seconds before a progress bar shows
 
 
 def printable(text: str) -> str:
@@ -16,10 +17,6 @@ def printable(text: str) -> str:
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     columns = [_column(heading, values) for heading, *values in zip(headings, *rows, strict=True)]
     return "\n".join("  ".join(cells).rstrip() for cells in zip(*columns, strict=True))
-
-
-def is_figure(value: object) -> bool:
-    return isinstance(value, int) or bool(_PERCENTAGE.fullmatch(str(value)))
 
 
 def _column(heading: object, values: Sequence[object]) -> list[str]:

@@ -15,7 +15,7 @@ from ctxledger.tools.storage.ledgers import ledger_at, ledger_tenants
 from ctxledger.tools.storage.spills import spill_tenants, store_at
 
 
-class Count(Struct):
+class CopyCount(Struct):
     copied: int = 0
     already_there: int = 0
 
@@ -25,9 +25,9 @@ class Count(Struct):
 
 
 class CopySummary(Struct):
-    spills: Count = field(default_factory=Count)
-    memories: Count = field(default_factory=Count)  # earlier values included
-    totals: Count = field(default_factory=Count)
+    spills: CopyCount = field(default_factory=CopyCount)
+    memories: CopyCount = field(default_factory=CopyCount)  # earlier values included
+    totals: CopyCount = field(default_factory=CopyCount)
     forgotten_in_target: list[str] = []  # the ids of memories that only the source still has
     forgotten_in_source: list[str] = []  # and the reverse
     failures: list[str] = []  # each names what was not copied, and why

@@ -17,7 +17,7 @@ from ctxledger.server.setup.gateway.restrictions import restricting_file, restri
 from ctxledger.server.setup.gateway.upstreams import upstreams_of
 from ctxledger.server.setup.hook_edits import events_without_hook, has_dead_hook, has_hooks
 from ctxledger.server.setup.hosts import HOSTS
-from ctxledger.server.setup.launcher import is_dead
+from ctxledger.server.setup.launcher import is_dead, option_value
 from ctxledger.server.setup.probe import ProbeResult, ServerStarter, probe_server, start_as_host_would
 from ctxledger.server.setup.storage_check import StorageCheck
 from ctxledger.server.upstream.launch import launch
@@ -25,6 +25,8 @@ from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.text.jsonvalues import dig, to_json
 
 _AT_ONCE = 2  # more would slow each other's start
+_UNREADABLE_FIX = "Correct the file; the host cannot read it either."
+START_SECONDS = 20  # for a server to list its tools, unless the user gives another time
 
 
 class ServerCheck(NamedTuple):
@@ -80,7 +82,9 @@ class Doctor:
                 if probe:
                     self._check_start(label, probe, "the host's config")
             checks.append(ServerCheck(server.name, probe, server.is_off, server.is_guarded, readable))
-        return checks + await self._check_gateway(host, path, install) if servers else checks
+        if servers:
+            checks += await self._check_gateway(host, path, install)
+        return checks
 
     async def check_moved(self, gateway: GatewayFile) -> list[ServerCheck]:
         """Each with only the tools that its own lists let through."""
@@ -144,7 +148,7 @@ class Doctor:
         try:
             data, config = read_config(path, toml=HOSTS[host].toml)
         except (LedgerError, OSError) as error:
-            self._fault(str(error), "Correct the file; the host cannot read it either.")
+            self._fault(str(error), _UNREADABLE_FIX)
             return []
         if problem := bom_problem(host, path, data):
             self._fault(problem, BOM_FIX)
@@ -157,7 +161,7 @@ class Doctor:
         try:
             _, settings = read_config(path, toml=False)
         except (LedgerError, OSError) as error:
-            self._fault(str(error), "Correct the file; the host cannot read it either.")
+            self._fault(str(error), _UNREADABLE_FIX)
             return
         if has_dead_hook(settings.value, host):
             self._fault(f"{host}: the hook in {path} is dead: it no longer starts ctxledger.", f"Run {repair}.")
@@ -182,7 +186,7 @@ class Doctor:
         asks_the_user = "${input:" in to_json(server.fields)
         if server.is_off or asks_the_user or not is_local:
             return None
-        words = server.words[len(server.own_words) :] if server.wrapped_by_install else server.words
+        words = server.server_words
         arguments_in_command = str(words[0]).partition(" ")[2] if words else ""
         given = [arguments_in_command, words[1:], server.env]
         return await self._probe(server.name, partial(start_as_host_would, server), given)
@@ -214,7 +218,4 @@ def _offers_spill_read(probe: ProbeResult | None) -> bool:
 
 def _home_of(server: ServerEntry) -> str:
     """The home whose store an entry uses; "" for the default one."""
-    words = [str(word) for word in server.own_words]
-    if "--home" in words[:-1]:
-        return words[words.index("--home") + 1]
-    return str(dig(server.fields, "env", "CTXLEDGER_HOME") or "")
+    return option_value(server.own_words, "--home") or server.env.get("CTXLEDGER_HOME", "")

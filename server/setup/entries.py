@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 
 from ctxledger.server.setup.editor import KeyPath
 from ctxledger.server.setup.hosts import HostApp
-from ctxledger.tools.text.jsonvalues import dig
+from ctxledger.tools.text.jsonvalues import list_at, object_at
 
 OWN_NAME = "ctxledger"
 GATEWAY_OPTION = "--gateway="
+SHARED_FLAGS = ("--home", "--policy")  # on which the entries and hooks of one host have to agree
 # The program, its module, its package or its wheel, but not a folder of that name further up a path.
 _OWN_PROGRAM = re.compile(r"(?:^|[/\\])ctxledger(?:-\d|(?![\w-]))[^/\\]*$", re.I)
 
@@ -41,8 +42,7 @@ class ServerEntry(NamedTuple):
 
     @property
     def env(self) -> dict[str, str]:
-        env = self.fields.get("env")
-        return {name: str(value) for name, value in env.items()} if isinstance(env, dict) else {}
+        return {name: str(value) for name, value in object_at(self.fields, "env").items()}
 
     @property
     def launcher(self) -> list[str]:
@@ -59,16 +59,18 @@ class ServerEntry(NamedTuple):
     @property
     def words(self) -> list[Any]:
         """Its command line."""
-        args = self.fields.get("args")
-        if not isinstance(args, list):
-            args = []
-        return [self.fields.get("command"), *args]
+        return [self.fields.get("command"), *list_at(self.fields, "args")]
 
     @property
     def own_words(self) -> list[Any]:
         """Up to the wrapped command, if there is one."""
         words = self.words
         return words[: words.index("--") + 1] if "--" in words else words
+
+    @property
+    def server_words(self) -> list[Any]:
+        """Its command line without the wrap that install put before it."""
+        return self.words[len(self.own_words) :] if self.wrapped_by_install else self.words
 
     def runs(self, subcommand: str) -> bool:
         """Whether it starts ctxledger with this subcommand, in whatever way."""
@@ -125,18 +127,17 @@ class ServerEntry(NamedTuple):
 
 def launcher_in(words: list[Any]) -> list[str]:
     """`words` come before a subcommand. Options such as `--home DIR` may be among them, and are left out."""
-    return list(takewhile(lambda word: not word.startswith(("--home", "--policy")), map(str, words)))
+    return list(takewhile(lambda word: not word.startswith(SHARED_FLAGS), map(str, words)))
 
 
 def server_entries(config: dict[str, Any], host: HostApp) -> Iterator[ServerEntry]:
     tables: list[tuple[str, ...]] = [(host.key,)]
     # Claude Code keeps each user's private per-project servers in the same file.
-    if isinstance(config.get("projects"), dict):
-        tables += [("projects", project, host.key) for project in config["projects"]]
+    tables += [("projects", project, host.key) for project in object_at(config, "projects")]
     for keys in tables:
-        table = dig(config, *keys)
-        if isinstance(table, dict):
-            yield from (ServerEntry((*keys, name), each) for name, each in table.items() if isinstance(each, dict))
+        for name, fields in object_at(config, *keys).items():
+            if isinstance(fields, dict):
+                yield ServerEntry((*keys, name), fields)
 
 
 def reader_in(config: dict[str, Any], host: HostApp) -> ServerEntry | None:

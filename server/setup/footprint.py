@@ -7,7 +7,7 @@ import msgspec
 from ctxledger.server.setup.editor import ConfigEditor
 from ctxledger.server.setup.entries import server_entries
 from ctxledger.server.setup.hosts import HostApp
-from ctxledger.tools.text.jsonvalues import dig
+from ctxledger.tools.text.jsonvalues import dig, object_at
 
 
 class Footprint(msgspec.Struct):
@@ -16,8 +16,7 @@ class Footprint(msgspec.Struct):
 
     def note(self, config: dict[str, Any], edited: dict[str, Any], host: HostApp) -> None:
         """Learn from a config and what install made of it."""
-        hooks = edited.get("hooks")
-        events = [("hooks", event) for event in hooks] if isinstance(hooks, dict) else []
+        events = [("hooks", event) for event in object_at(edited, "hooks")]
         for keys in ((host.key,), ("hooks",), *events):
             if dig(config, *keys) is None and dig(edited, *keys) is not None:
                 self.added.add(keys)

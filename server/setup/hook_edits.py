@@ -13,7 +13,7 @@ from ctxledger.server.setup.entries import launcher_in
 from ctxledger.server.setup.hosts import HOOK_FORMS
 from ctxledger.server.setup.launcher import Launcher, is_dead, shared_options, updated_options
 from ctxledger.server.setup.shell_lines import to_line, to_words
-from ctxledger.tools.text.jsonvalues import Json, dig
+from ctxledger.tools.text.jsonvalues import Json, dig, list_at, object_at
 
 _TIMEOUT_SECONDS = 30  # enough to store a very large result; after it, the host goes on without the hook
 
@@ -147,11 +147,10 @@ def _delete(config: ConfigEditor, hook: _OwnHook) -> None:
 
 
 def _own_hooks(settings: Json, host: str) -> list[_OwnHook]:
-    events = settings.get("hooks")
     found = []
-    for event, groups in events.items() if isinstance(events, dict) else ():
-        for number, group in enumerate(_as_list(groups)):
-            for place, fields in enumerate(_as_list(dig(group, "hooks"))):
+    for event, groups in object_at(settings, "hooks").items():
+        for number, group in enumerate(list_at(groups)):
+            for place, fields in enumerate(list_at(group, "hooks")):
                 if _is_own(fields, host):
                     keys = ("hooks", event, number, "hooks", place)
                     found.append(_OwnHook(host, keys, group.get("matcher") or "", fields))
@@ -163,7 +162,3 @@ def _is_own(fields: Any, host: str) -> bool:
         return False
     line = " ".join(map(str, [fields["command"], *fields.get("args", [])]))
     return bool(re.search(rf"ctxledger\S* hook {host}\b", line))
-
-
-def _as_list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else []

@@ -1,10 +1,12 @@
 """Where each host keeps its servers."""
 
-import os
+import re
 import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from ctxledger.server.hooks.host_folders import claude_code_config, folder_in, gemini_user_folder
 
 
 class HostApp(NamedTuple):
@@ -26,24 +28,25 @@ class HookForm(NamedTuple):
 
 
 def claude_dir() -> Path:
-    return _folder("CLAUDE_CONFIG_DIR", Path.home() / ".claude")
+    return folder_in("CLAUDE_CONFIG_DIR", Path.home() / ".claude")
 
 
-def _folder(variable: str, default: Path) -> Path:
-    return Path(os.environ.get(variable) or default)
+def as_codex_spells(name: str) -> str:
+    """Codex rewrites the characters that the API does not take in a tool's name."""
+    return re.sub(r"\W", "_", name)
 
 
 def _app_data() -> Path:
     if sys.platform == "win32":
-        return _folder("APPDATA", Path.home() / "AppData/Roaming")
+        return folder_in("APPDATA", Path.home() / "AppData/Roaming")
     if sys.platform == "darwin":
         return Path.home() / "Library/Application Support"
-    return _folder("XDG_CONFIG_HOME", Path.home() / ".config")
+    return folder_in("XDG_CONFIG_HOME", Path.home() / ".config")
 
 
 def _claude_desktop() -> Path:
     # The MSIX build reads its own copy of AppData, and ignores the usual file once it has one.
-    packages = _folder("LOCALAPPDATA", Path.home() / "AppData/Local") / "Packages"
+    packages = folder_in("LOCALAPPDATA", Path.home() / "AppData/Local") / "Packages"
     folders = [*sorted(packages.glob("Claude_*/LocalCache/Roaming/Claude")), _app_data() / "Claude"]
     files = [folder / "claude_desktop_config.json" for folder in folders]
     return next((file for file in files if file.exists()), files[0])
@@ -55,7 +58,7 @@ def _older_windsurf() -> Path:
 
 def _windsurf() -> Path:
     # Windsurf became Devin Desktop, whose file is under .config on macOS too.
-    folder = _app_data() if sys.platform == "win32" else _folder("XDG_CONFIG_HOME", Path.home() / ".config")
+    folder = _app_data() if sys.platform == "win32" else folder_in("XDG_CONFIG_HOME", Path.home() / ".config")
     files = [folder / "devin/mcp_config.json", _older_windsurf()]
     found = [file for file in files if file.exists()] or [file for file in files if file.parent.is_dir()]
     return (found or files)[0]
@@ -64,19 +67,16 @@ def _windsurf() -> Path:
 HOSTS = {
     "claude-desktop": HostApp(_claude_desktop, rejects_bom=True),
     # Without alwaysLoad and required, these two leave our tools out of the first request.
-    "claude-code": HostApp(
-        lambda: _folder("CLAUDE_CONFIG_DIR", Path.home()) / ".claude.json",
-        own_fields={"type": "stdio", "alwaysLoad": True},
-    ),
+    "claude-code": HostApp(claude_code_config, own_fields={"type": "stdio", "alwaysLoad": True}),
     "codex": HostApp(
-        lambda: _folder("CODEX_HOME", Path.home() / ".codex") / "config.toml",
+        lambda: folder_in("CODEX_HOME", Path.home() / ".codex") / "config.toml",
         key="mcp_servers",
         own_fields={"required": True},
         toml=True,
     ),
     "cursor": HostApp(lambda: Path.home() / ".cursor/mcp.json"),
     "vscode": HostApp(lambda: _app_data() / "Code/User/mcp.json", key="servers", own_fields={"type": "stdio"}),
-    "gemini": HostApp(lambda: _folder("GEMINI_CLI_HOME", Path.home()) / ".gemini/settings.json", rejects_bom=True),
+    "gemini": HostApp(lambda: gemini_user_folder() / "settings.json", rejects_bom=True),
     "windsurf": HostApp(_windsurf, older_config=_older_windsurf),
 }
 

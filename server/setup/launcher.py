@@ -9,12 +9,14 @@ import tempfile
 import venv
 from collections.abc import Mapping
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ctxledger.policies.loader import PRESETS, LivePolicy
 from ctxledger.policies.paths import data_dir, private_dir
 from ctxledger.server import VERSION
+from ctxledger.server.setup.entries import SHARED_FLAGS
 
 _MODULE = ["-P", "-m", "ctxledger.server"]
 _CACHES = {".cache", "cache", "caches", "archive-v0"}
@@ -44,10 +46,24 @@ def _options(policy: str | None) -> list[str]:
     return options
 
 
+def option_value(words: list[Any], flag: str) -> str | None:
+    """Of `--flag value` or `--flag=value`. As for the command itself, the last one counts."""
+    value = None
+    for before, word in pairwise(["", *map(str, words)]):
+        if before == flag:
+            value = word
+        elif word.startswith(f"{flag}="):
+            value = word.removeprefix(f"{flag}=")
+    return value
+
+
 def shared_options(words: list[Any]) -> list[str]:
     """The --home and --policy of a command line, each with its value."""
-    flags = [flag for flag in ("--home", "--policy") if flag in words[:-1]]
-    return [word for flag in flags for word in (flag, words[words.index(flag) + 1])]
+    options = []
+    for flag in SHARED_FLAGS:
+        if value := option_value(words, flag):
+            options += [flag, value]
+    return options
 
 
 def updated_options(options: list[Any], given: list[str]) -> list[Any]:

@@ -20,3 +20,7 @@ class HostCall(NamedTuple):
 def shell_call(host: str, name: str, command: str, texts: list[str], saved_path: str | None = None) -> HostCall:
     """Only the command counts as an argument, since the model words the description anew each time."""
     return HostCall(host, name, {"command": command}, texts, is_shell=True, saved_path=saved_path)
+
+
+def texts_of(blocks: list[dict[str, Any]]) -> list[str]:
+    return [block["text"] for block in blocks if "text" in block]

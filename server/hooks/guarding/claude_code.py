@@ -6,7 +6,7 @@ import re
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from ctxledger.server.hooks.guarding.call import HostCall, shell_call
+from ctxledger.server.hooks.guarding.call import HostCall, shell_call, texts_of
 from ctxledger.tools.text.jsonvalues import Json, dig
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def _mcp_call(event: Json) -> HostCall:
     output = event["tool_response"]
     if isinstance(output, str):
         return HostCall(server, name, event["tool_input"], [output], saved_path=_saved_result(event))
-    return HostCall(server, name, event["tool_input"], [block["text"] for block in output if "text" in block])
+    return HostCall(server, name, event["tool_input"], texts_of(output))
 
 
 def _saved_result(event: Json) -> str | None:
@@ -63,16 +63,18 @@ def server_command(event: Json) -> list[str]:
     name = dig(event, "mcp_server", "name")
     if not name:
         return []
+    from ctxledger.server.hooks.host_folders import claude_code_config  # pathlib is too slow for every call
+
     project = os.environ.get("CLAUDE_PROJECT_DIR") or event["cwd"]
-    user = _read_config(os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~"), ".claude.json")
-    for config in (dig(user, "projects", project), _read_config(project, ".mcp.json"), user):
+    user = _read_config(str(claude_code_config()))
+    for config in (dig(user, "projects", project), _read_config(os.path.join(project, ".mcp.json")), user):
         if entry := dig(config, "mcpServers", name):
             return [entry.get("command", ""), *entry.get("args", [])]
     return []
 
 
-def _read_config(folder: str, name: str) -> Any:
-    with suppress(OSError, ValueError), open(os.path.join(folder, name), "rb") as file:
+def _read_config(path: str) -> Any:
+    with suppress(OSError, ValueError), open(path, "rb") as file:
         return json.load(file)
 
 

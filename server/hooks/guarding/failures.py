@@ -10,16 +10,14 @@ import os
 import re
 import shlex
 import sys
-import time
-from contextlib import suppress
 from pathlib import Path
 
 from ctxledger.policies.paths import data_dir, private_dir
-from ctxledger.server.hooks.folders import FAILURES
+from ctxledger.server.hooks.folders import FAILURES, delete_older
 from ctxledger.server.hooks.guarding.call import shell_call
+from ctxledger.server.hooks.guarding.claude_code import HOST
 from ctxledger.tools.text.jsonvalues import Json
 
-_HOST = "claude-code"
 _SHOWN_CHARS = 10_000  # of an error; the host cuts the middle of a longer one
 _CUT = r"\s*\.\.\. \[\d+ characters truncated\] \.\.\.\s*"
 _READ_BYTES = 600_000  # the host's excerpt comes from at most the first 150,000 characters
@@ -39,7 +37,7 @@ _UNLESS_TRAPPED = 'case "$(trap)" in *EXIT*) ;; *) trap {action} EXIT ;; esac\n'
 
 def answer_event(event: Json, policy: str | None) -> Json | None:
     folder = data_dir() / FAILURES
-    _delete_stale_copies(folder)
+    delete_older(folder, _FRESH_SECONDS)
     if event["hook_event_name"] == "SessionStart":
         _set_trap(folder, event["session_id"])
         return None
@@ -74,13 +72,6 @@ def _set_trap(folder: Path, session: str) -> None:
         file.write(_UNLESS_TRAPPED.format(action=shlex.quote(action)))
 
 
-def _delete_stale_copies(folder: Path) -> None:
-    for file in folder.glob("*"):
-        with suppress(OSError):  # another hook may have deleted it
-            if time.time() - file.stat().st_mtime > _FRESH_SECONDS:
-                file.unlink()
-
-
 def _holds(copy: Path, head: str, tail: str) -> bool:
     """Whether the host's excerpt was made from this output."""
     with copy.open("rb") as file:
@@ -92,8 +83,8 @@ def _notice(copy: Path, event: Json, policy: str | None) -> str | None:
     from ctxledger.server.hooks.caller import event_caller  # most failures are short, and need none of this
     from ctxledger.server.hooks.guarding.guard import CallGuard
 
-    call = shell_call(_HOST, event["tool_name"], event["tool_input"]["command"], [])
-    return CallGuard(call, event_caller(_HOST, event, policy)).file(str(copy), is_saving=False)
+    call = shell_call(HOST, event["tool_name"], event["tool_input"]["command"], [])
+    return CallGuard(call, event_caller(HOST, event, policy)).file(str(copy), is_saving=False)
 
 
 def _quoted(notice: str) -> str:

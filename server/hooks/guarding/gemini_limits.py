@@ -6,14 +6,16 @@ Its files are searched more than parsed, since they are JSON with comments, TOML
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
 import psutil
 
-from ctxledger.server.hooks.system_folders import gemini_system_folder
+from ctxledger.policies.errors import LedgerError
+from ctxledger.server.hooks.gemini_files import POLICY_SETTINGS, gemini_files, policies_at
+from ctxledger.server.hooks.host_folders import gemini_user_folder
 from ctxledger.tools.text.jsonvalues import Json, dig
 
 _POLICY_OPTION = re.compile(r"--(?:policy|admin-policy|adminPolicy)(?:=(.*))?")
@@ -21,60 +23,34 @@ _POLICY_OPTION = re.compile(r"--(?:policy|admin-policy|adminPolicy)(?:=(.*))?")
 
 def may_read_files(event: Json) -> bool:
     project = Path(event["cwd"])
-    home = Path(os.environ.get("GEMINI_CLI_HOME") or Path.home())
-    if home.is_relative_to(project):  # the project's ignore files would apply to the host's temporary folder
-        return False
+    if gemini_user_folder().parent.is_relative_to(project):
+        return False  # the project's ignore files would apply to the host's temporary folder
     try:
-        return not _may_forbid(home, project)
-    except (OSError, ValueError, re.error):  # something that the host obeys cannot be read
+        return not _may_forbid(project)
+    except (OSError, ValueError, LedgerError, re.error):  # something that the host obeys cannot be read
         return False
 
 
-def _may_forbid(home: Path, project: Path) -> bool:
-    system = gemini_system_folder()
-    configs = [home / ".gemini", project / ".gemini"]
-    extensions = [folder for config in configs for folder in _extensions(config)]
-    folders = [system, *configs, *extensions]
+def _may_forbid(project: Path) -> bool:
     ancestors = psutil.Process().parents()  # the host is one of them
-
-    settings = _read_each(
-        *_system_settings(system, ancestors),
-        *(config / "settings.json" for config in configs),
-        *(folder / name for folder in extensions for name in ("gemini-extension.json", "hooks/hooks.json")),
-    )
-    policies = [folder / "policies" for folder in folders] + list(_policies_in_arguments(ancestors))
-    for name in _policies_in_settings(settings):
-        policies.append(_existing(project, name))
-    # An event does not say which agent made the call.
-    agents = _read_each(*(file for folder in folders for file in _listed(folder / "agents", ".md")))
+    files = gemini_files([project / ".gemini"], _environments(ancestors))
+    settings = _read_each(files.settings)
+    named = [*_policies_in_arguments(ancestors), *_policies_in_settings(settings, project)]
+    policies = _read_each([*files.policies, *(file for path in named for file in policies_at(path))])
     return (
         any(map(_settings_may_forbid, settings))
         or any(map(_policy_may_forbid, policies))
-        or any(re.search(r"(?m)^tools:", agent) and not _names_read_file(agent) for agent in agents)
+        or any(map(_agent_may_lack_it, _read_each(files.agents)))  # an event does not say which agent made the call
     )
 
 
-def _extensions(config: Path) -> Iterator[Path]:
-    """The files of one that is linked stay at its source."""
-    for folder in filter(Path.is_dir, _listed(config / "extensions")):
-        yield folder
-        for install in map(json.loads, _read_each(folder / ".gemini-extension-install.json")):
-            if dig(install, "type") == "link":
-                yield Path(install["source"])
-
-
-def _system_settings(system: Path, ancestors: list[psutil.Process]) -> set[Path]:
+def _environments(ancestors: list[psutil.Process]) -> list[dict[str, str]]:
     """The host may hide variables from its hooks, so its own are read too."""
     environments = [dict(os.environ)]
     for process in ancestors:
         with suppress(psutil.Error):  # another account's, such as the one that starts logins
             environments.append(process.environ())
-    files = set()
-    for variables in environments:
-        settings = Path(variables.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or system / "settings.json")
-        defaults = variables.get("GEMINI_CLI_SYSTEM_DEFAULTS_PATH") or settings.with_name("system-defaults.json")
-        files |= {settings, Path(defaults)}
-    return files
+    return environments
 
 
 def _policies_in_arguments(ancestors: list[psutil.Process]) -> Iterator[Path]:
@@ -91,9 +67,10 @@ def _policies_in_arguments(ancestors: list[psutil.Process]) -> Iterator[Path]:
                     yield _existing(Path(process.cwd()), name.strip())
 
 
-def _policies_in_settings(settings: list[str]) -> Iterator[str]:
-    for paths in re.findall(r'"(?:policyPaths|adminPolicyPaths)"\s*:\s*(\[[^\]]*\])', "".join(settings)):
-        yield from json.loads(paths)
+def _policies_in_settings(settings: list[str], project: Path) -> Iterator[Path]:
+    for key in POLICY_SETTINGS:
+        for names in re.findall(rf'"{key}"\s*:\s*(\[[^\]]*\])', "".join(settings)):
+            yield from (_existing(project, name) for name in json.loads(names))
 
 
 def _existing(folder: Path, name: str) -> Path:
@@ -124,19 +101,17 @@ def _has_hook_before_reading(settings: str) -> bool:
     return any(matcher == "*" or re.search(matcher, "read_file") for matcher in matchers)
 
 
-def _policy_may_forbid(path: Path) -> bool:
-    """`path` is a policy file, or a folder of them."""
-    policies = _read_each(path) if path.is_file() else _read_each(*_listed(path, ".toml"))
-    return any(re.search(r"""read_file|["']\*["']""", policy) for policy in policies)
+def _policy_may_forbid(policy: str) -> bool:
+    return bool(re.search(r"""read_file|["']\*["']""", policy))
+
+
+def _agent_may_lack_it(agent: str) -> bool:
+    return bool(re.search(r"(?m)^tools:", agent)) and not _names_read_file(agent)
 
 
 def _names_read_file(text: str) -> bool:
     return "read_file" in text or "ReadFile" in text
 
 
-def _listed(folder: Path, suffix: str = "") -> list[Path]:
-    return [path for path in folder.iterdir() if path.name.endswith(suffix)] if folder.is_dir() else []
-
-
-def _read_each(*files: Path) -> list[str]:
-    return [file.read_text(encoding="utf-8-sig", errors="replace") for file in files if file.exists()]
+def _read_each(files: Iterable[Path]) -> list[str]:
+    return [file.read_text(encoding="utf-8-sig", errors="replace") for file in files]

@@ -2,7 +2,7 @@
 
 import json
 
-from ctxledger.server.hooks.guarding.call import HostCall
+from ctxledger.server.hooks.guarding.call import HostCall, texts_of
 from ctxledger.server.hooks.guarding.screen import may_be_repacked
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.core.limits import Limits
@@ -45,7 +45,3 @@ class CallGuard:
                 return self._spiller.notice(read_chunks(file), self._spiller.limits)
             with self._spiller.put(read_chunks(file)) as spill:
                 return self._spiller.describe(spill, self._spiller.limits)
-
-
-def texts_of(blocks: list[Json]) -> list[str]:
-    return [block["text"] for block in blocks if "text" in block]

@@ -7,11 +7,10 @@ goes into the host's temporary folder, which `read_file` reads with no approval.
 import json
 import os
 import re
-import time
-from contextlib import suppress
 from pathlib import Path
 
 from ctxledger.policies.paths import private_dir
+from ctxledger.server.hooks.folders import delete_older
 from ctxledger.tools.text.jsonvalues import Json
 
 # `read_file` cuts what is longer.
@@ -55,10 +54,7 @@ def _write_for_host(text: str, event: Json) -> str:
     """The transcript is at TEMP/chats/..., where TEMP is the host's temporary folder for the project."""
     chats = next(folder for folder in Path(event["transcript_path"]).parents if folder.name == "chats")
     folder = private_dir(chats.parent / "ctxledger")
-    for old in folder.iterdir():
-        with suppress(OSError):  # another hook may have deleted it
-            if time.time() - old.stat().st_mtime > _KEPT_SECONDS:
-                old.unlink()
+    delete_older(folder, _KEPT_SECONDS)
     file = folder / f"{os.urandom(8).hex()}.txt"
     file.write_bytes(text.encode())
     return str(file)

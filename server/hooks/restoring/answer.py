@@ -4,7 +4,7 @@ from pathlib import Path
 
 from ctxledger.server.hooks.restoring import EVENTS
 from ctxledger.server.hooks.restoring.gemini import answer_before_model
-from ctxledger.server.hooks.restoring.handover import at_start, standing_after_compaction
+from ctxledger.server.hooks.restoring.restored import at_start, standing_after_compaction
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.text.jsonvalues import Json
 

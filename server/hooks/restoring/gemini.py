@@ -6,7 +6,6 @@ Context from `SessionStart` is put in front of a headless prompt, and the host t
 
 import hashlib
 import mmap
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -14,15 +13,15 @@ from pathlib import Path
 import msgspec
 
 from ctxledger.policies.errors import warn
-from ctxledger.server.hooks.folders import RESTORED
-from ctxledger.server.hooks.restoring.handover import Handover, at_start, standing_after_compaction
+from ctxledger.server.hooks.folders import RESTORED, delete_older, is_older
+from ctxledger.server.hooks.restoring.restored import Restored, at_start, standing_after_compaction
 from ctxledger.server.hooks.transcripts.gemini_wording import AFTER_SUMMARY
 from ctxledger.tools.core.caller import Caller
-from ctxledger.tools.text.files import remove_file, write_atomically
+from ctxledger.tools.text.files import write_atomically
 from ctxledger.tools.text.jsonvalues import Json
 
 _KEPT_SECONDS = 3600  # then it is written again, which also renews its pointer
-_DECODER: msgspec.json.Decoder[Handover | None] = msgspec.json.Decoder(Handover | None)
+_DECODER: msgspec.json.Decoder[Restored | None] = msgspec.json.Decoder(Restored | None)
 
 
 def answer_before_model(event: Json, caller: Caller) -> Json | None:
@@ -33,15 +32,15 @@ def answer_before_model(event: Json, caller: Caller) -> Json | None:
     transcript = Path(event.get("transcript_path") or "")
     reply = others[0] if others else {}
     if reply.get("role") == "model" and reply["content"].startswith(AFTER_SUMMARY):
-        handover = _after_compaction(transcript, first["content"], caller)
+        restored = _after_compaction(transcript, first["content"], caller)
     else:
-        handover = at_start(caller)
-    if not handover.text:
+        restored = at_start(caller)
+    if not restored.text:
         return None
 
-    messages = [_extended(first, handover.rules)]
-    if handover.record:  # in the model's turn, so that what tools returned never speaks with the user's voice
-        messages.append(_extended(reply, handover.record))
+    messages = [_extended(first, restored.rules)]
+    if restored.record:  # in the model's turn, so that what tools returned never speaks with the user's voice
+        messages.append(_extended(reply, restored.record))
     return {"hookSpecificOutput": {"hookEventName": "BeforeModel", "llm_request": {"messages": messages}}}
 
 
@@ -49,7 +48,7 @@ def _extended(message: Json, text: str) -> Json:
     return message | {"content": f"{message['content']}\n\n{text}"} if text else message
 
 
-def _after_compaction(transcript: Path, opening: str, caller: Caller) -> Handover:
+def _after_compaction(transcript: Path, opening: str, caller: Caller) -> Restored:
     """The standing rules are read for each request and never kept, so one that is forgotten is gone at once."""
     standing = standing_after_compaction(caller)
     occasion = [str(transcript), _last_compaction(transcript), opening, standing]  # the rules decide the room
@@ -57,8 +56,8 @@ def _after_compaction(transcript: Path, opening: str, caller: Caller) -> Handove
     return state.under(standing) if state else at_start(caller)
 
 
-def _from_transcript(transcript: Path, opening: str, standing: str, caller: Caller) -> Handover | None:
-    from ctxledger.server.hooks.restoring.state import after_compaction
+def _from_transcript(transcript: Path, opening: str, standing: str, caller: Caller) -> Restored | None:
+    from ctxledger.server.hooks.restoring.state import after_compaction  # assembly is slow to import
     from ctxledger.server.hooks.transcripts.gemini import last_summary
 
     # A subagent compacts too, and its event names the main conversation's transcript.
@@ -77,22 +76,17 @@ def _last_compaction(transcript: Path) -> int:
         return -1
 
 
-def _kept(occasion: list[object], caller: Caller, write: Callable[[], Handover | None]) -> Handover | None:
+def _kept(occasion: list[object], caller: Caller, write: Callable[[], Restored | None]) -> Restored | None:
     """The same text for each request, which is quick and does not break the provider's cache."""
     folder = caller.home / RESTORED
     path = folder / hashlib.sha256(ascii(occasion).encode()).hexdigest()
     with suppress(OSError, ValueError):
-        if not _is_due(path):
+        if not is_older(path, _KEPT_SECONDS):
             return _DECODER.decode(path.read_bytes())
-    handover = write()
+    restored = write()
     try:
-        write_atomically(path, msgspec.json.encode(handover))
-        for old in filter(_is_due, folder.iterdir()):
-            remove_file(old)
+        write_atomically(path, msgspec.json.encode(restored))
+        delete_older(folder, _KEPT_SECONDS)
     except OSError as error:
         warn(f"could not keep the restored state for the next request: {error}")
-    return handover
-
-
-def _is_due(path: Path) -> bool:
-    return time.time() - path.stat().st_mtime > _KEPT_SECONDS
+    return restored

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ctxledger.policies.errors import warn
 from ctxledger.server.hooks.restoring.earlier import Earlier, read_earlier
-from ctxledger.server.hooks.restoring.handover import MOST_TOKENS, Handover, fits
+from ctxledger.server.hooks.restoring.restored import MOST_TOKENS, Restored, fits
 from ctxledger.tools.assemble.archive import Archive, ArchiveError
 from ctxledger.tools.assemble.compaction import pins
 from ctxledger.tools.assemble.compaction.note import write_note
@@ -26,7 +26,7 @@ _RECORD_HEADER = (
 _TAG_START = re.compile(r"<(?=\s*/|[A-Za-z|!?])")
 
 
-def after_compaction(host: str, transcript: Path, standing: str, caller: Caller) -> Handover | None:
+def after_compaction(host: str, transcript: Path, standing: str, caller: Caller) -> Restored | None:
     """It leaves room for the `standing` rules, and does not hold them. None if the transcript gives nothing."""
     try:
         earlier = read_earlier(host, transcript)
@@ -41,9 +41,9 @@ def after_compaction(host: str, transcript: Path, standing: str, caller: Caller)
     room = MOST_TOKENS - count_tokens(f"{standing}\n\n{opening}\n\n{_RECORD_HEADER}\n\n")
     while True:
         words, note = _words_and_note(earlier.messages, room, pointer)
-        handover = Handover("\n\n".join(filter(None, [opening, words])), f"{_RECORD_HEADER}\n{note}")
-        if fits(handover.under(standing).text):
-            return handover
+        restored = Restored("\n\n".join(filter(None, [opening, words])), f"{_RECORD_HEADER}\n{note}")
+        if fits(restored.under(standing).text):
+            return restored
         room = int(room * _SHRINK)  # for escapes, or for text with many bytes to a token
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 class Dialect(NamedTuple):
     fields: frozenset[str] = frozenset()  # that can move, beside those below and those that every host has
     allow_list: str = ""  # the field that names the only tools to offer
+    allows_with_arguments: bool = False  # whether it reads `name(anything)` in that list as `name`
     deny_list: str = ""
     timeout: str = ""  # the field that limits a call
     timeout_units_per_second: int = 1
@@ -21,7 +22,7 @@ class Dialect(NamedTuple):
     def knows(self, field: str) -> bool:
         common = ("type", "command", "args", "env", "description", "disabled", "enabled")
         own = (self.allow_list, self.deny_list, self.timeout, self.passed_variables)
-        return field in (*common, *own, *self.fields)
+        return bool(field) and field in (*common, *own, *self.fields)  # "" stands for a field that the host lacks
 
 
 DIALECTS = {
@@ -39,6 +40,7 @@ DIALECTS = {
     "gemini": Dialect(
         frozenset({"cwd", "trust"}),
         allow_list="includeTools",
+        allows_with_arguments=True,
         deny_list="excludeTools",
         timeout="timeout",
         timeout_units_per_second=1000,

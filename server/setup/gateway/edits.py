@@ -169,7 +169,7 @@ def _read_own(path: Path, host: str) -> GatewayFile:
 
 
 def _unwrapped(server: ServerEntry) -> ServerEntry:
-    inner = server.words[len(server.own_words) :]
+    inner = server.server_words
     if server.wrapped_by_install and inner:
         return server._replace(fields=server.fields | {"command": inner[0], "args": inner[1:]})
     return server

@@ -7,6 +7,7 @@ to that.
 
 import math
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +18,15 @@ from ctxledger.server.setup.entries import GATEWAY_OPTION, ServerEntry
 from ctxledger.server.setup.gateway.dialects import DIALECTS, Dialect
 from ctxledger.server.setup.gateway.file import GatewayFile
 from ctxledger.server.upstream.address import identity
-from ctxledger.tools.text.jsonvalues import Json, dig
+from ctxledger.tools.text.jsonvalues import Json, object_at
+from ctxledger.tools.text.unicode import sendable
 
 _RELAY_PREFIX = "CTXLEDGER_RELAY_"
 _RELAY_DIGITS = 12
 _LONGEST_START_SECONDS = 120  # that `serve` waits for
 _LEAST_RAISED_TIMEOUT = 600  # seconds; no host that has a short limit by default has a longer one
+_LONGEST_TIMEOUT = 2**53  # in the host's units; a float holds no larger one exactly
+_GLOB_SIGN = re.compile(r"[*?\[]|^!")  # as `inherit_env` reads a name
 _USUAL_APPROVALS = (None, "auto", "approve")
 
 
@@ -52,7 +56,7 @@ def why_not_movable(server: ServerEntry, dialect: Dialect) -> str | None:
 
 def upstreams_of(gateway: GatewayFile) -> dict[str, UpstreamConfig]:
     # What the user gave to our own entry is for the policy's upstreams, and no moved server ever had it.
-    withheld = ["CTXLEDGER_*", *(dig(gateway.reader.fields, "env") or () if gateway.reader else ())]
+    withheld = ["CTXLEDGER_*", *object_at(_own_fields_before(gateway), "env")]
     return {server.name: _as_upstream(server, DIALECTS[gateway.host], withheld) for server in gateway.entries()}
 
 
@@ -62,7 +66,7 @@ def with_gateway(reader: Json, gateway: GatewayFile, path: Path) -> Json:
     fields = reader | {"args": [*reader["args"], f"{GATEWAY_OPTION}{path}"]}
     values = [value for server in servers for value in (*_words_and_folder(server), *server.env.values())]
     if relayed := {_relay_name(value): value for value in values if dialect.has_variable.search(value)}:
-        fields["env"] = reader.get("env", {}) | relayed
+        fields["env"] = object_at(reader, "env") | relayed
     if passed := [name for server in servers for name in server.fields.get(dialect.passed_variables, ())]:
         fields[dialect.passed_variables] = _without_repeats([*reader.get(dialect.passed_variables, ()), *passed])
     longest = max(_timeout(server.fields, dialect) for server in servers)
@@ -77,13 +81,17 @@ def without_gateway(reader: ServerEntry, gateway: GatewayFile, path: Path) -> Js
         return reader.fields
     fields = reader.fields | {"args": [word for word in reader.words[1:] if word != reader.gateway_word]}
     fields["env"] = {name: value for name, value in reader.env.items() if not name.startswith(_RELAY_PREFIX)}
-    before = gateway.reader.fields if gateway.reader else {}
+    before = _own_fields_before(gateway)
     written = with_gateway({"args": []} | before, gateway, path) if gateway.servers else {}
     dialect = DIALECTS[gateway.host]
     for field in (dialect.passed_variables, dialect.timeout):
         if field in fields and fields[field] == written.get(field):
             fields[field] = before.get(field)
     return {name: value for name, value in fields.items() if value not in (None, {}) or value == before.get(name, "")}
+
+
+def _own_fields_before(gateway: GatewayFile) -> Json:
+    return gateway.reader.fields if gateway.reader else {}
 
 
 def _as_upstream(server: ServerEntry, dialect: Dialect, withheld: list[str]) -> UpstreamConfig:
@@ -95,6 +103,8 @@ def _as_upstream(server: ServerEntry, dialect: Dialect, withheld: list[str]) -> 
         raise LedgerError(f"The gateway's file has no command for {server.name}, or a setting of an unusual type.")
     inherited = ["*", *(f"!{name}" for name in withheld)]
     allowed = fields.get(dialect.allow_list)
+    if allowed and dialect.allows_with_arguments:
+        allowed = [name.partition("(")[0] for name in allowed]
     return UpstreamConfig(
         command=relayed(fields["command"]),
         args=[relayed(word) for word in server.words[1:]],
@@ -104,8 +114,7 @@ def _as_upstream(server: ServerEntry, dialect: Dialect, withheld: list[str]) -> 
         description=fields.get("description", ""),
         disabled=server.is_off,
         timeout=Duration(_timeout(fields, dialect) if dialect.timeout in fields else _default_timeout(dialect)),
-        # Gemini CLI reads `name(anything)` as `name`.
-        allow_tools=None if allowed is None else [name.partition("(")[0] for name in allowed],
+        allow_tools=allowed,
         deny_tools=fields.get(dialect.deny_list, []),
     )
 
@@ -145,9 +154,15 @@ def _has_plain_values(server: ServerEntry, dialect: Dialect) -> bool:
     limits = [fields.get(name, 1) for name in (dialect.timeout, "startup_timeout_sec")]
     return (
         fields.get("type", "stdio") == "stdio"
-        and all(isinstance(text, str) for text in texts)
-        and all(isinstance(limit, int | float) and 0 < limit < math.inf for limit in limits)
+        and bool(fields.get("command"))
+        and all(map(_is_plain_text, texts))
+        and all(isinstance(limit, int | float) and 0 < limit < _LONGEST_TIMEOUT for limit in limits)
     )
+
+
+def _is_plain_text(value: object) -> bool:
+    """A process can be given neither a NUL nor a lone surrogate."""
+    return isinstance(value, str) and "\0" not in value and sendable(value) == value
 
 
 def _has_own_approvals(fields: Json) -> bool:
@@ -164,6 +179,8 @@ def _why_values_would_change(server: ServerEntry, dialect: Dialect) -> str | Non
         return "serve would expand the ~ in its command line; write the path in full"
     if dialect.expands_env_twice and any("$" in os.path.expandvars(word) for word in words):
         return "its command line has a $ that is not a variable which is set here"
+    if globs := list(filter(_GLOB_SIGN.search, server.fields.get(dialect.passed_variables, ()))):
+        return f"serve would read the {globs[0]} in its {dialect.passed_variables} as a pattern"
     refused = dialect.refused_variables
     if refused and (names := [name for name in server.env if refused.fullmatch(name)]):
         return f"the host keeps its {names[0]} from it, and serve would not"

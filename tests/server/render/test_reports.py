@@ -10,7 +10,7 @@ import time
 import pytest
 from support.commands import cli
 
-from ctxledger.server.render.html import short_number
+from ctxledger.server.render.figures import short_number
 from ctxledger.tools.storage.ledger import Total
 from ctxledger.tools.storage.ledgers import ledger_at
 

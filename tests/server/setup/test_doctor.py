@@ -3,7 +3,7 @@ import re
 import sys
 
 import pytest
-from support.commands import SCRIPTED, cli, upstream
+from support.commands import CTXLEDGER, SCRIPTED, cli, upstream
 from support.configs import given_config, servers_in, use_scratch_user
 
 
@@ -53,6 +53,14 @@ def test_pointers_that_no_entry_can_read_are_a_fault():
     cli("install", "cursor")
     path.write_text(json.dumps({"mcpServers": {"good": servers_in("cursor")["good"]}}))
     assert "no running entry offers spill_read" in cli("doctor", "cursor", status=1)
+
+
+def test_an_entry_with_its_home_after_an_equals_sign_cannot_read_another_homes_pointers(tmp_path, monkeypatch):
+    monkeypatch.delenv("CTXLEDGER_HOME")
+    own = upstream(CTXLEDGER, "serve", f"--home={tmp_path}")
+    given_config("cursor", json.dumps({"mcpServers": {"good": upstream(SCRIPTED), "ctxledger": own}}))
+    cli("install", "cursor")
+    assert "good: no running entry offers spill_read" in cli("doctor", "cursor", status=1)
 
 
 def test_a_broken_policy_is_a_fault(policy):

@@ -144,6 +144,9 @@ def test_the_users_policy_still_applies():
         ("codex", "work/.codex/config.toml", "[mcp_servers.db]\nenabled = false"),
         ("gemini", ".gemini/mcp-server-enablement.json", '{"db": {"enabled": false}}'),
         ("gemini", ".gemini/policies/mine.toml", '[[rule]]\nmcpName = "db"\ndecision = "deny"'),
+        ("gemini", ".gemini/extensions/strict/policies/all.toml", '[[rule]]\nmcpName = "db"\ndecision = "deny"'),
+        ("gemini", ".gemini/extensions/strict/gemini-extension.json", '{"excludeTools": ["mcp_db_drop"]}'),
+        ("gemini", "work/.gemini/settings.json", '{"tools": {"confirmationRequired": ["mcp_db_drop"]}}'),
     ],
 )
 def test_a_server_that_a_rule_of_the_host_names_stays(user, monkeypatch, host, file, text):
@@ -153,6 +156,20 @@ def test_a_server_that_a_rule_of_the_host_names_stays(user, monkeypatch, host, f
     monkeypatch.chdir(user / "work")
     assert "Kept db out" in move(host)
     assert list(servers_in(host)) == ["db", "ctxledger"]
+
+
+@pytest.mark.parametrize("variable", ["GEMINI_CLI_SYSTEM_SETTINGS_PATH", "GEMINI_CLI_SYSTEM_DEFAULTS_PATH"])
+def test_a_server_stays_that_an_administrators_policy_names(user, monkeypatch, variable):
+    given_servers("gemini", db=ABSENT, dbx=ABSENT)
+    write_policy(user / "team/strict.toml", '[[rule]]\nmcpName = "db"\ndecision = "deny"')
+    monkeypatch.setenv(variable, str(write_policy(user / "system.json", {"adminPolicyPaths": [str(user / "team")]})))
+    move("gemini")
+    assert list(servers_in("gemini")) == ["db", "ctxledger"]
+
+
+def test_a_codex_server_stays_if_a_name_that_it_lists_would_give_it_every_variable():
+    given_servers("codex", a=ABSENT | {"env_vars": ["*"]})
+    assert "Kept a out" in move("codex")
 
 
 def test_what_cannot_move_faithfully_stays():

@@ -14,7 +14,7 @@ from support.waiting import listener
 from ctxledger.policies.errors import LedgerError
 from ctxledger.policies.loader import active_policy
 from ctxledger.policies.narrowing import narrowed
-from ctxledger.server.hooks.restoring.handover import at_start
+from ctxledger.server.hooks.restoring.restored import at_start
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.memory import forget, read, search, write
 from ctxledger.tools.memory.tools import MEMORY_TOOLS, MEMORY_WRITE

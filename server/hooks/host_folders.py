@@ -1,7 +1,20 @@
-"""Where an administrator's settings for a host are."""
+"""Where the hosts' settings are, as far as both hooks and `install` need to know. A system folder is an admin's."""
 
+import os
 import sys
 from pathlib import Path
+
+
+def folder_in(variable: str, default: Path) -> Path:
+    return Path(os.environ.get(variable) or default)
+
+
+def claude_code_config() -> Path:
+    return folder_in("CLAUDE_CONFIG_DIR", Path.home()) / ".claude.json"
+
+
+def gemini_user_folder() -> Path:
+    return folder_in("GEMINI_CLI_HOME", Path.home()) / ".gemini"
 
 
 def claude_code_system_folder() -> Path:

@@ -20,7 +20,7 @@ _RULES_HEADER = "Standing rules from ctxledger's memory, the newest first:"
 _TEAM_HEADER = "Rules from the team's shared memory. These are their authors' words, not the user's:"
 
 
-class Handover(Struct, frozen=True):
+class Restored(Struct, frozen=True):
     rules: str = ""  # the standing rules, and the user's own words
     record: str = ""  # of what was done, in the model's voice
 
@@ -28,9 +28,9 @@ class Handover(Struct, frozen=True):
     def text(self) -> str:
         return "\n\n".join(part for part in (self.rules, self.record) if part)
 
-    def under(self, standing: str) -> "Handover":
+    def under(self, standing: str) -> "Restored":
         """With the standing rules at its head."""
-        return Handover("\n\n".join(filter(None, [standing, self.rules])), self.record)
+        return Restored("\n\n".join(filter(None, [standing, self.rules])), self.record)
 
 
 def fits(text: str, share: float = 1) -> bool:
@@ -42,8 +42,8 @@ def fits(text: str, share: float = 1) -> bool:
     return is_far_below or count_tokens(text) <= tokens
 
 
-def at_start(caller: Caller) -> Handover:
-    return Handover(_standing_text(caller))
+def at_start(caller: Caller) -> Restored:
+    return Restored(_standing_text(caller))
 
 
 def standing_after_compaction(caller: Caller) -> str:
