@@ -83,7 +83,7 @@ def _note(messages: Sequence[Message], room: int, pointer: str | None) -> str:
 def _users_words(messages: Sequence[Message], room: int, pointer: str | None) -> str:
     where = pointer or "the host's transcript"
     requests = pins.requests_out_of_view((), messages, (), 0)
-    pinned = pins.pin(messages, 0, requests, room, where, header=_WORDS_HEADER, rules_first=True)
+    pinned = pins.pin(messages, 0, requests, room, where, header=_WORDS_HEADER)
     if pinned.overflow and not pinned.text:
         return f"The user's own words did not fit: {where}"
     return pinned.text

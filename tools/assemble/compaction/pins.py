@@ -2,18 +2,16 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
-from ctxledger.tools.assemble.compaction.rules import rule_bundles
-from ctxledger.tools.assemble.compaction.statements import REVISION, is_filler, subjects
+from ctxledger.tools.assemble.compaction.rules import Statement, read_statement, rule_bundles
+from ctxledger.tools.assemble.compaction.statements import REVISION, is_filler
 from ctxledger.tools.assemble.message import Message
 from ctxledger.tools.tokens import count_tokens
 
 PINS_OVERHEAD = 50  # tokens for the message, its header and the overflow line
 _HEADER = "What I said earlier, in order; a later rule overrides an earlier one:"
 _PER_PIN = 7  # tokens for a pin's index and line break
-_REMEMBERED_PINS = 5000
 _WHOLE = -1  # the position of a piece that is all of its message
 
 _PASTE_TOKENS = 150  # a longer message is taken to hold a paste
@@ -62,6 +60,10 @@ class _Pin(NamedTuple):
     text: str
     tokens: int  # with _PER_PIN
 
+    @property
+    def is_urgent(self) -> bool:
+        return self.score >= _URGENT_SCORE
+
 
 class Pinned(NamedTuple):
     text: str
@@ -105,17 +107,14 @@ def pin(
     pointer: str | None,
     *,
     header: str = _HEADER,
-    rules_first: bool = False,
 ) -> Pinned:
-    """`requests` are the indexes of the task and of the request being worked on.
-
-    `rules_first` is for a cap that is far smaller than all that was said: `rules.py` says what it changes.
-    """
+    """`requests` are the indexes of the task and of the request being worked on."""
     by_place = dict(enumerate(messages, first))
     candidates, repeats = _candidates(by_place, requests, cap)
     room = cap - PINS_OVERHEAD
-    chosen = _best_that_fit(candidates, room, rules_first=rules_first)
+    chosen = _best_that_fit(candidates, room)
     overflow = len(candidates) - len(chosen)
+    caution = ", and may change these" if overflow else ""
     last_dropped = max((each.place for each in set(candidates).difference(chosen)), default=-1)
 
     # With room to spare, a longer message is kept whole: it may be a list of rules and no paste.
@@ -131,7 +130,10 @@ def pin(
             overflow += 1
 
     whole = {each.place for each in chosen if each.position == _WHOLE}
-    return Pinned(_write(header, chosen, overflow, pointer, rules_first=rules_first), whole, repeats, overflow)
+    text = _write(header, chosen)
+    if text and overflow and pointer:
+        text += f"\n({overflow} more did not fit{caution}: {pointer})"
+    return Pinned(text, whole, repeats, overflow)
 
 
 def _candidates(by_place: dict[int, Message], requests: set[int], cap: int) -> tuple[list[_Pin], set[int]]:
@@ -152,16 +154,18 @@ def _candidates(by_place: dict[int, Message], requests: set[int], cap: int) -> t
     return list(by_text.values()), repeats
 
 
-def _best_that_fit(candidates: list[_Pin], room: int, *, rules_first: bool) -> list[_Pin]:
-    """A pin comes with all that may revise it, or not at all."""
+def _best_that_fit(candidates: list[_Pin], room: int) -> list[_Pin]:
+    """The urgent pins, then the plain rules, then the rest. Each comes with what may revise it, or not at all."""
     in_order = sorted(candidates, key=lambda each: (each.place, each.position))
-    by_number = _bundles(in_order)
+    if sum(each.tokens for each in in_order) <= room:
+        return in_order
+    said = [read_statement(each.text) for each in in_order]
+    by_number = _bundles(in_order, said)
     ranking = sorted(range(len(in_order)), key=lambda number: (-in_order[number].score, -number))
-    bundles = [by_number[number] for number in ranking]
-    if rules_first:
-        bundles = rule_bundles([each.text for each in in_order]) + bundles
+    urgent = [by_number[number] for number in ranking if in_order[number].is_urgent]
+    others = [by_number[number] for number in ranking if not in_order[number].is_urgent]
     chosen = 0
-    for bundle in bundles:
+    for bundle in (*urgent, *rule_bundles(said), *others):
         cost = 0
         for member in _members(bundle & ~chosen):
             cost += in_order[member].tokens
@@ -173,30 +177,24 @@ def _best_that_fit(candidates: list[_Pin], room: int, *, rules_first: bool) -> l
     return [in_order[number] for number in _members(chosen)]
 
 
-def _bundles(in_order: list[_Pin]) -> list[int]:
+def _bundles(in_order: list[_Pin], said: list[Statement]) -> list[int]:
     """For each pin, a set of bits: itself, each later one on its subject or that changes some rule, and theirs."""
     by_subject: dict[str, int] = {}
     revisions = 0
     bundles = []
     for number in reversed(range(len(in_order))):
-        each = in_order[number]
-        words, revises = _reading(each.text)
+        words = said[number].subjects
         bundle = 1 << number
-        if each.score < _URGENT_SCORE:  # the request in hand stays in any case, as the task does
+        if not in_order[number].is_urgent:  # the request in hand stays in any case, as the task does
             bundle |= revisions
             for word in words:
                 bundle |= by_subject.get(word, 0)
         for word in words:
             by_subject[word] = by_subject.get(word, 0) | bundle
-        if revises:
+        if said[number].revises:
             revisions |= bundle
         bundles.append(bundle)
     return bundles[::-1]
-
-
-@lru_cache(_REMEMBERED_PINS)
-def _reading(text: str) -> tuple[frozenset[str], bool]:
-    return subjects(text), bool(REVISION.search(text))
 
 
 def _members(bits: int) -> Iterator[int]:
@@ -206,16 +204,13 @@ def _members(bits: int) -> Iterator[int]:
         bits ^= 1 << number
 
 
-def _write(header: str, chosen: list[_Pin], overflow: int, pointer: str | None, *, rules_first: bool) -> str:
+def _write(header: str, chosen: list[_Pin]) -> str:
     if not chosen:
         return ""
     lines = [header]
     for each in sorted(chosen, key=lambda each: (each.place, each.position)):
         label = each.place if each.position == _WHOLE else f"{each.place}, part"
         lines.append(f"[{label}] {each.text}")
-    if overflow and pointer:
-        caution = ", and may change these" if rules_first else ""
-        lines.append(f"({overflow} more did not fit{caution}: {pointer})")
     return "\n".join(lines)
 
 

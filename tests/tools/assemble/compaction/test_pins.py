@@ -81,3 +81,50 @@ def test_a_rule_that_outranks_chatter_brings_its_retraction_with_it():
     rules = [user("I always want tabs."), assistant("ok"), user("tabs were a mistake?")]
     result = assemble_context(history=[user("Go."), assistant("ok"), *rules, *chatter], window=3000)
     assert "tabs were a mistake?" in sent(result)[1]["content"]
+
+
+def pins_of(*said, window=4000):
+    history = [user("Go.")]
+    for words in said:
+        history += [assistant("Noted. " * 30), user(words)]
+    return sent(assemble_context(history=[*history, *work(20)], window=window))[1]["content"]
+
+
+ENGLISH_TALK = [
+    f"Actually I want the report on item {n} moved to the second page, below the table of last year's sales."
+    if n % 10 == 0
+    else f"Can you recommend a hotel near site {n}?"
+    for n in range(100)
+]
+CHINESE_TALK = [
+    f"其实我想把第{n}天的酒店换到市中心，离地铁站近一点，晚上回来方便。"
+    if n % 10 == 0
+    else f"推荐一下第{n}天的景点吧。"
+    for n in range(100)
+]
+
+
+@pytest.mark.parametrize(
+    ("rule", "talk"),
+    [
+        ("Never push to main.", ENGLISH_TALK),
+        ("Don't recommend anything that needs a flight.", ENGLISH_TALK),
+        ("所有价格必须用人民币标出。", CHINESE_TALK),
+        ("不要推荐需要坐飞机的行程。", CHINESE_TALK),
+    ],
+)
+def test_an_early_rule_outlasts_talk_that_changes_other_things(rule, talk):
+    pinned = pins_of(rule, "item 0", *talk)
+    assert rule in pinned
+    assert "more did not fit, and may change these" in pinned
+
+
+def test_a_statement_that_a_rule_brings_along_brings_its_own_retraction():
+    retraction = "As for the aquarium upkeep, I have come round."
+    said = ["Never buy fish.", "item 0", "Fish bore me, given the aquarium upkeep.", "item 1", retraction]
+    assert retraction in pins_of(*said, *ENGLISH_TALK)
+
+
+def test_rules_do_not_crowd_out_the_request_being_worked_on():
+    request = "Now compare the three offers for the roof, and tell me which of them is the cheapest over ten years."
+    assert request in pins_of(*(f"Never open box{n}." for n in range(100)), request)
