@@ -31,6 +31,7 @@ _PATCHED = re.compile(
 _PATCH_VERBS: dict[str, Verb] = {"Add": "written", "Delete": "deleted"}
 _CHANGED_LINE = re.compile(r"^[+-](?![+-]{2}).*\S", re.M)
 _RM_COMPLAINT = re.compile(r"^rm: cannot remove", re.M)
+_MESSAGE_FLAG = re.compile(r"-[a-z]*m|--message")
 _OUTPUT_CHARS = 80
 _PLAIN_PATH = re.compile(r"[^\s$`{}]+")
 
@@ -45,6 +46,7 @@ class Edit(NamedTuple):
     aim: str = ""  # what the agent said as it wrote the edit
     origin: str = ""  # the file that it was moved or copied from
     carried: tuple["Edit", ...] = ()  # the edits that stood in that file
+    within: str = ""  # the folder to which a revert of EVERYTHING is limited
 
 
 class _Source(NamedTuple):
@@ -254,18 +256,37 @@ def _applied(command: Command, exchange: Exchange, sources: dict[str, _Source]) 
         yield edit._replace(detail=f"undid the patch {edit.detail}") if is_reversed else edit
 
 
+def _restores_files(command: Command) -> bool:
+    """Not if it makes a branch, or restores only the index."""
+    if not {"--worktree", "-W"}.isdisjoint(command.words):
+        return True
+    return {"-b", "-B", "--staged", "-S"}.isdisjoint(command.words)
+
+
+def _stashed_paths(command: Command) -> list[str]:
+    """Those after `--`, or the operands of `stash push` that are not its message."""
+    words = command.words
+    if "--" in words:
+        return words[words.index("--") + 1 :]
+    _, *operands = git_words(command)
+    if operands[:1] != ["push"]:
+        return []
+    messages = [word for flag, word in pairwise(words) if _MESSAGE_FLAG.fullmatch(flag)]
+    return [word for word in operands[1:] if word not in messages]
+
+
 def _git_edits(command: Command, exchange: Exchange) -> Iterator[Edit]:
     """The operand of a checkout may be a branch. It then matches no edited file, and so is never shown."""
     verb, *operands = git_words(command)
-    if verb in ("checkout", "restore") and {"-b", "-B", "--staged", "-S"}.isdisjoint(command.words):
-        yield from (Edit(path, "reverted", command.text) for path in operands)
+    if verb in ("checkout", "restore") and _restores_files(command):
+        for path in operands:
+            yield Edit(path, "reverted", command.text, within=command.folder if path == EVERYTHING else "")
     elif verb == "reset" and "--hard" in command.words:
         yield Edit(EVERYTHING, "reverted", command.text)
     elif verb == "stash" and operands[:1] in (["pop"], ["apply"]):
         yield Edit(EVERYTHING, "unstashed", command.text)
     elif verb == "stash" and operands[:1] not in (["list"], ["show"], ["drop"], ["clear"]):
-        paths = command.words[command.words.index("--") + 1 :] if "--" in command.words else []
-        yield from (Edit(path, "stashed", command.text) for path in paths or [EVERYTHING])
+        yield from (Edit(path, "stashed", command.text) for path in _stashed_paths(command) or [EVERYTHING])
     elif verb == "mv" and len(operands) > 1:
         yield from _copied(operands[:-1], operands[-1], moved=True)
     elif verb == "commit":

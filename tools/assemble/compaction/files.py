@@ -37,10 +37,23 @@ def file_histories(edits: Sequence[Edit]) -> Histories:
         covered = [known for known in histories if _covers(path, known)]
         if edit.verb == "deleted" and not covered:
             histories[path] = [edit]
+        covered, limited = _limited_to_folder(covered, edit)
         for known in covered:
-            if undoing := _after_commit(edit, histories[known][-1], commit):
+            if undoing := _after_commit(limited, histories[known][-1], commit):
                 _undo(histories[known], undoing, by_name=known == path)
     return histories
+
+
+def _limited_to_folder(paths: list[str], edit: Edit) -> tuple[list[str], Edit]:
+    """`git checkout .` reaches only the folder in which it runs. A relative name may stand for any folder."""
+    folder = posixpath.normpath(edit.within)
+    if folder == EVERYTHING:  # also where it has none
+        return paths, edit
+    if posixpath.isabs(folder):
+        return [path for path in paths if not posixpath.isabs(path) or _covers(folder, path)], edit
+    if inside := [path for path in paths if f"/{folder}/" in f"/{path}"]:
+        return inside, edit
+    return paths, edit._replace(certainty="unsure") if edit.certainty == "done" else edit
 
 
 def _content(history: list[Edit]) -> tuple[Edit, ...]:

@@ -308,3 +308,28 @@ def test_an_edit_that_waited_for_a_command_that_complained_is_unconfirmed():
 )
 def test_the_tools_of_coding_hosts_are_understood(step, expected):
     assert expected in note(step)
+
+
+@pytest.mark.parametrize(
+    "command", ["git stash push lib/b.py", "git stash push -m wip lib/b.py", "cd lib && git checkout ."]
+)
+def test_undoing_some_files_leaves_the_edits_of_the_others(command):
+    text = note(EDIT, shell("sed -i s/a/b/ lib/b.py"), shell(command))
+    assert "src/a.py: edited" in text
+    assert "lib/b.py: edited" not in text
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["git restore --staged --worktree src/a.py", "cd /repo && git checkout .", "cd lib && git reset --hard"],
+)
+def test_a_revert_that_reaches_a_file_is_recorded(command):
+    assert "src/a.py: reverted" in note(EDIT, shell("sed -i s/a/b/ lib/b.py"), shell(command))
+
+
+def test_a_stash_with_only_a_message_takes_every_edit():
+    assert "src/a.py: stashed" in note(EDIT, shell("git stash push -m 'work so far'"))
+
+
+def test_a_revert_in_one_repository_leaves_another_alone():
+    assert "/api/a.py: edited" in note(shell("sed -i s/a/b/ /api/a.py"), shell("cd /web && git restore ."))
