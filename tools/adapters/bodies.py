@@ -3,7 +3,6 @@
 import logging
 from functools import partial
 from itertools import takewhile
-from typing import NamedTuple
 
 from ctxledger.policies.errors import LedgerError
 from ctxledger.tools.adapters.conversations import Conversations, Turn, digest, prefix_digests
@@ -11,24 +10,16 @@ from ctxledger.tools.adapters.options import Options
 from ctxledger.tools.assemble import AssembledContext, assemble_context
 from ctxledger.tools.assemble.formats import FORMATS
 from ctxledger.tools.assemble.formats.blocks import content_blocks
+from ctxledger.tools.assemble.formats.interface import ProviderFormat
 from ctxledger.tools.assemble.message import SYSTEM_ROLES
 from ctxledger.tools.assemble.result import FormatName
 from ctxledger.tools.assemble.state import decode_state
 from ctxledger.tools.text.jsonvalues import Json
 
-
-class Endpoint(NamedTuple):
-    """The format of an endpoint's body, and the fields that hold the history and the system prompt."""
-
-    format: FormatName
-    history: str
-    system: str | None
-
-
-ENDPOINTS = {
-    "/chat/completions": Endpoint("openai", "messages", None),
-    "/responses": Endpoint("responses", "input", "instructions"),
-    "/v1/messages": Endpoint("anthropic", "messages", "system"),
+ENDPOINTS: dict[str, FormatName] = {
+    "/chat/completions": "openai",
+    "/responses": "responses",
+    "/v1/messages": "anthropic",
 }
 _REPLY_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 _PROVIDER_HELD = ("previous_response_id", "conversation", "thread")  # with these, a body has only the new messages
@@ -46,21 +37,22 @@ def require_whole_history(fields: Json) -> None:
             )
 
 
-def assemble_body(body: Json, endpoint: Endpoint, options: Options) -> tuple[Json, Turn]:
+def assemble_body(body: Json, format_name: FormatName, options: Options) -> tuple[Json, Turn]:
     """The body to send in place of `body`, and the turn in which to note the reply's usage."""
+    format = FORMATS[format_name]
     options = _with_room_for_reply(options, body)
-    history = body.get(endpoint.history) or []
+    history = body.get(format.history_key) or []
     if isinstance(history, str):
         history = [{"role": "user", "content": history}]
     if history and body.get("cache_control"):
         history = [*history[:-1], _with_marker(history[-1], body["cache_control"])]
-    system = (body.get(endpoint.system) if endpoint.system else None) or ""
+    system = next((body[key] for key in format.system_keys if body.get(key)), "")
     tools = body.get("tools") or []
 
     leading = list(takewhile(lambda message: message.get("role") in SYSTEM_ROLES, history))
     static = digest([system, leading, tools, options.get("pins")])
     owner = [
-        endpoint.format,
+        format_name,
         body.get("model"),
         options["window"],
         str(options.get("policy")),
@@ -69,17 +61,17 @@ def assemble_body(body: Json, endpoint: Endpoint, options: Options) -> tuple[Jso
     prefixes = prefix_digests(owner, history[len(leading) :])
     last = _conversations.last_turn(prefixes, static) or Turn(state="", warnings=[], length=0)
 
-    assemble = partial(assemble_context, history=history, format=endpoint.format, system=system, tools=tools, **options)
+    assemble = partial(assemble_context, history=history, format=format_name, system=system, tools=tools, **options)
     request = assemble(state=last.state, last_usage=last.usage)
     turn = Turn(request["state"], request["warnings"], len(history))
-    if FORMATS[endpoint.format].binds_thinking and _was_continued_elsewhere(history, last):
+    if format.binds_thinking and _was_continued_elsewhere(history, last):
         request = assemble(state=_without_earlier_thinking(request["state"]))
         turn.state = request["state"]
     _conversations.remember(prefixes, static, turn)
     for warning in turn.warnings:
         if warning not in last.warnings:
             _log.warning(warning)
-    return _with_request(body, endpoint, request), turn
+    return _with_request(body, format, request), turn
 
 
 def _with_room_for_reply(options: Options, body: Json) -> Options:
@@ -111,12 +103,12 @@ def _without_earlier_thinking(encoded: str) -> str:
     return state.encode()
 
 
-def _with_request(body: Json, endpoint: Endpoint, request: AssembledContext) -> Json:
+def _with_request(body: Json, format: ProviderFormat, request: AssembledContext) -> Json:
     # Anthropic's automatic marker would count as a fifth beside the four that assembly may set.
-    assembled = {name: value for name, value in body.items() if name not in (endpoint.system, "cache_control")}
-    assembled[endpoint.history] = request["stable_prefix"] + request["volatile_tail"]
-    if endpoint.system and request.get("system"):
-        assembled[endpoint.system] = request["system"]
+    assembled = {name: value for name, value in body.items() if name not in (*format.system_keys, "cache_control")}
+    assembled[format.history_key] = request["stable_prefix"] + request["volatile_tail"]
+    if request.get("system"):
+        assembled[format.system_keys[0]] = request["system"]
     if request["tools"]:
         assembled["tools"] = request["tools"]
     return assembled

@@ -14,6 +14,7 @@ from ctxledger.policies.errors import LedgerError
 from ctxledger.tools.adapters.bodies import ENDPOINTS, assemble_body, require_whole_history
 from ctxledger.tools.adapters.conversations import Turn
 from ctxledger.tools.adapters.options import Options
+from ctxledger.tools.assemble.formats.usage import read_usage
 from ctxledger.tools.text.jsonvalues import Json
 
 
@@ -54,10 +55,10 @@ class _Assembling:
 
     def _assemble(self, request: Any) -> None:
         """`request` is the SDK's own copy for this attempt, so a retry starts from the whole history again."""
-        endpoint = ENDPOINTS.get(request.url.partition("?")[0])
-        if endpoint and request.method.lower() == "post":
+        format = ENDPOINTS.get(request.url.partition("?")[0])
+        if format and request.method.lower() == "post":
             require_whole_history({**request.json_data, **(request.extra_json or {})})
-            request.json_data, self.ledger_turn = assemble_body(request.json_data, endpoint, self.ledger_options)
+            request.json_data, self.ledger_turn = assemble_body(request.json_data, format, self.ledger_options)
 
     def _process_response_data(self, *, data: object, **rest: Any) -> Any:
         """The SDK calls this with a whole reply, or with each event of a stream."""
@@ -99,7 +100,6 @@ def _input_usage(data: Json) -> Json | None:
         return None
     holder = data.get("response") or data.get("message") or data
     usage = holder.get("usage") if isinstance(holder, dict) else None
-    counts = ("prompt_tokens", "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
-    if isinstance(usage, dict) and any(usage.get(name) for name in counts):  # some local servers send only zeros
+    if isinstance(usage, dict) and read_usage(usage).input > 0:  # some local servers send only zeros
         return usage
     return None

@@ -12,12 +12,12 @@ from hashlib import sha256
 from cachetools import LRUCache
 from msgspec import Struct
 
+from ctxledger.tools.assemble.message import MARK_FIELDS
 from ctxledger.tools.assemble.values import canonical_json
 from ctxledger.tools.text.jsonvalues import Json
 
 _REMEMBERED_BYTES = 32_000_000  # some ten thousand requests, for all the adapters of a process
 _ENTRY_BYTES = 1000  # what a turn takes beside its state
-_MARKERS = ("cache_control", "prompt_cache_breakpoint")
 
 
 class Turn(Struct):
@@ -32,8 +32,8 @@ class Turn(Struct):
 class Conversations:
     """The latest turns of all conversations. It may be used from several threads."""
 
-    def __init__(self, most_bytes: int = _REMEMBERED_BYTES) -> None:
-        self._turns: LRUCache[tuple[bytes, bytes | None], Turn] = LRUCache(most_bytes, getsizeof=_size)
+    def __init__(self) -> None:
+        self._turns: LRUCache[tuple[bytes, bytes | None], Turn] = LRUCache(_REMEMBERED_BYTES, getsizeof=_size)
         self._lock = threading.Lock()
 
     def last_turn(self, prefixes: Sequence[bytes], static: bytes) -> Turn | None:
@@ -79,7 +79,7 @@ def _without_markers(message: Json) -> Json:
 def _without_marker(block: object) -> object:
     if not isinstance(block, dict):  # an SDK's object
         return block
-    return {key: value for key, value in block.items() if key not in _MARKERS}
+    return {key: value for key, value in block.items() if key not in MARK_FIELDS}
 
 
 def _size(turn: Turn) -> int:

@@ -13,11 +13,10 @@ from ctxledger.tools.assemble.compaction.compactor import Compactor, FittedHisto
 from ctxledger.tools.assemble.compaction.plan import Cut
 from ctxledger.tools.assemble.compaction.summary import Summarise, Summariser
 from ctxledger.tools.assemble.formats import FORMATS
-from ctxledger.tools.assemble.formats.breakpoints import BREAKPOINT
 from ctxledger.tools.assemble.formats.interface import RequestLayout
 from ctxledger.tools.assemble.history import count_leading_system, read_steps
 from ctxledger.tools.assemble.layout import lay_out
-from ctxledger.tools.assemble.message import Message, history_hash, last_reply_start, total_size
+from ctxledger.tools.assemble.message import BREAKPOINT, Message, history_hash, last_reply_start, total_size
 from ctxledger.tools.assemble.reading import plain_message, read_message, read_messages
 from ctxledger.tools.assemble.result import AssembledContext, Dropped
 from ctxledger.tools.assemble.retrieval import Retrieved, retrieve
@@ -67,7 +66,7 @@ class _Assembly:
 
         self.budget = WindowBudget(arguments.window, arguments.reserved_output, self.policy, self.provider)
         own_tokens = int(self.budget.tokens / self.provider.scale)
-        self.compactor = Compactor(self.messages, first, ends, own_tokens, caller.policy, archive, self.static.marks)
+        self.compactor = Compactor(self.messages, first, ends, own_tokens, caller.policy, archive, self.static.hints)
         self.state = self._resume(given_state) if given_state else self._begin()
 
     def result(self) -> AssembledContext:
@@ -146,7 +145,7 @@ class _Assembly:
     def _new_state(self) -> State:
         spill = self.caller.policy.spill
         notices = (spill.max_tokens, spill.max_chars, spill.sample_chars, spill.rule_for(ASSEMBLY_ORIGIN).sample_chars)
-        static = (self.static.hash, self.static.marks)
+        static = (self.static.hash, self.static.hints)
         setting = xxh3_64_hexdigest(f"{static} {self.budget.tokens} {self.policy} {notices}".encode())
         return State(setting=setting, cut=Cut(self.compactor.task.stop), scale=self.provider.scale)
 

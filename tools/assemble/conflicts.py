@@ -7,9 +7,9 @@ from math import inf
 from typing import Any, NamedTuple
 
 from ctxledger.policies.model import AssemblePolicy
-from ctxledger.tools.assemble.message import canonical_json
 from ctxledger.tools.assemble.result import ConflictCandidate, SnippetConflict
 from ctxledger.tools.assemble.tool import Snippet
+from ctxledger.tools.assemble.values import canonical_json
 from ctxledger.tools.memory.dates import period
 
 _TRUST = {"high": 0.9, "medium": 0.5, "low": 0.1}

@@ -10,8 +10,7 @@ import msgspec
 from cachetools import LRUCache
 from xxhash import xxh3_64_hexdigest, xxh3_128_digest
 
-from ctxledger.tools.assemble.values import canonical_json as canonical_json
-from ctxledger.tools.assemble.values import without_surrogates as without_surrogates
+from ctxledger.tools.assemble.values import canonical_json
 from ctxledger.tools.text.jsonvalues import Json
 from ctxledger.tools.tokens import count_tokens
 
@@ -20,9 +19,10 @@ if TYPE_CHECKING:
 
 FRAMING = 4  # tokens that a provider puts around a message, a call or a result
 SYSTEM_ROLES = ("system", "developer")
+BREAKPOINT = "prompt_cache_breakpoint"  # OpenAI's cache mark
+MARK_FIELDS = ("cache_control", BREAKPOINT)  # Anthropic's and OpenAI's
 _MEMOS = 32  # for each message: enough for the sizes that one search for a fitting cut tries
 _Value = TypeVar("_Value")
-_MARK_FIELDS = ("cache_control", "prompt_cache_breakpoint")  # Anthropic's and OpenAI's
 _LIFETIMES = ("12h", "1h", "30m", "5m")  # all that those two offer, from the longest
 _memo_lock = threading.Lock()
 
@@ -53,7 +53,7 @@ class CacheMark(NamedTuple):
     @classmethod
     def take_from(cls, holder: Json) -> list["CacheMark"]:
         """Remove the marks of a block or a tool."""
-        found = {field: holder.pop(field) for field in _MARK_FIELDS if field in holder}
+        found = {field: holder.pop(field) for field in MARK_FIELDS if field in holder}
         return [cls(field, mark.get("ttl")) for field, mark in found.items() if isinstance(mark, dict)]
 
 

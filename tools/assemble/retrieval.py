@@ -6,11 +6,11 @@ from xxhash import xxh3_64_hexdigest
 
 from ctxledger.tools.assemble.archive import Archive
 from ctxledger.tools.assemble.formats import FORMATS
-from ctxledger.tools.assemble.message import canonical_json, without_surrogates
 from ctxledger.tools.assemble.reading import plain_message
 from ctxledger.tools.assemble.result import Dropped, SnippetConflict
 from ctxledger.tools.assemble.snippets import OVER_RETRIEVAL_CAP, inject
 from ctxledger.tools.assemble.tool import AssembleArguments, Snippet
+from ctxledger.tools.assemble.values import canonical_json, without_surrogates
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.memory.arguments import MemorySearchArguments
 from ctxledger.tools.memory.results import Matches

@@ -12,7 +12,7 @@ from cachetools import LRUCache
 from xxhash import xxh3_64_hexdigest
 
 from ctxledger.policies.errors import LedgerError
-from ctxledger.tools.assemble.compaction.marks import Marks, read_marks
+from ctxledger.tools.assemble.compaction.effects import ReadOnlyHints, read_hints
 from ctxledger.tools.assemble.formats import FORMATS
 from ctxledger.tools.assemble.formats.interface import ProviderFormat, is_deferred
 from ctxledger.tools.assemble.hazards import hazards, render_template
@@ -39,7 +39,7 @@ class Static(NamedTuple):
     tool_tokens: int  # of those that are not deferred
     deferred_tokens: dict[str, int]  # by name
     cache_marks: list[CacheMark]  # the caller's own
-    marks: Marks
+    hints: ReadOnlyHints
     warnings: list[str]
     hash: str  # of what the cache holds
     content: bytes  # all of it, whatever the order of the schemas' keys
@@ -107,7 +107,7 @@ def _build(given_system: tuple[Message, ...], parts: bytes, format: ProviderForm
         tool_tokens=sum(map(_tool_tokens, in_view)),
         deferred_tokens={str(tool_name(tool)): _tool_tokens(tool) for tool in tools if is_deferred(tool)},
         cache_marks=cache_marks,
-        marks=read_marks(given_tools),
+        hints=read_hints(given_tools),
         warnings=warnings,
         hash=xxh3_64_hexdigest(b"".join([ordered_json(in_view), *digests])),
         content=b"".join([canonical_json(tools), *digests]),

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from ctxledger.tools.assemble.message import canonical_json
+from ctxledger.tools.assemble.values import canonical_json
 from ctxledger.tools.text.jsonvalues import Json, dig
 
 _ACCOUNTS = ("tools", "system", "history")  # in the order of the prompt

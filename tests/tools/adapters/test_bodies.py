@@ -60,8 +60,9 @@ def test_the_automatic_marker_gives_its_lifetime_to_ours(send):
     assert "sealed" in text_of(send([user("Hello."), thought("sealed"), user("Go on.")], **fields))
 
 
-def test_the_least_recently_used_conversation_is_forgotten():
-    conversations = Conversations(most_bytes=50_000)
+def test_the_least_recently_used_conversation_is_forgotten(monkeypatch):
+    monkeypatch.setattr("ctxledger.tools.adapters.conversations._REMEMBERED_BYTES", 50_000)
+    conversations = Conversations()
     histories = [prefix_digests("agent", [user(f"Task {number}.")]) for number in range(20)]
     for prefixes in histories:
         conversations.remember(prefixes, b"", Turn("s" * 4000, [], 1))

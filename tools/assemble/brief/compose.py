@@ -10,7 +10,7 @@ from ctxledger.tools.assemble.brief.packing import Packer, item_of, shortened
 from ctxledger.tools.assemble.brief.pieces import Findings, Piece
 from ctxledger.tools.assemble.brief.relevance import most_relevant
 from ctxledger.tools.assemble.brief.spills import search_spills
-from ctxledger.tools.assemble.snippets import inert, list_item
+from ctxledger.tools.assemble.lines import inert, list_item
 from ctxledger.tools.assemble.tool import BriefArguments
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.core.limits import Limits
@@ -26,6 +26,7 @@ _CLOSE = "</context>"
 _NOTHING = "Nothing has these words. Try others."
 _NOTHING_ELSE = "No other memory or project doc has these words."
 _RULES_SHARE = 0.25  # of the room, so that many rules do not crowd out the answer
+_MANY = 99  # stands for a count that is not known yet, to hold room for it
 _LONGEST_NOTES = 600  # characters, for each source
 
 
@@ -78,7 +79,7 @@ class _Brief:
 
     def room(self) -> Limits:
         """What is left for pieces, if every source has some that are left out."""
-        frame = "\n".join([_OPEN, _CLOSE, *self._ending([], repeats=99, unplaced=99)])
+        frame = "\n".join([_OPEN, _CLOSE, *self._ending([], repeats=_MANY, unplaced=_MANY)])
         return self._limits.minus(frame)._replace(tokens=self._limits.tokens - count_tokens(frame))
 
     def text(self, packer: Packer) -> str:

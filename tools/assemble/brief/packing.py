@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from ctxledger.tools.assemble.brief.pieces import Piece
 from ctxledger.tools.assemble.chunk import ChunkIndex, SnippetChunk
-from ctxledger.tools.assemble.snippets import line_tokens, list_item
+from ctxledger.tools.assemble.lines import line_tokens, list_item
 from ctxledger.tools.core.limits import Limits
 from ctxledger.tools.search.excerpt import excerpt
 from ctxledger.tools.text.unicode import encode

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ctxledger.policies.model import Policy
 from ctxledger.tools.assemble.archive import Archive, transcripts
 from ctxledger.tools.assemble.compaction import pins
-from ctxledger.tools.assemble.compaction.marks import Marks
+from ctxledger.tools.assemble.compaction.effects import ReadOnlyHints
 from ctxledger.tools.assemble.compaction.note import write_note
 from ctxledger.tools.assemble.compaction.plan import Caps, Cut, Planner
 from ctxledger.tools.assemble.compaction.statements import is_answer, is_filler
@@ -48,12 +48,12 @@ class Compactor:
         budget: int,
         policy: Policy,
         archive: Archive,
-        marks: Marks,
+        hints: ReadOnlyHints,
     ) -> None:
         """`first` is the index after the leading system messages, and `ends` has the index after each step."""
         self._messages = messages
         self._archive = archive
-        self._marks = marks
+        self._hints = hints
         self._image_tokens = int(policy.assemble.image_tokens)
         result_tokens = min(int(budget * _RESULT_SHARE), policy.spill.max_tokens)
         self._limits = ResultLimits(max(result_tokens, _LEAST_RESULT_TOKENS), int(policy.spill.max_chars))
@@ -107,7 +107,7 @@ class Compactor:
         pointer = self._archive.pointer((gone[0].format, first, history_hash(gone)), lambda: transcripts(gone, first))
         task = tuple(self._messages[self.task.start : first])
         recent = tuple(self._messages[cut.start : cut.point])
-        return _freeze(task, gone, recent, first, caps, pointer, self._marks, summary)
+        return _freeze(task, gone, recent, first, caps, pointer, self._hints, summary)
 
 
 def _find_task(messages: list[Message], first: int) -> range:
@@ -132,7 +132,7 @@ def _freeze(
     first: int,
     caps: Caps,
     pointer: str | None,
-    marks: Marks,
+    hints: ReadOnlyHints,
     summary: str,
 ) -> Frozen:
     """`gone` are the compacted messages, from the index `first` on."""
@@ -140,9 +140,9 @@ def _freeze(
     pinned = pins.pin(gone, first, pins.requests_out_of_view(task, gone, recent, first), caps.pins, pointer)
     pin_messages = [plain_message("user", pinned.text, format)] if pinned.text else []
 
-    tokens = caps.digest - _RESUME_TOKENS
+    tokens = caps.note - _RESUME_TOKENS
     note = write_note(
-        gone, tokens, first=first, task=task, recent=recent, pointer=pointer, marks=marks, summary=summary
+        gone, tokens, first=first, task=task, recent=recent, pointer=pointer, hints=hints, summary=summary
     )
     # The note is the assistant's, so that what tools returned never speaks with the user's voice.
     note_messages = [plain_message("assistant", note, format)]

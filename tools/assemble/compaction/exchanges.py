@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from ctxledger.tools.assemble.compaction.marks import Effect, Marks, effect_of
+from ctxledger.tools.assemble.compaction.effects import Effect, ReadOnlyHints, effect_of
 from ctxledger.tools.assemble.compaction.outcome import Outcome, read_outcome
 from ctxledger.tools.assemble.compaction.programs import effect_of_line
 from ctxledger.tools.assemble.compaction.rejection import rejected_line
 from ctxledger.tools.assemble.compaction.shell import Command, split_commands
-from ctxledger.tools.assemble.message import Message, ToolCall, ToolResult, without_surrogates
+from ctxledger.tools.assemble.message import Message, ToolCall, ToolResult
+from ctxledger.tools.assemble.values import without_surrogates
 from ctxledger.tools.text.jsonvalues import to_json
 
 _EDITOR_COMMANDS = ("view", "create", "str_replace", "insert", "undo_edit")  # of Anthropic's text editor tool
@@ -42,9 +43,9 @@ class _Made(NamedTuple):
     call: ToolCall
 
 
-def read_exchanges(messages: Sequence[Message], first: int, marks: Marks) -> list[Exchange]:
+def read_exchanges(messages: Sequence[Message], first: int, hints: ReadOnlyHints) -> list[Exchange]:
     """In the order of their results. A call with no result is not known to have happened, and is left out."""
-    read_only = dict(marks)
+    read_only = dict(hints)
     waiting: dict[str, list[_Made]] = {}  # without ids of their own, calls may share one
     running: dict[str, _Made] = {}
     exchanges: dict[tuple[int, int], Exchange] = {}
@@ -58,14 +59,14 @@ def read_exchanges(messages: Sequence[Message], first: int, marks: Marks) -> lis
                 called_at, said, call = found
                 if result.running:
                     running[result.id] = found
-                mark = read_only.get(call.name)
-                exchange = message.memo(("exchange", number, call, mark), partial(_read, call, result, mark))
+                hint = read_only.get(call.name)
+                exchange = message.memo(("exchange", number, call, hint), partial(_read, call, result, hint))
                 exchanges.pop((called_at, id(call)), None)  # a final result replaces a running one
                 exchanges[called_at, id(call)] = exchange._replace(place=called_at, said=said)
     return list(exchanges.values())
 
 
-def _read(call: ToolCall, result: ToolResult, mark: bool | None) -> Exchange:
+def _read(call: ToolCall, result: ToolResult, hint: bool | None) -> Exchange:
     arguments = _arguments(call)
     fields = {
         without_surrogates(key): without_surrogates(value if isinstance(value, str) else to_json(value))
@@ -76,11 +77,11 @@ def _read(call: ToolCall, result: ToolResult, mark: bool | None) -> Exchange:
     rejected = rejected_line(line, result.text) if line else 0
     folder = next((fields[name] for name in _FOLDER_FIELDS if name in fields), "")
     commands = split_commands(line, rejected, folder)
-    effect = effect_of(call.name, fields.get("query") or fields.get("sql", ""), mark)
+    effect = effect_of(call.name, fields.get("query") or fields.get("sql", ""), hint)
     code = ""
     if rejected and not commands:
         effect = "runs"  # with no command, it has a place in no record
-    elif commands and not mark:
+    elif commands and not hint:
         effect = effect_of_line(commands)
     elif fields.get("command") == "view":
         effect = "reads"

@@ -6,10 +6,10 @@ from ctxledger.tools.assemble.compaction.actions import actions_section
 from ctxledger.tools.assemble.compaction.checks import checks_section
 from ctxledger.tools.assemble.compaction.citations import citations
 from ctxledger.tools.assemble.compaction.edits import find_edits
+from ctxledger.tools.assemble.compaction.effects import ReadOnlyHints
 from ctxledger.tools.assemble.compaction.exchanges import read_exchanges
 from ctxledger.tools.assemble.compaction.files import file_histories, files_section
 from ctxledger.tools.assemble.compaction.lookups import lookups_section
-from ctxledger.tools.assemble.compaction.marks import Marks
 from ctxledger.tools.assemble.compaction.sections import Section, fit_sections, line_tokens
 from ctxledger.tools.assemble.compaction.talk import decisions_section, said_section
 from ctxledger.tools.assemble.message import Message
@@ -29,7 +29,7 @@ def write_note(
     task: Sequence[Message] = (),
     recent: Sequence[Message] = (),
     pointer: str | None = None,
-    marks: Marks = (),
+    hints: ReadOnlyHints = (),
     summary: str = "",
 ) -> str:
     """The record of `messages`, in at most `tokens`. It reads nothing but its arguments.
@@ -47,14 +47,16 @@ def write_note(
         lines += _summary_lines(summary, int(room * _SUMMARY_SHARE))
         room = tokens - sum(map(line_tokens, lines))
 
-    record = fit_sections(_sections(task, [*messages, *recent], first, first + len(messages), marks), room)
+    record = fit_sections(_sections(task, [*messages, *recent], first, first + len(messages), hints), room)
     spent = sum(map(line_tokens, record))
     for_citations = min(room - spent, int(spent * _CITATION_SHARE))
     return "\n".join([*lines, *record, *citations(messages, "\n".join(record), for_citations)])
 
 
-def _sections(task: Sequence[Message], messages: list[Message], first: int, end: int, marks: Marks) -> list[Section]:
-    exchanges = read_exchanges(messages, first, marks)
+def _sections(
+    task: Sequence[Message], messages: list[Message], first: int, end: int, hints: ReadOnlyHints
+) -> list[Section]:
+    exchanges = read_exchanges(messages, first, hints)
     edits = find_edits(exchanges)
     histories = file_histories(edits)
     return [

@@ -61,7 +61,7 @@ def read_outcome(result: ToolResult, *, ran_code: bool) -> Outcome:
         failed = True
     telling = lines
     if sum(map(len, lines)) > _SHORT_CHARS:
-        telling = [*tallies, *errors[:-3:-1]] or lines[-3:]
+        telling = [*tallies, *reversed(errors[-2:])] or lines[-3:]
     complains = bool(errors) or any(map(_BAD_TALLY.search, tallies))
     return Outcome(failed, exit_code, " | ".join(telling), complains)
 

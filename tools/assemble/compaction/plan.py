@@ -26,11 +26,11 @@ class Cut(NamedTuple):
 
 
 class Caps(NamedTuple):
-    """The most tokens that each part of a compacted history may take. `digest` is the note."""
+    """The most tokens that each part of a compacted history may take."""
 
     task: int
     pins: int
-    digest: int
+    note: int
     recent: int
 
 
@@ -56,18 +56,18 @@ class Planner:
         """Only caps decide later cuts, never the size that a note turned out to have."""
         task = self._task_cap(cut)
         rest = cut.room - task
-        pins = digest = 0
+        pins = note = 0
         if cut.start > self._task.stop:
             needed = _NOTE_BASE + _NOTE_GROWTH * self._size(self._task.stop, cut.start)
-            digest = max(int(min(rest * self._policy.digest, needed, _LONGEST_NOTE)), _NOTE_FLOOR)
+            note = max(int(min(rest * self._policy.digest, needed, _LONGEST_NOTE)), _NOTE_FLOOR)
             words = self._pinnable[cut.start] - self._pinnable[self._task.stop]
             if words:
-                pins = max(min(int(rest * self._policy.pins), words + PINS_OVERHEAD, rest - digest), 0)
-        free = max(rest - pins - digest, 0)
+                pins = max(min(int(rest * self._policy.pins), words + PINS_OVERHEAD, rest - note), 0)
+        free = max(rest - pins - note, 0)
         recent = self._size(cut.start, cut.point)
         if recent > free:
             recent = int(free * _SQUEEZED_SHARE)
-        return Caps(task, pins, digest, recent)
+        return Caps(task, pins, note, recent)
 
     def advance(self, cut: Cut, after: int, room: int, held: dict[int, int], phases: Collection[int]) -> Cut:
         """Replay the steps that end past `after`. `held` has the tokens of injected text that must stay, by place."""

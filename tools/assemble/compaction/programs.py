@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import Literal
 
-from ctxledger.tools.assemble.compaction.marks import Effect, names
+from ctxledger.tools.assemble.compaction.effects import Effect, names
 from ctxledger.tools.assemble.compaction.shell import Command
 
 _READERS = names(
@@ -63,8 +63,8 @@ def effect_of_line(commands: Sequence[Command]) -> Effect:
 
 def launched(command: Command) -> str:
     """The program or script behind launchers such as `npx` and `python -m`. Inline code has none."""
-    names = map(posixpath.basename, [command.program, *command.operands])
-    name = next((name for name in names if not _LAUNCHERS.fullmatch(name)), "")
+    words = map(posixpath.basename, [command.program, *command.operands])
+    name = next((name for name in words if not _LAUNCHERS.fullmatch(name)), "")
     return "" if name != command.program and "-c" in command.words[:2] else name
 
 

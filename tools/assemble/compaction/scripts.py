@@ -18,6 +18,7 @@ _NEW_TEXT = re.compile(
 )
 _ASSIGNED = re.compile(r"""\b(\w++)\s*=\s*(?:[\w.]*Path\()?['"]([^'"\n]+)['"]\)?[ \t]*(?:;|$)""", re.M)
 _READ_CHARS = 50_000
+_REMEMBERED_SCRIPTS = 512
 
 
 class Script(NamedTuple):
@@ -25,7 +26,7 @@ class Script(NamedTuple):
     new_text: str  # what it puts in, where a name such as `new_body` or a `replace` says so
 
 
-@lru_cache(512)
+@lru_cache(_REMEMBERED_SCRIPTS)
 def read_script(code: str) -> Script:
     code = code[:_READ_CHARS]
     # Code inside a string is text that the script writes, and not something that it does.

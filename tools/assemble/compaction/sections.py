@@ -5,14 +5,18 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from ctxledger.tools.assemble.lines import line_tokens as uncached_line_tokens
 from ctxledger.tools.text.jsonvalues import to_json
 from ctxledger.tools.text.wording import clip
-from ctxledger.tools.tokens import count_tokens
 
 _ESSENTIAL_SHARE = 0.75  # of the room: the most that the essential lines take before any others have a turn
 _LEFT_OUT_TOKENS = 40  # for the counts of what does not fit
 _LEFT_OUT_SHARE = 0.06  # of the room, for its names
 _WHITESPACE_ALLOWANCE = 8  # text is read to so many times the width, since indentation shrinks
+_NAMES_TRIED = (24, 12, 6, 3, 1, 0)  # for each section, in the line that says what is left out
+_REMEMBERED_LINES = 20_000  # each note repeats most of the last
+
+line_tokens = lru_cache(_REMEMBERED_LINES)(uncached_line_tokens)
 
 
 class Entry(NamedTuple):
@@ -50,11 +54,6 @@ def quote_ends(text: str, width: int) -> str:
     if len(line) > width:
         line = f"{line[: width // 2]} … {line[-width // 2 :]}"
     return to_json(line)
-
-
-@lru_cache(20_000)
-def line_tokens(line: str) -> int:
-    return count_tokens(line) + 1
 
 
 class _Filling:
@@ -126,11 +125,12 @@ def _left_out(fillings: list[_Filling], room: int) -> list[str]:
     missing = [(each.section.noun, entries) for each in fillings if (entries := each.left_out())]
     if not missing:
         return []
-    for most_names in (24, 12, 6, 3, 1, 0):
+    for most_names in _NAMES_TRIED:
         line = "Left out for room: " + "; ".join(_counted(noun, entries, most_names) for noun, entries in missing)
         if line_tokens(line) <= room:
             return [line]
-    return [line for line in ["More is left out."] if line_tokens(line) <= room]
+    line = "More is left out."
+    return [line] if line_tokens(line) <= room else []
 
 
 def _counted(noun: str, entries: list[Entry], most_names: int) -> str:

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from ctxledger.tools.assemble.compaction.effects import names
 from ctxledger.tools.assemble.compaction.exchanges import Exchange
-from ctxledger.tools.assemble.compaction.marks import names
 from ctxledger.tools.assemble.compaction.programs import kind_of, launched
 from ctxledger.tools.assemble.compaction.shell import Command
 

@@ -2,7 +2,7 @@
 
 import re
 
-from ctxledger.tools.assemble.compaction.marks import names
+from ctxledger.tools.assemble.compaction.effects import names
 
 _FILLER_CHARS = 60  # a longer text says something
 _ANSWER_CHARS = 200  # a longer reply stands by itself

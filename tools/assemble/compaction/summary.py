@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from ctxledger.tools.assemble.message import Message, history_hash, without_surrogates
+from ctxledger.tools.assemble.message import Message, history_hash
+from ctxledger.tools.assemble.values import without_surrogates
 
 Summarise = Callable[[list[dict[str, Any]]], str]
 _MOST_CHARS = 100_000  # that `state` carries; no note shows more

@@ -7,10 +7,8 @@ A request whose end changes therefore needs one before that end, and the next re
 from collections.abc import Callable
 
 from ctxledger.tools.assemble.formats.interface import RequestLayout
-from ctxledger.tools.assemble.message import last_reply_start, longest_lifetime
+from ctxledger.tools.assemble.message import BREAKPOINT, last_reply_start, longest_lifetime
 from ctxledger.tools.text.jsonvalues import Json
-
-BREAKPOINT = "prompt_cache_breakpoint"
 
 
 def marked_prefix(layout: RequestLayout, markable_block: Callable[[Json], Json | None]) -> list[Json]:

@@ -1,4 +1,4 @@
-"""Whether a tool only reads: by its own mark, MCP's `readOnlyHint`, or else by its name."""
+"""Whether a tool only reads: by its own hint, MCP's `readOnlyHint`, or else by its name."""
 
 import re
 from collections.abc import Iterable
@@ -7,7 +7,7 @@ from typing import Literal
 
 from ctxledger.tools.text.jsonvalues import Json
 
-Marks = tuple[tuple[str, bool], ...]  # for each tool that says so, its name and whether it only reads
+ReadOnlyHints = tuple[tuple[str, bool], ...]  # for each tool that says so, its name and whether it only reads
 Effect = Literal["reads", "writes", "runs", "unknown"]
 
 
@@ -32,20 +32,20 @@ _WRITING_STATEMENT = re.compile(
 )
 
 
-def read_marks(tools: Iterable[Json]) -> Marks:
-    marks = {}
+def read_hints(tools: Iterable[Json]) -> ReadOnlyHints:
+    hints = {}
     for tool in tools:
         definition = tool["function"] if isinstance(tool.get("function"), dict) else tool
         annotations = tool.get("annotations") or definition.get("annotations")
         if isinstance(annotations, dict) and isinstance(annotations.get("readOnlyHint"), bool):
-            marks[str(definition.get("name"))] = annotations["readOnlyHint"]
-    return tuple(sorted(marks.items()))
+            hints[str(definition.get("name"))] = annotations["readOnlyHint"]
+    return tuple(sorted(hints.items()))
 
 
-def effect_of(name: str, statement: str, mark: bool | None) -> Effect:
-    """`statement` is the call's query, if it has one. A tool's own mark outranks the verb in its name."""
-    if mark is not None:
-        return "reads" if mark else "writes"
+def effect_of(name: str, statement: str, hint: bool | None) -> Effect:
+    """`statement` is the call's query, if it has one. A tool's own hint outranks the verb in its name."""
+    if hint is not None:
+        return "reads" if hint else "writes"
     if _WRITING_STATEMENT.match(statement):
         return "writes"
     words = [word.lower() for word in _WORD.findall(name.rpartition("__")[2])]  # not the MCP server's name
