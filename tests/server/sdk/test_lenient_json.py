@@ -2,13 +2,10 @@
 
 import json
 import math
-import queue
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from support.remote_upstream import HELLO, remote_upstream
 
-HELLO = {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": {"name": "m", "version": "1"}}
 REPLIES = {
     "cut": rb'"result": {"content": [{"type": "text", "text": "cut \ud83d"}], "structuredContent": {"\udc00": 1}}',
     "nan": b'"result": {"content": [], "structuredContent": {"n": NaN, "i": -Infinity}}',
@@ -17,57 +14,18 @@ REPLIES = {
 }
 
 
-def reply_to(request):
-    params = request.get("params", {})
+def messages_for(request):
+    params = request["params"]
     echo = {"content": [{"type": "text", "text": ascii(params.get("arguments"))}]}
     result = HELLO if request["method"] == "initialize" else echo
     body = REPLIES.get(params.get("name"), b'"result": ' + json.dumps(result).encode())
-    return b'{"jsonrpc": "2.0", "id": %b, %b}' % (json.dumps(request["id"]).encode(), body)
-
-
-class Handler(BaseHTTPRequestHandler):
-    """The path chooses the transport: /json and /stream are streamable HTTP, and /sse is the legacy one."""
-
-    def log_message(self, *args):
-        pass
-
-    def answer(self, status, kind="text/event-stream", body=b""):
-        self.send_response(status)
-        self.send_header("Content-Type", kind)
-        self.end_headers()
-        self.wfile.write(body)
-
-    def do_GET(self):
-        if self.path != "/sse":
-            return self.answer(405)
-        self.answer(200, body=b"event: endpoint\ndata: /messages\n\n")
-        while event := self.server.events.get():
-            self.wfile.write(event)
-
-    def do_POST(self):
-        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if self.headers["Content-Type"] != "application/json":
-            return self.answer(415)
-        if "id" not in request:
-            return self.answer(202)
-        event = b"event: message\ndata: %b\n\n" % reply_to(request)
-        if self.path == "/json":
-            self.answer(200, "application/json", reply_to(request))
-        elif self.path == "/stream":
-            self.answer(200, body=event)
-        else:
-            self.answer(202)
-            self.server.events.put(event)
+    return [b'{"jsonrpc": "2.0", "id": %b, %b}' % (json.dumps(request["id"]).encode(), body)]
 
 
 @pytest.fixture(scope="module", params=["json", "stream", "sse"])
 def host(request, launch_shared):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.events = queue.Queue()
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        yield launch_shared("wrap", "--url", f"http://127.0.0.1:{server.server_port}/{request.param}")
-        server.events.put(None)
-        server.shutdown()
+    with remote_upstream(request.param, messages_for) as url:
+        yield launch_shared("wrap", "--url", url)
 
 
 def test_a_result_with_a_cut_emoji_arrives_spelled_out(host):

@@ -1,20 +1,16 @@
 """A remote message that is too long for memory crosses the bridge as it was written, on each HTTP transport."""
 
 import json
-import queue
 import random
 import re
-import threading
-import zlib
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import httpx2
 import pytest
+from support.remote_upstream import HELLO, remote_upstream
 
 from ctxledger.server.sdk import spooling
 
-HELLO = {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": {"name": "m", "version": "1"}}
 LONG = 'a "quoted" line \\\n' * 20_000
 ODD = b"caf\xe9 \\ud83d\\n" * 30_000
 POLICY = {"spill": {"rules": [{"match": "*/whole*", "spill": "never"}]}}
@@ -47,47 +43,6 @@ def messages_for(request):
     return [json.dumps(notification).encode(), reply(text_result("done"))]
 
 
-def as_event(message):
-    return b"event: message\r\ndata: %b\r\n\r\n" % message.replace(b"\n", b"\ndata: ")
-
-
-class Handler(BaseHTTPRequestHandler):
-    """The path chooses the transport: /json and /stream are streamable HTTP, and /sse is the legacy one."""
-
-    def log_message(self, *args):
-        pass
-
-    def answer(self, status, kind="text/event-stream", body=b""):
-        self.send_response(status)
-        self.send_header("Content-Type", kind)
-        if self.path.endswith("gzip"):
-            self.send_header("Content-Encoding", "gzip")
-            body = zlib.compress(body, wbits=31)
-        self.end_headers()
-        self.wfile.write(body)
-
-    def do_GET(self):
-        if self.path != "/sse":
-            return self.answer(405)
-        self.answer(200, body=b"event: endpoint\ndata: /messages\n\n")
-        events = self.server.events = queue.Queue()
-        while event := events.get():
-            self.wfile.write(event)
-
-    def do_POST(self):
-        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if "id" not in request:
-            return self.answer(202)
-        messages = messages_for({"params": {}} | request)
-        if self.path.startswith("/json"):
-            self.answer(200, "application/json", messages[-1])
-        elif self.path.startswith("/stream"):
-            self.answer(200, body=b"".join(map(as_event, messages)))
-        else:
-            self.answer(202)
-            self.server.events.put(b"".join(map(as_event, messages)))
-
-
 @pytest.fixture(scope="module", params=["json-gzip", "stream-gzip", "sse"])
 def transport(request):
     return request.param
@@ -95,12 +50,8 @@ def transport(request):
 
 @pytest.fixture(scope="module")
 def host(transport, launch_shared):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.events = queue.Queue()
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        yield launch_shared("wrap", "--url", f"http://127.0.0.1:{server.server_port}/{transport}", policy=POLICY)
-        server.events.put(None)
-        server.shutdown()
+    with remote_upstream(transport, messages_for, line_end=b"\r\n") as url:
+        yield launch_shared("wrap", "--url", url, policy=POLICY)
 
 
 @pytest.mark.parametrize("tool", ["whole_indented", "whole_with_raw_breaks"])
