@@ -17,10 +17,11 @@ CHECKS = [
     ["-c", "from importlinter.cli import lint_imports_command; lint_imports_command()", "--no-cache"],
     ["scripts/references.py", "--check"],
 ]
-# Tests often wait for a process, so there is one more worker than cores. Each worker must first import every test.
-WORKERS = min((os.cpu_count() or 1) + 1, 4)
-# A file stays in one worker, so that the servers which its tests share start only once.
-PYTEST = ["-m", "pytest", f"--numprocesses={WORKERS}", "--dist=loadfile"]
+# Tests often wait for a process, so there are more workers than cores. Each worker must first import every test.
+WORKERS = min((os.cpu_count() or 1) + 2, 4)
+# A file stays in one worker, so that the servers which its tests share start only once. The files keep their order,
+# in which those that start servers come early and the last are short, so no core is idle at the end.
+PYTEST = ["-m", "pytest", f"--numprocesses={WORKERS}", "--dist=loadfile", "--no-loadscope-reorder"]
 
 
 def install(target):

@@ -19,6 +19,8 @@ settings.load_profile("quick")
 
 # Containers often set this. Each of the many processes that tests start would then compile all that it imports.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+# Otherwise each process that imports numpy starts a thread for each core, and they spin for a while.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
 # The SDKs that tests import hold very many objects, which Python would search for garbage again and again.
 gc.set_threshold(50_000)
 
