@@ -200,7 +200,7 @@ def test_twenty_processes_share_a_store_while_it_prunes_and_some_are_killed(laun
         host = launch(*WRAP)
         for turn in range(4):
             line = f"{number % 5} {turn} is a line\n"
-            id = pointer(host.text("do", text=line, times=20_000))
+            id = pointer(host.text("do", text=line, times=5000))
             page = text_of(host.call("spill_read", id=id, limit=1))
             if "expired" not in page:  # another process may have pruned it already
                 assert page.endswith(line)

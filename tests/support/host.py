@@ -7,8 +7,9 @@ import tempfile
 import threading
 from contextlib import suppress
 
-from support.commands import CTXLEDGER, cli
-from support.replies import pointer, text_of
+from support.commands import CTXLEDGER
+from support.replies import text_of
+from support.stored import stored
 
 
 class Host:
@@ -110,7 +111,7 @@ class Host:
 
     def stored(self, notice):
         """The whole text of the spill that a notice points to."""
-        return cli("read", pointer(notice), "--raw", env=self._environment)
+        return stored(notice, self._environment)
 
     def stderr(self):
         self._errors.seek(0)

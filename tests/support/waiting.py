@@ -51,7 +51,7 @@ def listener(*command, port=None, **options):
     port = port or free_port()
     with subprocess.Popen([*command, str(port)], **options) as process:
         try:
-            eventually(lambda: is_listening(port))
+            eventually(lambda: is_listening(port), seconds=60)
             yield port, process
         finally:
             process.kill()

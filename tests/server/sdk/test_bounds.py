@@ -14,14 +14,15 @@ from support.web import WEB
 
 LARGE = 20_000_000  # more than the system's socket buffers take
 POLICY = {
-    "upstreams": {"a": upstream(SCRIPTED), "b": upstream(SCRIPTED, "b"), "old": upstream(FULL, "--only", "legacy")},
+    "upstreams": {"a": upstream(SCRIPTED), "b": upstream(SCRIPTED, "b")},
     "spill": {"rules": [{"match": "a/do", "spill": "never"}]},
 }
 
 
 @pytest.fixture(scope="module")
 def ann(tmp_path_factory):
-    with serving(tmp_path_factory.mktemp("bounds"), POLICY, sessions=2, requests=3, unread="1MB") as host:
+    policy = POLICY | {"upstreams": POLICY["upstreams"] | {"old": upstream(FULL, "--only", "legacy")}}
+    with serving(tmp_path_factory.mktemp("bounds"), policy, sessions=2, requests=3, unread="1MB") as host:
         yield host
 
 

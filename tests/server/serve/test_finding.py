@@ -6,7 +6,7 @@ import sys
 from contextlib import closing
 
 import pytest
-from support.commands import FIXTURES, FULL, scratch_environment, upstream
+from support.commands import FIXTURES, SCRIPTED, scratch_environment, upstream
 from support.host import Host
 from support.waiting import descendants
 
@@ -217,7 +217,7 @@ class TestWithEveryToolListed:
 
 
 def test_instructions_count_the_servers_that_they_cannot_name(launch, policy):
-    policy({"upstreams": {f"server-with-a-long-name-{number}": upstream(FULL) for number in range(100)}})
+    policy({"upstreams": {f"server-with-a-long-name-{number}": upstream(SCRIPTED) for number in range(100)}})
     host = launch("serve", handshake=False)
     hello = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
     text = json.dumps(host.request("initialize", hello))

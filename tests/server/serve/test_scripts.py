@@ -139,7 +139,7 @@ def test_a_tasks_question_reaches_a_stateless_host(stateless):
     assert accepted(stateless, "call('tasks/research', {'text': 'you ', 'ask': True})") == "you accept"
 
 
-@pytest.mark.parametrize("edit", [{"upstreams": {"other": upstream(FULL)}}, {"catalog": {"deny": ["full/*"]}}])
+@pytest.mark.parametrize("edit", [{"upstreams": {"other": upstream(TASKS)}}, {"catalog": {"deny": ["full/*"]}}])
 def test_a_tool_that_is_taken_away_while_the_user_is_asked_is_not_called_again(launch, policy, edit):
     before = {"upstreams": {"full": upstream(FULL)}, "catalog": {"wait": "60s"}}
     policy(before)

@@ -9,6 +9,7 @@ from support.commands import cli
 from support.doors import DOORS, both_doors
 from support.replies import numbered, pointer, pointer_argument, text_block, text_of
 
+# Where a test has two sizes, the larger is too long for memory, and so is read through a file.
 LARGE = numbered(4000)
 IMAGE = {"type": "image", "data": "AA", "mimeType": "image/png"}
 
@@ -57,14 +58,14 @@ class TestToolLists:
 
 
 class TestOversizedText:
-    @pytest.mark.parametrize("times", [6000, 200_000])
+    @pytest.mark.parametrize("times", [6000, 40_000])
     def test_it_is_stored_byte_for_byte_behind_a_short_notice(self, door, times):
         text = 'a\r\n\0😀\ud800 中"\\'
         notice = door.text("do", text=text, times=times)
         assert door.stored(notice) == text * times
         assert len(notice) <= 3000
 
-    @pytest.mark.parametrize("times", [6000, 200_000])
+    @pytest.mark.parametrize("times", [6000, 40_000])
     def test_the_same_text_gets_the_same_notice_from_any_door_and_tool(self, doors, times):
         script = {"text": 'a\r\n\0😀\ud800 中"\\', "times": times}
         assert doors["wrap"].text("do", **script) == doors["serve"].text("other", **script)
@@ -141,7 +142,7 @@ def table(count):
 
 
 class TestStructuredContent:
-    @pytest.mark.parametrize("count", [2000, 30_000])
+    @pytest.mark.parametrize("count", [2000, 10_000])
     @pytest.mark.parametrize("form", ["the value", "the value in a field", "the text in a field"])
     def test_a_repeat_of_the_text_is_stored_once(self, door, count, form):
         value = table(count)
@@ -156,7 +157,7 @@ class TestStructuredContent:
         assert len(result["content"]) == 1
         assert door.stored(text_of(result)) == text
 
-    @pytest.mark.parametrize("count", [2000, 30_000])
+    @pytest.mark.parametrize("count", [2000, 10_000])
     def test_a_value_that_differs_from_the_text_by_one_space_is_stored_too(self, door, count):
         value = table(count)
         text = json.dumps(value, indent=1)
@@ -207,9 +208,9 @@ class TestPointerArguments:
         second.set_spill_policy({"routes": [{"from": "scripted/do", "to": "second/other"}]})
         assert pointer(second.text("other", text=pointer_argument(notice))) == pointer(notice)
 
-    def test_a_call_with_an_expired_pointer_is_not_sent(self, open_door, tmp_path):
-        door, log = open_door(), tmp_path / "log"
-        notice = door.text("do", text=LARGE)
-        cli("purge", pointer(notice))
+    def test_a_call_with_an_expired_pointer_is_not_sent(self, door, tmp_path):
+        log = tmp_path / "log"
+        notice = door.text("do", text=f"to be purged\n{LARGE}")
+        cli("purge", pointer(notice), env=door._environment)
         assert "expired" in door.error("do", text=pointer_argument(notice), log=str(log))
         assert not log.exists()

@@ -43,19 +43,22 @@ FAULTS = {
     "nested 100,000 deep": Case(nested("_meta", 100_000), "nested too deeply"),
     "too large": Case([[OPEN, 1], ["x", 3_000_000], [CLOSE, 1]], "over the limit"),
 }
+SPILL = {"max_message": "2MB"}
 ENDLESS_LINE = [[OPEN, 1], ["x", 3_000_000]]
 HALF_A_REPLY = [[OPEN, 1], ["x", 900_000]]
 
 
 @pytest.fixture(scope="module")
 def doors(tmp_path_factory):
-    with both_doors(tmp_path_factory, spill={"max_message": "2MB"}) as doors:
+    with both_doors(tmp_path_factory, spill=SPILL) as doors:
         yield doors
 
 
 @pytest.fixture(params=DOORS)
 def door(request, doors):
-    return doors[request.param]
+    """A shared door. A test may change its policy, which is then put back."""
+    yield doors[request.param]
+    doors[request.param].set_spill_policy(SPILL)
 
 
 def get_prompt(door, **script):
@@ -69,14 +72,11 @@ def test_a_messy_reply_still_arrives(door, case):
 
 
 @pytest.mark.parametrize("case", FAULTS.values(), ids=FAULTS)
-def test_a_faulty_reply_fails_its_call_alone(door, case):
-    assert case.expected in door.error("do", raw=case.raw)
-    assert door.text("do", text="next") == "next"
-
-
-@pytest.mark.parametrize("case", FAULTS.values(), ids=FAULTS)
-def test_both_doors_describe_a_faulty_reply_in_the_same_words(doors, case):
-    assert doors["wrap"].error("do", raw=case.raw) == doors["serve"].error("do", raw=case.raw)
+def test_a_faulty_reply_fails_its_call_alone_in_the_same_words_in_both_doors(doors, case):
+    wrapped, served = (doors[kind].error("do", raw=case.raw) for kind in DOORS)
+    assert case.expected in wrapped
+    assert served == wrapped
+    assert [door.text("do", text="next") for door in doors.values()] == ["next", "next"]
 
 
 @pytest.mark.parametrize("case", FAULTS.values(), ids=FAULTS)
@@ -106,8 +106,7 @@ def test_an_upstream_that_dies_in_the_middle_of_a_reply_fails_the_call(open_door
     assert "cannot be read" in open_door().error("do", raw=HALF_A_REPLY, exit=1)
 
 
-def test_an_edit_of_max_message_applies_to_a_running_upstream(open_door):
-    door = open_door()
+def test_an_edit_of_max_message_applies_to_a_running_upstream(door):
     megabyte = {"text": "word ", "times": 200_000}
     assert "spill://" in door.text("do", **megabyte)
     door.set_spill_policy({"max_message": "500KB"})

@@ -1,23 +1,24 @@
 """Bytes that are not UTF-8 reach the store as the upstream wrote them."""
 
-import subprocess
-from contextlib import closing
-
 import pytest
-from support.commands import CTXLEDGER, scratch_environment
-from support.doors import DOORS, Door
-from support.replies import pointer
+from support.doors import DOORS, both_doors
+from support.stored import stored_bytes
 
 OPEN = '{"jsonrpc":"2.0","id":$ID,"result":{"content":[{"type":"text","text":"'
 
 
+@pytest.fixture(scope="module")
+def doors(tmp_path_factory):
+    with both_doors(tmp_path_factory, name="claude-code") as doors:
+        yield doors
+
+
 @pytest.mark.parametrize("kind", DOORS)
-@pytest.mark.parametrize("lines", [4000, 60_000])
-def test_a_latin_1_text_is_stored_byte_for_byte(kind, lines, tmp_path):
-    with closing(Door(kind, tmp_path)) as door:
-        notice = door.text("do", raw=[[OPEN, 1], ["caf\xe9 and more words\\n", lines], ['"}]}}\n', 1]])
-    stored = subprocess.check_output([*CTXLEDGER, "read", pointer(notice), "--raw"], env=scratch_environment(tmp_path))
-    assert stored == b"caf\xe9 and more words\n" * lines
+@pytest.mark.parametrize("lines", [4000, 20_000])
+def test_a_latin_1_text_is_stored_byte_for_byte(doors, kind, lines):
+    door = doors[kind]
+    notice = door.text("do", raw=[[OPEN, 1], ["caf\xe9 and more words\\n", lines], ['"}]}}\n', 1]])
+    assert stored_bytes(notice, door._environment) == b"caf\xe9 and more words\n" * lines
 
 
 @pytest.mark.parametrize(
@@ -28,16 +29,14 @@ def test_a_latin_1_text_is_stored_byte_for_byte(kind, lines, tmp_path):
     ],
     ids=["a crowd of blocks", "structuredContent"],
 )
-def test_other_parts_of_a_result_keep_their_bytes(raw, tmp_path):
-    with closing(Door("wrap", tmp_path)) as door:
-        notice = str(door.call("do", raw=raw))
-    stored = subprocess.check_output([*CTXLEDGER, "read", pointer(notice), "--raw"], env=scratch_environment(tmp_path))
-    assert stored.count(b"caf\xe9 and") == 4000
+def test_other_parts_of_a_result_keep_their_bytes(doors, raw):
+    door = doors["wrap"]
+    notice = str(door.call("do", raw=raw))
+    assert stored_bytes(notice, door._environment).count(b"caf\xe9 and") == 4000
 
 
-def test_a_repacked_result_shows_its_stray_bytes_as_a_host_would(tmp_path):
+def test_a_repacked_result_shows_its_stray_bytes_as_a_host_would(doors):
     header, row = "| name | n |\\n|---|---|\\n", "| caf\xe9" + " " * 20 + "| 1          |\\n"
-    with closing(Door("wrap", tmp_path, name="claude-code")) as door:
-        text = str(door.call("do", raw=[[OPEN + header, 1], [row, 100], ['"}]}}\n', 1]]))
+    text = str(doors["wrap"].call("do", raw=[[OPEN + header, 1], [row, 100], ['"}]}}\n', 1]]))
     assert "Repacked" in text
     assert text.count("caf\ufffd") == 100

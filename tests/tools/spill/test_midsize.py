@@ -20,7 +20,9 @@ def doors(tmp_path_factory):
 
 @pytest.fixture(params=DOORS)
 def door(doors, request):
-    return doors[request.param]
+    """A shared door. A test may change its policy, which is then put back."""
+    yield doors[request.param]
+    doors[request.param].set_spill_policy({})
 
 
 def result_for(door, *texts, arguments=None, **fields):
@@ -110,8 +112,8 @@ def test_a_client_that_is_no_known_host_gets_the_result_as_it_came(open_door):
     assert texts_of(result_for(open_door(), PRETTY)) == [PRETTY]
 
 
-def test_the_policy_can_turn_off_each_step(open_door):
-    door = open_door(name="claude-code", spill={"repack": False})
+def test_the_policy_can_turn_off_each_step(door):
+    door.set_spill_policy({"repack": False})
     assert texts_of(result_for(door, PRETTY))[0] == PRETTY
     door.set_spill_policy({"repack": False, "rules": [{"match": "do", "repack": True}]})
     assert "$rows" in texts_of(result_for(door, PRETTY))[0]

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 from support.commands import cli
-from support.replies import numbered, pointer
+from support.replies import numbered
+from support.stored import stored
 
 
 def hook(output, **options):
@@ -28,7 +29,7 @@ def cut_output(tmp_path):
 
 
 def test_the_hosts_saved_file_is_spilled_whole(cut_output):
-    assert cli("read", pointer(hook(cut_output)["stdout"]), "--raw") == numbered(9000)
+    assert stored(hook(cut_output)["stdout"]) == numbered(9000)
 
 
 def test_the_other_fields_stay_and_the_saved_path_goes(cut_output):

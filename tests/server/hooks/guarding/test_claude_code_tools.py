@@ -4,7 +4,8 @@ import json
 
 import pytest
 from support.commands import cli
-from support.replies import numbered, pointer
+from support.replies import numbered
+from support.stored import stored
 
 LARGE = numbered(9000)
 RECORDS = json.dumps([{"id": number, "state": "open"} for number in range(200)], indent=2)
@@ -19,10 +20,6 @@ def hook(tool, output, arguments=None, **fields):
     event = {"hook_event_name": "PostToolUse", "tool_name": tool, "tool_input": arguments or {}}
     printed = cli("hook", "claude-code", stdin=json.dumps(event | {"tool_response": output} | fields).encode())
     return json.loads(printed)["hookSpecificOutput"]["updatedToolOutput"] if printed else None
-
-
-def stored(shown):
-    return cli("read", pointer(shown), "--raw")
 
 
 def saved(tmp_path, content, form, folder="session/tool-results"):

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 from support.commands import cli
-from support.replies import pointer
+from support.stored import stored
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the trap is not set on Windows")
 
@@ -37,7 +37,7 @@ def added_context(code, text):
 
 def test_all_the_output_of_a_failing_command_is_kept(run):
     code, text = run("seq 50000; echo boom >&2; exit 2")
-    assert cli("read", pointer(added_context(code, text)), "--raw") == text
+    assert stored(added_context(code, text)) == text
 
 
 def test_the_output_is_quoted_as_data(run):

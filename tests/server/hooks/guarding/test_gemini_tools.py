@@ -7,8 +7,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from support.commands import CTXLEDGER, cli
-from support.replies import numbered, pointer
+from support.commands import CTXLEDGER
+from support.replies import numbered
+from support.stored import stored
 
 LARGE = numbered(9000)
 SHOP = {"mcp_context": {"server_name": "shop", "tool_name": "export", "url": "http://127.0.0.1/mcp"}}
@@ -54,7 +55,7 @@ def test_a_failing_command_gets_a_notice_and_keeps_its_exit_code(hook):
     text = shown(hook("run_shell_command", untrusted(f"Output: {LARGE}{status}")))
     assert text.startswith("<untrusted_context>\nOutput: [spill://")
     assert text.endswith(f"{status}\n</untrusted_context>")
-    assert cli("read", pointer(text), "--raw") == LARGE
+    assert stored(text) == LARGE
 
 
 def test_repacked_json_is_folded_into_lines_that_read_file_does_not_cut(hook):
@@ -67,7 +68,7 @@ def test_repacked_json_is_folded_into_lines_that_read_file_does_not_cut(hook):
 
 def test_a_large_error_stays_an_error(hook):
     answer = hook("mcp_shop_export", LARGE, {"type": "mcp_tool_error", "message": LARGE}, **SHOP)
-    assert (answer["decision"], cli("read", pointer(answer["reason"]), "--raw")) == ("deny", LARGE)
+    assert (answer["decision"], stored(answer["reason"])) == ("deny", LARGE)
 
 
 def test_a_result_with_an_image_is_left_alone(hook):
@@ -135,4 +136,4 @@ def test_the_policies_on_the_hosts_command_line_are_obeyed(hook, tmp_path, optio
     ],
 )
 def test_tags_that_wrap_no_line_are_the_tools_own_text(hook, tags):
-    assert cli("read", pointer(shown(hook("web_fetch", LARGE + tags))), "--raw") == LARGE + tags
+    assert stored(shown(hook("web_fetch", LARGE + tags))) == LARGE + tags

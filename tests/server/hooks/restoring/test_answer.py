@@ -4,8 +4,11 @@ import re
 import pytest
 from support.commands import cli
 from support.compacted import SUMMARY, ClaudeCode, Codex, Gemini
+from support.stored import stored
 
+from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.memory.entry import Entry
+from ctxledger.tools.memory.memories import Memories
 from ctxledger.tools.tokens import count_tokens
 
 RULES = ["Never push to main.", "不要修改 vendor 目录。"]
@@ -16,11 +19,9 @@ def chat(request, tmp_path):
     return request.param(tmp_path)
 
 
-def remember(home, *texts, always=True):
-    file = home.parent / "memories.jsonl"
-    entries = [{"id": Entry(text=text).id, "text": text, "always": always} for text in texts]
-    file.write_text("".join(json.dumps(entry) + "\n" for entry in entries), encoding="utf-8")
-    cli("memory", "import", file)
+def remember(*texts, always=True):
+    caller = Caller()
+    Memories(caller).restore([Entry(text=text, always=always, scope=caller.project.name) for text in texts])
 
 
 def chatter(chat, turns):
@@ -117,8 +118,8 @@ def test_a_failure_is_not_recorded_as_done(chat):
     assert '"pytest" -> FAILED "1 failed"' in chat.handed()
 
 
-def test_the_whole_stays_within_its_cap_and_says_what_is_left_out(chat, home):
-    remember(home, *(f"Rule {number}: sign each commit with the key of team {number}." for number in range(80)))
+def test_the_whole_stays_within_its_cap_and_says_what_is_left_out(chat):
+    remember(*(f"Rule {number}: sign each commit with the key of team {number}." for number in range(80)))
     chatter(chat, 150)
     chat.compact()
     text = chat.handed()
@@ -147,12 +148,12 @@ def test_the_archive_names_each_author(tmp_path):
     chat.compact()
     chat.model("Done.")
     expected = f"## [0] user\n{RULES[0]}\n## summary\n{SUMMARY}\n## [1] model\nDone.\n"
-    assert cli("read", pointer(chat.handed()), "--raw") == expected
+    assert stored(chat.handed()) == expected
 
 
-def test_a_start_hands_over_the_standing_rules_alone(chat, home):
-    remember(home, "Sign every commit.")
-    remember(home, "The shop opened in May.", always=False)
+def test_a_start_hands_over_the_standing_rules_alone(chat):
+    remember("Sign every commit.")
+    remember("The shop opened in May.", always=False)
     assert chat.handed("startup").splitlines()[1:] == ["- Sign every commit."]
 
 
@@ -160,8 +161,8 @@ def test_a_start_with_no_rules_hands_over_nothing(chat):
     assert chat.answer("startup") is None
 
 
-def test_a_resumed_conversation_is_not_handed_its_rules_again(tmp_path, home):
-    remember(home, "Sign every commit.")
+def test_a_resumed_conversation_is_not_handed_its_rules_again(tmp_path):
+    remember("Sign every commit.")
     assert ClaudeCode(tmp_path).answer("resume") is None
 
 
@@ -171,8 +172,8 @@ def test_a_subagent_is_not_handed_the_main_conversations_state(tmp_path):
     assert chat.answer(agent_id="a1") is None
 
 
-def test_the_standing_rules_come_even_without_a_transcript(tmp_path, home):
-    remember(home, "Sign every commit.")
+def test_the_standing_rules_come_even_without_a_transcript(tmp_path):
+    remember("Sign every commit.")
     answer = Codex(tmp_path).answer(transcript_path=None)
     assert "Sign every commit." in answer["hookSpecificOutput"]["additionalContext"]
 
@@ -238,7 +239,7 @@ def test_geminis_next_request_follows_a_change_of_the_standing_rules(tmp_path, h
     cli("memory", "add", "--always", "--key", "signing", "Sign with the heron key.")
     assert "heron" in chat.handed()
     cli("memory", "forget", "signing")
-    remember(home, "Write in British spelling.")
+    remember("Write in British spelling.")
     assert re.findall("heron|British", chat.handed()) == ["British"]
     assert not any(b"heron" in file.read_bytes() for file in home.glob("restored/*"))
 
@@ -260,7 +261,7 @@ def test_what_gemini_keeps_through_a_compaction_does_not_count_twice(tmp_path):
     chat.user(RULES[0])
     chat.compact(RULES[0])
     chat.compact(RULES[0])
-    assert cli("read", pointer(chat.handed()), "--raw").count(RULES[0]) == 1
+    assert stored(chat.handed()).count(RULES[0]) == 1
 
 
 @pytest.mark.parametrize("across_a_compaction", [False, True])
