@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 
-from wcwidth import wcswidth
-
 from ctxledger.server.render.figures import is_figure
 
 PROGRESS_DELAY = 1  # seconds before a progress bar shows
@@ -21,6 +19,8 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 def _column(heading: object, values: Sequence[object]) -> list[str]:
     """Its cells, all of one width. Numbers and percentages are set to the right."""
+    from wcwidth import wcswidth  # it would be a fifth of the time of each command that draws no table
+
     is_numeric = any(map(is_figure, values))
     texts = [f"{value:,}" if isinstance(value, int) else printable(str(value)) for value in (heading, *values)]
     width = max(map(wcswidth, texts))
