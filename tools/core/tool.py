@@ -13,6 +13,10 @@ from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.core.json_strings import parse_json_strings
 
 _PLAINEST = ("string", "object", "number", "integer", "boolean", "array", None, "null")
+# As msgspec words it: "Expected `int` <= 50 - at `context`", or "Expected `array` of length <= 20 - at `sources`".
+_OUT_OF_RANGE = re.compile(
+    r"Expected `\w+`(?P<of_length> of length)? (?P<sign>[<>])= (?P<bound>\S+) - at (?P<name>`.+`)"
+)
 READ_ONLY = {"readOnlyHint": True, "openWorldHint": False}
 
 
@@ -88,6 +92,8 @@ class Tool(NamedTuple):
 
     def _explain(self, error: Exception, form: type[Arguments]) -> str:
         problem = str(error).replace("`$.", "`").replace(" | null", "")
+        if out_of_range := _OUT_OF_RANGE.fullmatch(problem):
+            problem = _allowed_range(out_of_range)
         message = f"{self.name}: {problem}."
         wrong_choice = re.fullmatch(r"Invalid enum value .*[`.](?P<field>\w+)`", problem)
         if wrong_choice and (choices := _choices(self.listed or form, wrong_choice["field"])):
@@ -108,6 +114,13 @@ def input_schema(arguments: type[Arguments]) -> dict[str, Any]:
 def _schema(arguments: type[Arguments]) -> dict[str, Any]:
     """The whole schema, with the unions that a listing leaves out."""
     return msgspec.json.schema(arguments)
+
+
+def _allowed_range(problem: re.Match[str]) -> str:
+    bound = f"at {'most' if problem['sign'] == '<' else 'least'} {problem['bound']}"
+    return (
+        f"{problem['name']} must have {bound} items" if problem["of_length"] else f"{problem['name']} must be {bound}"
+    )
 
 
 def _choices(arguments: type[Arguments], field: str) -> list[str]:
