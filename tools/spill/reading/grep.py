@@ -37,7 +37,7 @@ def grep_spill(
     tally = _tally(spill, find_matches(spill, pattern, start, caller.cancelled), limit)
     if not tally.hits:
         advice = "Case matters unless the pattern starts with (?i)."
-        message = f"0 matches in {plural(spill.lines, 'line')}. {advice}"
+        message = f"0 matches {_searched(spill, start)}. {advice}"
         caveat = kept_note(spill, limits, caller)
         return nothing_found(spill, message, limits.minus(caveat)) + caveat
     viewer = HitViewer(spill, tally.lines)
@@ -46,6 +46,12 @@ def grep_spill(
         if context == 0 or limits.fit(reply):
             return limits.clip(reply)
         context = (context or 0) // 2  # cutting the reply short could lose the hit itself
+
+
+def _searched(spill: Spill, start: int) -> str:
+    """There may be matches before `start`, so the reply must not speak for the whole spill."""
+    lines = plural(spill.lines, "line")
+    return f"from the offset on; leave it out to search all {lines}" if start else f"in {lines}"
 
 
 def _reply(spill: Spill, pattern: str, tally: _Tally, every_view: Iterable[HitView], limits: Limits) -> str:

@@ -148,3 +148,9 @@ def test_a_grep_that_finds_nothing_repeats_that_the_data_is_partial():
 
 def test_a_grep_that_finds_nothing_in_complete_data_adds_no_note():
     assert "Note" not in read(put(numbered(50)), grep="coffee")
+
+
+@pytest.mark.parametrize("where", [{"offset": 2}, {"offset": 99}, {"char_offset": 3}])
+def test_finding_nothing_after_an_offset_does_not_speak_for_the_whole_spill(where):
+    reply = read(put("needle\nhay\nhay\n"), grep="needle", **where)
+    assert reply.startswith("[0 matches from the offset on; leave it out to search all 3 lines.")
