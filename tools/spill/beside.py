@@ -15,10 +15,10 @@ from ctxledger.tools.spill.parts import ResultPart
 from ctxledger.tools.storage.blocks import Spill, Text
 from ctxledger.tools.text.jsonspan import serialise
 from ctxledger.tools.text.unicode import sendable
+from ctxledger.tools.text.wording import NOTE
 
 _SHORT = 4000  # bytes; a longer block or value is data of its own
 _MOST_MEMBERS = 64  # of `structuredContent`
-_NOTE = "\nNote: "
 _NOTE_SHARE = 0.25  # of a reply
 
 
@@ -34,6 +34,11 @@ def caveat_beside(spill: Text, others: list[ResultPart]) -> str:
     return Document(said.text, parts).caveat()
 
 
+def keep_caveat(spill: Spill, others: list[ResultPart], caller: Caller) -> None:
+    if caveat := caveat_beside(spill, others):
+        caller.store.set_caveat(spill.id, caveat)
+
+
 def kept_note(spill: Spill, limits: Limits, caller: Caller) -> str:
     """The line that a reply must end with if a caveat is kept beside this spill; empty otherwise."""
     return _as_note(caller.store.caveat(spill.id), limits)
@@ -45,12 +50,12 @@ def own_note(spill: Spill, limits: Limits) -> str:
 
 
 def _as_note(caveat: str, limits: Limits) -> str:
-    return limits.share(_NOTE_SHARE).clip(sendable(_NOTE + caveat)) if caveat else ""
+    return limits.share(_NOTE_SHARE).clip(sendable(NOTE + caveat)) if caveat else ""
 
 
 def inherit_caveats(notes: str, caller: Caller, result: Spill) -> None:
     """What is computed from a part of the data is partial too. `notes` are those of the query that made `result`."""
-    if inherited := [note for note in notes.split(_NOTE) if caveats.says_partial(note)]:
+    if inherited := [note for note in notes.split(NOTE) if caveats.says_partial(note)]:
         caller.store.set_caveat(result.id, ". ".join(dict.fromkeys(inherited)))
 
 

@@ -26,7 +26,7 @@ _IN_TEXT = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "\r": "&#13;"}
 _IN_ATTRIBUTE = _IN_TEXT | str.maketrans({'"': "&quot;", "'": "&#39;", "\n": "&#10;", "\t": "&#9;"})
 
 
-class Place(NamedTuple):
+class MarkupPlace(NamedTuple):
     """A stretch of the text. With neither `escape` nor `unsafe`, it is not in markup."""
 
     end: int
@@ -38,16 +38,16 @@ def starts_as_markup(text: str) -> bool:
     return bool(_STARTS_WITH_TAG.match(text))
 
 
-def places_of(text: str, positions: list[int]) -> Iterator[Place]:
+def places_of(text: str, positions: list[int]) -> Iterator[MarkupPlace]:
     """The place of each position. They must be in ascending order."""
-    places, place = _places(text), Place(0)
+    places, place = _places(text), MarkupPlace(0)
     for position in positions:
         while place.end <= position:
             place = next(places)
         yield place
 
 
-def _places(text: str) -> Iterator[Place]:
+def _places(text: str) -> Iterator[MarkupPlace]:
     in_element, outside = _places_for_text(text)
     last_closed = {token["name"].lower(): token.start() for token in _TOKEN.finditer(text) if token["slash"]}
     opened: Counter[str] = Counter()
@@ -68,13 +68,16 @@ def _places(text: str) -> Iterator[Place]:
     yield outside._replace(end=len(text))
 
 
-def _places_for_text(text: str) -> tuple[Place, Place]:
+def _places_for_text(text: str) -> tuple[MarkupPlace, MarkupPlace]:
     """What holds between tags: inside an element, and outside all of them."""
-    escaped, unclear = Place(0, _escape_text), Place(0, unsafe="among tags in text that may or may not be HTML")
+    escaped, unclear = (
+        MarkupPlace(0, _escape_text),
+        MarkupPlace(0, unsafe="among tags in text that may or may not be HTML"),
+    )
     if _STARTS_AS_DOCUMENT.match(text):
         return escaped, escaped
     if not starts_as_markup(text):
-        return unclear, Place(0)
+        return unclear, MarkupPlace(0)
     may_have_markdown_code = "`" in text  # which would show the escapes
     return unclear if may_have_markdown_code else escaped, unclear
 
@@ -83,22 +86,24 @@ def _is_closed(token: re.Match[str]) -> bool:
     return token[0].endswith(">")
 
 
-def _places_in(token: re.Match[str]) -> Iterator[Place]:
+def _places_in(token: re.Match[str]) -> Iterator[MarkupPlace]:
     if token["comment"] or token["cdata"]:
-        yield Place(token.end(), unsafe="in a comment or CDATA, which its content could end")
+        yield MarkupPlace(token.end(), unsafe="in a comment or CDATA, which its content could end")
         return
     if token["code"]:
-        yield Place(token.end(), unsafe=f"in a {token['code'].lower()} element, where its content would be code")
+        yield MarkupPlace(token.end(), unsafe=f"in a {token['code'].lower()} element, where its content would be code")
         return
     bare = "inside a tag, but not in an attribute's quotes"
     for attribute in _ATTRIBUTE.finditer(token.string, token.start(), token.end()):
         name = attribute["name"].lower()
-        yield Place(attribute.start(), unsafe=bare)
+        yield MarkupPlace(attribute.start(), unsafe=bare)
         if _CODE_OR_URL.fullmatch(name):
-            yield Place(attribute.end(), unsafe=f"in the attribute {name}, where its content would be code or a URL")
+            yield MarkupPlace(
+                attribute.end(), unsafe=f"in the attribute {name}, where its content would be code or a URL"
+            )
         else:
-            yield Place(attribute.end(), _escape_attribute)
-    yield Place(token.end(), unsafe=bare)
+            yield MarkupPlace(attribute.end(), _escape_attribute)
+    yield MarkupPlace(token.end(), unsafe=bare)
 
 
 def _escape_text(text: str) -> str:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ctxledger.policies.errors import LedgerError
 from ctxledger.tools.core.limits import UNLIMITED
 from ctxledger.tools.spill.accounting import enter_mid_sized
-from ctxledger.tools.spill.beside import caveat_beside
+from ctxledger.tools.spill.beside import keep_caveat
 from ctxledger.tools.spill.calls import call_record
 from ctxledger.tools.spill.parts import ResultContent, ResultPart, joined_chunks, new_blocks, text_block
 from ctxledger.tools.spill.repack.files import may_give_a_file
@@ -111,12 +111,11 @@ class MidSizedResult:
         return _Shown(text, labelled)
 
     def _store(self, chunks: Chunks, beside: list[ResultPart]) -> str:
-        store, origin = self._spiller.caller.store, self._spiller.origin
+        caller, origin = self._spiller.caller, self._spiller.origin
         with self._spiller.put(chunks()) as spill:
-            if caveat := caveat_beside(spill, beside):
-                store.set_caveat(spill.id, caveat)
+            keep_caveat(spill, beside, caller)
         if self._arguments is not None:
-            store.record_call(spill.id, origin, call_record(origin.tool, self._arguments))
+            caller.store.record_call(spill.id, origin, call_record(origin.tool, self._arguments))
         return spill.id
 
 

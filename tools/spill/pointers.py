@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ctxledger.policies.errors import LedgerError, UnknownSpillError
 from ctxledger.tools.core.caller import Caller
-from ctxledger.tools.spill.markup import Escape, Place, places_of, starts_as_markup
+from ctxledger.tools.spill.markup import Escape, MarkupPlace, places_of, starts_as_markup
 from ctxledger.tools.spill.provenance import sources_of
 from ctxledger.tools.spill.quoting import JSON_STRING, is_json, is_json_lines, quoted_parts
 from ctxledger.tools.text.jsonspan import serialise
@@ -27,7 +27,7 @@ _WELL_SPELT = re.compile(r"\{\{\s*spill://[0-9a-f]+\s*\}\}", re.I)
 # Also with a brace missing, with something after the id, or with its slashes escaped as JSON allows.
 _IN_TEXT = re.compile(r"\{\{?\s*spill:\\*/\\*/([0-9a-f]{1,32}+)(?:[^\s{}]*+\s*\}\}?)?", re.I)
 _IN_YAML_BLOCK = re.compile(r"[:-] [|>][-+\d]{0,2}[ \t]*\r?\n[ \t]+(?=\{)")
-_MOST_JSON_BYTES_IN_A_CHAR = len(r"\u0000")
+_LONGEST_ESCAPE = len(r"\u0000")
 _OPENING_BYTES = 4096  # of a spill, in which to see whether it is markup
 _TAKE_BARE_POINTERS = ("spill_read", "spill_query", "assemble_context")  # when the upstream is another ctxledger
 
@@ -129,7 +129,7 @@ def expanded_text(text: str, caller: Caller, most_chars: int) -> str:
         for piece in expanded:
             pieces.append(piece)
             size += len(piece)
-            if size > _MOST_JSON_BYTES_IN_A_CHAR * most_chars:
+            if size > _LONGEST_ESCAPE * most_chars:
                 raise LedgerError(f"With the spill's content, the text is over the limit of {most_chars:,} characters.")
         return str(json.loads(b"".join(pieces)))
 
@@ -258,7 +258,7 @@ class _Expansion:
         return self._spills[id]
 
 
-def _escape_for(spill: "Spill", place: Place) -> Escape:
+def _escape_for(spill: "Spill", place: MarkupPlace) -> Escape:
     if place.unsafe:
         raise LedgerError(f"Not sent: spill://{spill.id} is {place.unsafe}. Give it as a whole argument.")
     if place.escape and starts_as_markup(spill.text(0, _OPENING_BYTES)):

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ctxledger.tools.core.limits import Limits
-from ctxledger.tools.spill.beside import caveat_beside
+from ctxledger.tools.spill.beside import keep_caveat
 from ctxledger.tools.spill.calls import note_call
 from ctxledger.tools.spill.midsize import MidSizedResult
 from ctxledger.tools.spill.notice.compose import MAX_CHARS
@@ -119,8 +119,7 @@ def _new_texts(
     def on_stored(group: list[ResultPart], spill: Spill) -> None:
         places = {part.place for part in group}
         beside = [part for part in every_part if part.place not in places and not part.is_link]
-        if caveat := caveat_beside(spill, beside):
-            spiller.caller.store.set_caveat(spill.id, caveat)
+        keep_caveat(spill, beside, spiller.caller)
         if arguments is not None:
             changes.append(note_call(spill, spiller, arguments, plan.groups.index(group)))
 

@@ -5,6 +5,7 @@ from typing import Any
 from ctxledger.tools.text.jsonvalues import to_json
 
 _READ_PER_SHOWN = 8  # characters; enough to fill a line after indentation is taken out
+NOTE = "\nNote: "  # stands before each of the notes with which a reply ends
 
 
 def clip(text: str, width: int) -> str:

@@ -17,7 +17,6 @@ from ctxledger.tools.core.limits import Limits
 from ctxledger.tools.core.worker_pool import JobLimits, WorkerPool
 from ctxledger.tools.spill.beside import inherit_caveats, kept_note
 from ctxledger.tools.spill.querying.jobs import (
-    MAX_RESULT,
     PassageQuestion,
     PathQuestion,
     QueryJob,
@@ -30,8 +29,9 @@ from ctxledger.tools.spill.spiller import DERIVED, Spiller
 from ctxledger.tools.storage.blocks import Spill, read_chunks
 from ctxledger.tools.text.jsonvalues import Json
 from ctxledger.tools.text.unicode import decode, sendable
-from ctxledger.tools.text.wording import clip
+from ctxledger.tools.text.wording import NOTE, clip
 
+_MAX_RESULT = 1_000_000_000  # bytes; a careless join must not fill the disk
 _NOTES_SHARE = 0.25  # of a reply; the rest is for the notice
 _QUOTED_POINTER = re.compile(r"""(?<=['"])spill://\w+(?=['"])""")
 _workers = WorkerPool("ctxledger.tools.spill.querying.worker", QueryReply, "queries")
@@ -55,7 +55,7 @@ def query_rows(spill: Spill, question: SqlQuestion, most_bytes: int, caller: Cal
     question = replace(question, as_json=True)
     with _answered(spill, question, caller.reply_limits(), caller, most_bytes) as (reply, result_file):
         text = decode(result_file.read_bytes())
-    return QueryRows(json.loads(text, parse_float=_number), text, reply.notes.split("\nNote: "))
+    return QueryRows(json.loads(text, parse_float=_number), text, reply.notes.split(NOTE))
 
 
 def _number(text: str) -> float | Decimal:
@@ -102,7 +102,7 @@ def _ask(spill: Spill, question: SpillQuestion, limits: Limits, caller: Caller) 
 
 @contextmanager
 def _answered(
-    spill: Spill, question: SpillQuestion, limits: Limits, caller: Caller, max_result: int = MAX_RESULT
+    spill: Spill, question: SpillQuestion, limits: Limits, caller: Caller, max_result: int = _MAX_RESULT
 ) -> Iterator[tuple[QueryReply, Path]]:
     """The worker's reply, and the file that holds a result which is not in it."""
     policy = caller.policy.query

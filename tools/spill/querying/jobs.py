@@ -7,8 +7,6 @@ from msgspec import Struct
 from ctxledger.tools.core.limits import Limits
 from ctxledger.tools.storage.blocks import Spill
 
-MAX_RESULT = 1_000_000_000  # bytes; a careless join must not fill the disk
-
 
 class StoredSpill(Struct, frozen=True):
     """A spill that the server has opened for the caller, as the worker finds it."""
@@ -53,7 +51,7 @@ class QueryJob(Struct, frozen=True, kw_only=True):
     result_file: str  # for a result that is too large for a reply
     reply_limits: Limits
     max_memory: int
-    max_result: int = MAX_RESULT
+    max_result: int  # bytes
 
 
 class QueryReply(Struct, frozen=True, kw_only=True):

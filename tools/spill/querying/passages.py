@@ -20,7 +20,7 @@ from ctxledger.tools.spill.reading.nothing_found import nothing_found
 from ctxledger.tools.storage.blocks import Spill
 from ctxledger.tools.text.severity import without_colour
 from ctxledger.tools.text.unicode import decode, sendable
-from ctxledger.tools.text.wording import clip
+from ctxledger.tools.text.wording import NOTE, clip
 
 _SHORTLIST = 200  # passages that are analysed word by word, which is slow
 LONGEST_QUESTION = 2000  # characters
@@ -90,7 +90,7 @@ class Question:
 
 def best_passages(spill: Spill, words: str, limit: int | None, limits: Limits) -> str:
     if note := cut_note(words, LONGEST_QUESTION, MOST_TERMS):
-        note = f"\nNote: {note}"
+        note = NOTE + note
     return _reply(spill, words[:LONGEST_QUESTION], limit, limits.minus(note)) + note
 
 
@@ -107,7 +107,7 @@ def _absent_words_note(words: list[str]) -> str:
     if not words:
         return ""
     quoted = ", ".join(f'"{clip(word, _LONGEST_WORD)}"' for word in words[:_MOST_ABSENT_WORDS])
-    return sendable(f"\nNote: No match for {quoted}. The text may use other words.")
+    return sendable(f"{NOTE}No match for {quoted}. The text may use other words.")
 
 
 def _shown(spill: Spill, question: Question, passages: list[Passage], limit: int | None, limits: Limits) -> str:

@@ -12,6 +12,7 @@ from ctxledger.tools.text.wording import clip, some
 _NUMBERED = re.compile(r"t([1-9][0-9]{0,8})")
 _MOST_LISTED_TABLES = 12
 _MOST_LISTED_COLUMNS = 12
+_LONGEST_COLUMN_NAME = 40
 
 
 class SpillTables:
@@ -100,4 +101,4 @@ def _numbered_entries(document: Document, described: frozenset[str]) -> list[str
 
 
 def _column_names(table: Table) -> str:
-    return some([clip(name, 40) for name in table.columns], _MOST_LISTED_COLUMNS)
+    return some([clip(name, _LONGEST_COLUMN_NAME) for name in table.columns], _MOST_LISTED_COLUMNS)

@@ -1,21 +1,17 @@
 """The worker process that answers queries and searches."""
 
+import gc
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain
 
 from ctxledger.policies.errors import LedgerError
 from ctxledger.tools.core.worker_loop import answer_jobs
-from ctxledger.tools.spill.querying.jobs import (
-    PassageQuestion,
-    PathQuestion,
-    QueryJob,
-    QueryReply,
-    SqlQuestion,
-)
+from ctxledger.tools.spill.querying.jobs import PassageQuestion, PathQuestion, QueryJob, QueryReply, SqlQuestion
 from ctxledger.tools.storage.blocks import Spill
 from ctxledger.tools.text.files import private_opener
 from ctxledger.tools.text.unicode import encode, sendable
+from ctxledger.tools.text.wording import NOTE
 
 
 def _answer(job: QueryJob) -> QueryReply:
@@ -46,7 +42,11 @@ def _run(job: QueryJob, spill: Spill) -> QueryReply:
             from ctxledger.tools.spill.querying.paths import run_path
 
             notes: list[str] = []
-            return _deliver(run_path(spill, path, notes), notes, job)
+            gc.disable()  # JSON has no cycles, and searching its values for them takes longer than making them
+            try:
+                return _deliver(run_path(spill, path, notes), notes, job)
+            finally:
+                gc.enable()
 
 
 def _deliver(lines: Iterator[str], notes: list[str], job: QueryJob) -> QueryReply:
@@ -58,7 +58,7 @@ def _deliver(lines: Iterator[str], notes: list[str], job: QueryJob) -> QueryRepl
         size += len(line)
         if size > limits.bytes:
             break
-    remarks = "".join(f"\nNote: {note}" for note in notes)
+    remarks = "".join(NOTE + note for note in notes)
     wants_file = isinstance(job.question, SqlQuestion) and job.question.as_json  # which keeps the notes apart
     if size <= limits.bytes and not wants_file:
         text = sendable("\n".join(first_lines) + remarks)

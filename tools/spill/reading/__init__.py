@@ -1,1 +1,1 @@
-"""Reading a spill back: pages and grep."""
+"""Reading a spill back: pages, sections, grep and diffs. `reply` chooses among them."""
