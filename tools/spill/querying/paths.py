@@ -15,12 +15,17 @@ from ctxledger.tools.spill.formats.json_value import JsonTable, JsonValue
 from ctxledger.tools.spill.formats.split import read_document
 from ctxledger.tools.spill.formats.tables import RowCount
 from ctxledger.tools.spill.querying.path_syntax import compile_path, matches, plain_steps, shorter_paths
-from ctxledger.tools.spill.querying.quick_paths import quick_matches
+from ctxledger.tools.spill.querying.quick_paths import StrictValues, quick_matches
 from ctxledger.tools.storage.blocks import Spill
 from ctxledger.tools.text.jsonspan import Span
 from ctxledger.tools.text.wording import clip, some
 
+# How much an error describes.
 _DESCRIBED_VALUES = 1000
+_MOST_KEYS = 60
+_MOST_COLUMNS = 40
+_LONGEST_PATH = 200  # characters
+_LONGEST_QUOTE = 60  # of a key or a value
 _split_lines = msgspec.json.Decoder(msgspec.Raw).decode_lines
 
 
@@ -29,7 +34,9 @@ def run_path(spill: Spill, path: str, notes: list[str]) -> Iterator[str]:
     document = read_document(spill, is_thorough=True)
     values = _select(document, path, notes)
     notes += document.notes()
-    return iter(values) if _is_lone(values, str) else map(exact_json, values)
+    if _is_lone(values, str):
+        return iter(values)
+    return iter([values.as_lines()]) if isinstance(values, StrictValues) else map(exact_json, values)
 
 
 def select_rows(document: Document, path: str, notes: list[str]) -> JsonTable | str:
@@ -122,7 +129,7 @@ def _select(document: Document, path: str, notes: list[str]) -> list[Any]:
     reasons = []
     for shorter in shorter_paths(query):
         if reached := matcher.matches(shorter):
-            reasons.append(f"{clip(str(shorter), 200)} is {_describe(reached)}.")
+            reasons.append(f"{clip(str(shorter), _LONGEST_PATH)} is {_describe(reached)}.")
             break
     raise LedgerError("\n".join([" ".join(["No match.", *reasons]), *notes, *document.notes()]))
 
@@ -131,7 +138,7 @@ def _require_json(document: Document) -> None:
     if not document.roots:
         hint = " ".join(document.problems) or "Use spill_read."
         if document.main:
-            hint = f"Use sql on its columns: {some(document.main.tables[0].columns, 40)}."
+            hint = f"Use sql on its columns: {some(document.main.tables[0].columns, _MOST_COLUMNS)}."
         raise LedgerError(f"path needs JSON, and this spill is not. {hint}")
 
 
@@ -148,5 +155,7 @@ def _describe(values: list[Any]) -> str:
     if isinstance(first, list):
         return f"an array of {len(first):,}, each {_describe(first)}" if first else "an array of 0"
     objects = [value for value in values[:_DESCRIBED_VALUES] if isinstance(value, dict)]
-    keys = list(dict.fromkeys(clip(key, 60) for each in objects for key in each))
-    return f"an object with keys {some(keys, 60)}" if keys else f"a value such as {clip(exact_json(first), 60)}"
+    keys = list(dict.fromkeys(clip(key, _LONGEST_QUOTE) for each in objects for key in each))
+    if keys:
+        return f"an object with keys {some(keys, _MOST_KEYS)}"
+    return f"a value such as {clip(exact_json(first), _LONGEST_QUOTE)}"

@@ -4,9 +4,11 @@ It takes keys, indexes, slices, wildcards, and filters that test a plain path or
 other query, and for JSON that is not strictly valid, it gives no answer, and the library decides.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from functools import lru_cache
+from itertools import compress
 from types import NoneType
 from typing import Any
 
@@ -31,8 +33,7 @@ from jsonpath_rfc9535.selectors import (
 )
 from msgspec import Raw
 
-from ctxledger.tools.spill.formats.json_numbers import LongNumber
-from ctxledger.tools.spill.formats.json_value import load_loosely
+from ctxledger.tools.spill.formats.json_numbers import LongNumber, parse_fraction
 from ctxledger.tools.spill.querying.path_syntax import NUMBER_AS_TEXT, NumericSide
 
 _MISSING = Raw()  # what a key or an index gives where there is none. Unlike any value, it is empty and so false
@@ -45,13 +46,21 @@ _FLOAT_DIGITS = 15  # a float keeps any number with this many digits and no expo
 _Scalar = str | int | float | bool | None
 _check = msgspec.json.Decoder(Raw).decode
 _open = msgspec.json.Decoder(dict[str, Raw] | list[Raw] | _Scalar).decode  # one level; it checks the deeper ones
+_encoder = msgspec.json.Encoder(enc_hook=lambda long_number: Raw(long_number.written))
 
 
 class _NotQuickError(Exception):
     """The library must answer."""
 
 
-def quick_matches(query: JSONPathQuery, data: bytes) -> list[Any] | None:
+class StrictValues(list[Any]):
+    """Values with no NaN, infinity or lone surrogate in them. msgspec writes those many times faster than `json`."""
+
+    def as_lines(self) -> str:
+        return _encoder.encode_lines(self).decode().removesuffix("\n")
+
+
+def quick_matches(query: JSONPathQuery, data: bytes) -> StrictValues | None:
     """What the library would give for this JSON, or None if it has to be asked."""
     try:
         if not data.isascii():
@@ -61,7 +70,7 @@ def quick_matches(query: JSONPathQuery, data: bytes) -> list[Any] | None:
             if not isinstance(segment, JSONPathChildSegment) or len(segment.selectors) != 1:
                 return None
             values = _select(segment.selectors[0], values)
-        return _load(values)
+        return StrictValues(_load(values))
     except (_NotQuickError, ValueError, RecursionError):
         return None
 
@@ -77,8 +86,7 @@ def _select(selector: JSONPathSelector, values: list[Raw]) -> list[Raw]:
             return _children(values)
         case FilterSelector():
             children = _children(values)
-            verdicts = _test(selector.expression.expression, children)
-            return [child for child, passes in zip(children, verdicts, strict=True) if passes]
+            return list(compress(children, _test(selector.expression.expression, children)))
     raise _NotQuickError
 
 
@@ -114,9 +122,12 @@ def _member_reader(key: str) -> Callable[[Raw], Any]:
 def _test(expression: Expression, values: list[Raw]) -> list[bool]:
     """For each value, whether a filter's expression holds."""
     match expression:
-        case LogicalExpression(operator="&&" | "||"):
-            combine = operator.and_ if expression.operator == "&&" else operator.or_
-            return list(map(combine, _test(expression.left, values), _test(expression.right, values)))
+        case LogicalExpression(operator="&&"):
+            left = _test(expression.left, values)
+            right = iter(_test(expression.right, list(compress(values, left))))  # only for those still in question
+            return [passes and next(right) for passes in left]
+        case LogicalExpression(operator="||"):
+            return list(map(operator.or_, _test(expression.left, values), _test(expression.right, values)))
         case PrefixExpression(operator="!"):
             return [not passes for passes in _test(expression.right, values)]
         case RelativeFilterQuery() if expression.query.segments:
@@ -165,5 +176,11 @@ def _load(values: list[Raw]) -> list[Any]:
     array = b"[%b]" % b",".join(values)
     shapes = array.translate(_NUMBER_SHAPES)
     may_be_rounded = b"0e" in shapes or b"0" * (_FLOAT_DIGITS + 1) in shapes
-    loaded: list[Any] = load_loosely(array, []) if may_be_rounded else msgspec.json.decode(array)
-    return loaded
+    return msgspec.json.Decoder(list[Any], float_hook=_exact_fraction if may_be_rounded else None).decode(array)
+
+
+def _exact_fraction(written: str) -> float:
+    number = parse_fraction(written)
+    if math.isinf(number) and not isinstance(number, LongNumber):
+        raise _NotQuickError
+    return number

@@ -62,6 +62,8 @@ def test_it_gives_what_the_library_gives():
             notes = []
             assert exact_json(quick) == exact_json(matches(query, load_loosely(data, notes))), (path, data)
             assert not notes
+            written = load_loosely(b"[%b]" % quick.as_lines().replace("\n", ",").encode(), notes)
+            assert exact_json(written) == exact_json(quick), (path, data)
             answered += bool(quick)
     assert answered > 200
 
