@@ -1,11 +1,15 @@
 """What a model writes in a call: pointers, JSON in strings, grep patterns, SQL, JSONPath and scripts."""
 
 import json
+import operator
 import re
+from collections.abc import Iterator
 from contextlib import suppress
+from fractions import Fraction
 from functools import cache
+from itertools import chain, repeat
 from threading import Event
-from typing import Any
+from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
 import duckdb
@@ -14,9 +18,12 @@ import jsonpath_rfc9535
 from ctxledger.policies.errors import LedgerError
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.core.json_strings import parse_json_strings
+from ctxledger.tools.core.limits import Limits
 from ctxledger.tools.script.source import ScriptSource
 from ctxledger.tools.spill.pointers import expanded_text
+from ctxledger.tools.spill.querying.jobs import QueryJob, QueryReply, SqlQuestion, StoredSpill
 from ctxledger.tools.spill.querying.path_syntax import compile_path, matches, plain_steps
+from ctxledger.tools.spill.querying.sql import run_sql
 from ctxledger.tools.spill.querying.statement import read_statement
 from ctxledger.tools.spill.reading.matches import find_matches
 from ctxledger.tools.spill.spiller import Spiller
@@ -150,6 +157,84 @@ def sql(data: bytes) -> None:
         return
     names = list(_COLUMNS)
     assert _result_types(text, [names[number] for number in statement.columns.numbers_in(names)]) == expected
+
+
+_NUMBERS = {"wei": "1234.123456789012345678", "cents": "-2.25", "large": "9876543210987654321098.5", "n": "7"}
+_MEMBERS = ",".join(f'"{name}":{number}' for name, number in _NUMBERS.items())
+_RECORD = f'[{{{_MEMBERS},"mixed":[{{{_MEMBERS}}},"x"]}}]'
+_ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul}
+_GIVING_THE_FIRST = (
+    *("coalesce({}, {})", "if(n > 0, {}, {})", "CASE WHEN n > 0 THEN {} ELSE {} END", "[{}, {}][1]"),
+    "(SELECT v FROM (SELECT {} AS v, 1 AS k UNION ALL SELECT {}, 2) WHERE k = 1)",
+    "(SELECT v FROM (VALUES ({}, 1), ({}, 2)) AS pairs(v, k) WHERE k = 1)",
+)
+
+
+class _Term(NamedTuple):
+    sql: str
+    value: Fraction
+
+
+def _terms() -> list[_Term]:
+    terms = [_Term(literal, Fraction(literal)) for literal in ("3", "0.1", "1.000000000000000000001")]
+    for name, number in _NUMBERS.items():
+        kind = f"DECIMAL({sum(map(str.isdigit, number))},{len(number.partition('.')[2])})"
+        forms = [name, f"(SELECT sum({name}) FROM t)", f"to_number({name})"]
+        forms += [f"mixed[0].{name}::{kind}", f"(mixed->0->>'{name}')::{kind}"]
+        terms += [_Term(form, Fraction(number)) for form in forms]
+    return terms
+
+
+def _expression(choices: Iterator[int], depth: int) -> _Term:
+    """SQL that the bytes choose, and its exact value."""
+    forms = ["term", *_ARITHMETIC, "greatest", "equals", *_GIVING_THE_FIRST]
+    form = forms[next(choices) % len(forms)] if depth else "term"
+    if form == "term":
+        terms = _terms()
+        return terms[next(choices) % len(terms)]
+    left, right = _expression(choices, depth - 1), _expression(choices, depth - 1)
+    if form in _ARITHMETIC:
+        return _Term(f"({left.sql} {form} {right.sql})", _ARITHMETIC[form](left.value, right.value))
+    if form == "greatest":
+        return _Term(f"greatest({left.sql}, {right.sql})", max(left.value, right.value))
+    if form == "equals":
+        return _Term(f"({left.sql} = {right.sql})::INTEGER", Fraction(left.value == right.value))
+    return _Term(form.format(left.sql, right.sql), left.value)
+
+
+@cache
+def _stored_record() -> StoredSpill:
+    with Spiller(Caller(), "server/tool").put([_RECORD.encode()]) as spill:
+        return StoredSpill(spill.id, str(spill.local_file()), spill.index, "")
+
+
+def _answer(sql: str) -> QueryReply:
+    """Its text is the rows as JSON."""
+    question = SqlQuestion(sql, "", [], {}, as_json=True)
+    job = QueryJob(
+        question=question,
+        spill=_stored_record(),
+        scratch_file="scratch",
+        result_file="result",
+        reply_limits=Limits(),
+        max_memory=500_000_000,
+        max_result=1_000_000,
+    )
+    return run_sql(job, question, lambda lines, notes: QueryReply(text="".join(lines), notes=" ".join(notes)))
+
+
+@target("\x03\x00\x03\x03\x00\x03\x00\x05", "\x06\x00\x04\x00\x09", "\x05\x00\x06\x01\x00\x0d\x00\x07")
+def sql_precision(data: bytes) -> None:
+    """A rewritten query gives the exact value, or says that it may not. The bytes only choose among fixed pieces."""
+    term = _expression(chain(data, repeat(0)), depth=3)
+    try:
+        reply = _answer(f"SELECT {term.sql} AS answer, wei FROM t")
+    except LedgerError as error:
+        assert re.search("DECIMAL|HUGEINT|Overflow", str(error).partition("\n")[0]), term.sql
+        return
+    [row] = json.loads(reply.text, parse_float=Fraction)
+    assert row["wei"] == Fraction(_NUMBERS["wei"]), term.sql
+    assert row["answer"] == term.value or re.search("approximate|may be rounded", reply.notes), term.sql
 
 
 _ROOT = {"items": [{"id": 1, "name": "a", "size": 2.5}, {"id": 2, "name": None, "tags": ["x"]}], "中": {"a b": True}}

@@ -10,9 +10,12 @@ import duckdb
 from ctxledger.policies.errors import LedgerError
 from ctxledger.tools.spill.formats.sql_names import quoted, sql_name
 from ctxledger.tools.spill.notice.table import typed
+from ctxledger.tools.spill.querying.cells import RawCells
 from ctxledger.tools.spill.querying.columns import create_table
 from ctxledger.tools.spill.querying.jobs import StoredSpill
+from ctxledger.tools.spill.querying.json_digits import JSON_TYPES
 from ctxledger.tools.spill.querying.loading import load_rows
+from ctxledger.tools.spill.querying.number_text import has_long_fraction
 from ctxledger.tools.spill.querying.precision import define_floating
 from ctxledger.tools.spill.querying.raw import ColumnChoice, Workspace
 from ctxledger.tools.spill.querying.sources import SpillTables
@@ -24,6 +27,8 @@ from ctxledger.tools.text.wording import clip
 
 DESCRIBED_COLUMNS = 80  # of each table, in an error
 _DUCKDB_SHARE = 0.75  # of the worker's memory; the rest is for Python
+_LONGEST_MESSAGE = 400  # characters, in an error
+_LONGEST_TYPE = 200
 _MOST_NOTES = 8  # about one spill, or about columns
 _CLOSING_NOTES = 2  # a spill's last notes are about all of it, such as that it is untrusted
 _CONFIG: dict[str, Any] = {
@@ -45,7 +50,7 @@ class DatabaseContents(NamedTuple):
 class _LoadedTable(NamedTuple):
     name: str
     columns: dict[str, TypedColumn]
-    width: int  # counting the columns that were not loaded
+    width: int  # counting the columns that were not loaded; 0 for a text's lines
 
 
 def connect(**settings: Any) -> duckdb.DuckDBPyConnection:
@@ -54,7 +59,7 @@ def connect(**settings: Any) -> duckdb.DuckDBPyConnection:
 
 def duckdb_message(error: Exception) -> str:
     first_part = re.split(r"\n\n|\s*Candidate (?:bindings|functions)|\s*Did you mean", str(error))[0]
-    return clip(" ".join(first_part.split()), 400)
+    return clip(" ".join(first_part.split()), _LONGEST_MESSAGE)
 
 
 class QueryDatabase:
@@ -66,6 +71,7 @@ class QueryDatabase:
         self._tables: list[_LoadedTable] = []
         self._spill_notes: list[str] = []
         self._other_tables: list[str] = []
+        self._has_long_fraction: dict[tuple[str, str], bool] = {}  # by table and column, once it has been asked
         self.has_markdown = False
         try:
             self.db.execute("SET TimeZone='UTC'; SET enable_progress_bar=false; SET python_enable_replacements=false")
@@ -117,6 +123,22 @@ class QueryDatabase:
         names = {name.lower() for name, column in columns if column.type == "DOUBLE"}
         return frozenset(names.union(*(column.double_fields for _, column in columns)))
 
+    def has_json(self, choice: ColumnChoice) -> bool:
+        columns = (column for table in self._tables for column in _chosen(table, choice).values())
+        return any(column.type in JSON_TYPES for column in columns)
+
+    def has_long_fraction(self, choice: ColumnChoice) -> bool:
+        """Whether any of these columns has one that a float would change. Any text may hold JSON."""
+        for table in self._tables:
+            is_lines = table.width == 0
+            for name in ["text"] if is_lines else _chosen(table, choice):
+                if (table.name, name) not in self._has_long_fraction:
+                    cells = RawCells(self.db, quoted(table.name), f"{quoted(name)}::VARCHAR")
+                    self._has_long_fraction[table.name, name] = has_long_fraction(cells)
+                if self._has_long_fraction[table.name, name]:
+                    return True
+        return False
+
     def spellings(self, choice: ColumnChoice) -> Spellings:
         by_name: dict[DottedName, Spelling | None] = {}
         for table in self._tables:
@@ -143,7 +165,8 @@ class QueryDatabase:
         for table in self._tables:
             relation = self.db.sql(f"FROM {quoted(table.name)}")
             columns = [
-                (name, clip(str(kind), 200)) for name, kind in zip(relation.columns, relation.types, strict=True)
+                (name, clip(str(kind), _LONGEST_TYPE))
+                for name, kind in zip(relation.columns, relation.types, strict=True)
             ]
             if table.width > DESCRIBED_COLUMNS:
                 columns += [("", "")] * (table.width - len(columns))  # they are only counted

@@ -2,11 +2,17 @@
 
 import json
 import re
+from functools import cached_property
 from typing import Any
 
 from ctxledger.tools.spill.formats.column_types import EITHER_MARK, MISSING, PLAIN_NUMBER, TEXT, has_decimal_comma
 from ctxledger.tools.spill.querying.cells import RawCells
-from ctxledger.tools.spill.querying.number_text import with_numbers_marked, without_marks
+from ctxledger.tools.spill.querying.number_text import (
+    has_long_fraction,
+    has_long_number,
+    with_numbers_marked,
+    without_marks,
+)
 from ctxledger.tools.spill.querying.raw import Workspace, literal
 from ctxledger.tools.spill.querying.spelling import DottedName, Spelling
 from ctxledger.tools.spill.querying.text_columns import TypedColumn, read_column, reading_of
@@ -17,6 +23,7 @@ _UNQUOTED = """CASE WHEN NOT prefix(V, '"') THEN V WHEN contains(V, '\\') THEN V
 _MAY_BE_NUMBER = re.compile(f"{PLAIN_NUMBER}|{MISSING}|")
 # Integers must be signed, to be subtracted.
 _SIMPLE_TYPES = {"UBIGINT": "HUGEINT", "NULL": "VARCHAR"}
+_KEPT_AS_JSON = "is JSON, to keep every digit of its numbers, so its arrays count from 0 and x->'$[*]' lists one"
 
 
 def read_json_column(workspace: Workspace, cells: RawCells, name: str) -> TypedColumn:
@@ -36,14 +43,20 @@ def read_json_column(workspace: Workspace, cells: RawCells, name: str) -> TypedC
 def _read_nested(workspace: Workspace, cells: RawCells) -> TypedColumn:
     as_json = TypedColumn(f"{cells.expression}::JSON", "JSON")
     if cells.find(r"regexp_matches(V, '[:,\[]-?[0-9]{20}')") is not None:
-        return as_json  # integers too long for 64 bits would be rounded inside a struct
+        # Integers too long for 64 bits would be rounded inside a struct.
+        has_arrays = cells.find("contains(V, '[')") is not None
+        return as_json._replace(notes=(_KEPT_AS_JSON,)) if has_arrays else as_json
     (found,) = cells.aggregate("json_group_structure(V::JSON)::VARCHAR")
     fields = _Fields(workspace, cells)
     structure = fields.typed(json.loads(found), "$", (), [json.loads(cell) for cell in cells.sample])
     if structure == "JSON":
         return as_json
+    if fields.has_overlong_numbers and structure == ["JSON"]:
+        items = f"json_extract({with_numbers_marked(cells.expression)}, '$[*]')"
+        exact = f"list_transform({items}, lambda item: nullif({without_marks('item::VARCHAR')}, 'null')::JSON)"
+        return TypedColumn(exact, "JSON[]")
     if fields.has_overlong_numbers:
-        return as_json._replace(notes=("is JSON, since a struct would round its numbers; use path for them",))
+        return as_json._replace(notes=(_KEPT_AS_JSON,))
     sql = f"from_json({cells.expression}, {literal(json.dumps(structure))})"
     return TypedColumn(sql, "STRUCT", tuple(fields.notes), fields.spellings, double_fields=frozenset(fields.doubles))
 
@@ -69,14 +82,25 @@ class _Fields:
         if structure == "DOUBLE":
             return self._fraction_type(path, keys)
         may_be_numbers = all(value is None or _MAY_BE_NUMBER.fullmatch(str(value)) for value in sample)
-        if structure in ("VARCHAR", "JSON") and may_be_numbers:
-            return self._number_type(path, keys) or structure
-        return _SIMPLE_TYPES.get(structure, structure)
+        if structure in ("VARCHAR", "JSON") and may_be_numbers and (number_type := self._number_type(path, keys)):
+            return number_type
+        return self._json_type(path) if structure == "JSON" else _SIMPLE_TYPES.get(structure, structure)
+
+    @cached_property
+    def _has_long_number(self) -> bool:
+        """Few columns do, and this is quicker to ask than what is at each path."""
+        return has_long_number(self._cells)
+
+    def _json_type(self, path: str) -> str:
+        """For values of several kinds. As a field or an item, they would have their fractions read as floats."""
+        if path != "$" and self._has_long_number:
+            self.has_overlong_numbers |= has_long_fraction(self._cells_at(path))
+        return "JSON"
 
     def _struct(self, fields: dict[str, Any], path: str, keys: tuple[str, ...], sample: list[dict[str, Any]]) -> Any:
         distinct_names = {key.lower() for key in fields if key}
         if not fields or len(distinct_names) < len(fields) or len(fields) > _MOST_FIELDS:
-            return "JSON"
+            return self._json_type(path)
         typed = {}
         for key, structure in fields.items():
             step = key.replace("\\", "\\\\").replace('"', '\\"')

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import duckdb
 
 from ctxledger.tools.spill.querying.number_text import MOST_DIGITS
-from ctxledger.tools.spill.querying.statement import nodes_of
+from ctxledger.tools.spill.querying.syntax_tree import nodes_of
 from ctxledger.tools.text.jsonvalues import Json, dig
 
 
@@ -39,4 +39,5 @@ def find_narrowing(db: duckdb.DuckDBPyConnection, sql: str) -> Narrowing | None:
 
 
 def _of_type(expression: Json, key: str) -> int:
-    return int(dig(expression, "return_type", "type_info", key) or 0)
+    kind = expression.get("return_type") or dig(expression, "value", "type")  # a literal has only the second
+    return int(dig(kind, "type_info", key) or 0)

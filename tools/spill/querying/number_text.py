@@ -1,5 +1,6 @@
 """SQL that works on the digits of numbers, so that none passes through floating point and is rounded."""
 
+from ctxledger.tools.spill.querying.cells import RawCells
 from ctxledger.tools.spill.querying.raw import literal
 from ctxledger.tools.spill.querying.spelling import shortest_form
 
@@ -10,9 +11,11 @@ _POINT_MOVED = """CASE WHEN n.point <= 0 THEN '0.' || repeat('0', -n.point) || n
 
 # A float gives back any 15 digits, but may add or drop an exponent.
 _MAY_CHANGE = r"[:,\[]\s*-?(?:[0-9.]{17}|0\.000000|[0-9.]+[eE])"
-_UP_TO_A_FRACTION = r'((?:"(?:[^"\\]|\\.)*"|[^"])*?)(-?[0-9]+[.eE][-+.eE0-9]*)'
+_FRACTION = r"-?[0-9]+[.eE][-+.eE0-9]*"
+LONG_NUMBER = r"-?[0-9][0-9.]{14,}[1-9][-+.eE0-9]*|-?[0-9.]+[eE]-[0-9]{3,}"  # or so small that a float loses digits
+_UP_TO_A_NUMBER = r'(?:"(?:[^"\\]|\\.)*"|[^"])*?'  # whole strings are passed over
 _MARK = "\ufdd0number:"  # Unicode reserves this character for a program's own use
-_LAST = " 0.0"  # so that the search never fails, and then starts again inside a string
+_LAST = " 1e-999"  # so that the search never fails, and then starts again inside a string
 
 
 def has_exponent(number: str) -> str:
@@ -31,14 +34,38 @@ def in_full(number: str) -> str:
     return f"CASE WHEN {has_exponent(number)} THEN {shortest} ELSE {number} END"
 
 
-def significant_digits(number: str) -> str:
+def changes_as_float(number: str) -> str:
+    return f"{_significant_digits(number)} <> {_significant_digits(f'TRY_CAST({number} AS DOUBLE)::VARCHAR')}"
+
+
+def _significant_digits(number: str) -> str:
     return f"trim(regexp_replace({number}, '[eE].*|[^0-9]', '', 'g'), '0')"
 
 
-def with_numbers_marked(json: str) -> str:
+def has_long_number(cells: RawCells) -> bool:
+    return cells.find(f"regexp_matches(V, {literal(LONG_NUMBER)})") is not None
+
+
+def has_long_fraction(cells: RawCells) -> bool:
+    """Whether there is one that a float would change, anywhere in the cells. DuckDB's JSON keeps long integers."""
+    if not has_long_number(cells):
+        return False
+    numbers = f"SELECT unnest(regexp_extract_all(V, {literal(LONG_NUMBER)})) AS number FROM ({cells.query})"
+    is_changed = f"regexp_matches(number, '[.eE]') AND {changes_as_float('number')}"
+    return bool(cells.rows(f"FROM ({numbers}) WHERE {is_changed} LIMIT 1"))
+
+
+def as_json_array(items: str) -> str:
+    """The text of a list of JSON values. `to_json` would parse each of them."""
+    texts = f"list_transform({items}, lambda item: coalesce(item::VARCHAR, 'null'))"
+    return f"'[' || array_to_string({texts}, ',') || ']'"
+
+
+def with_numbers_marked(json: str, number_pattern: str = _FRACTION) -> str:
     """DuckDB's JSON functions read a fraction as a float. As a marked string, it passes through them unchanged."""
+    pattern = literal(f"({_UP_TO_A_NUMBER})({number_pattern})")
     replacement = literal(rf'\1"{_MARK}\2"')
-    marked = f"regexp_replace({json} || '{_LAST}', {literal(_UP_TO_A_FRACTION)}, {replacement}, 'g')"
+    marked = f"regexp_replace({json} || '{_LAST}', {pattern}, {replacement}, 'g')"
     marked_last = f'{_LAST}"{_MARK}"'
     without_last = f"left({marked}, -{len(marked_last)})"
     return f"CASE WHEN regexp_matches('[' || {json}, {literal(_MAY_CHANGE)}) THEN {without_last} ELSE {json} END"

@@ -6,13 +6,28 @@ from collections.abc import Callable
 from copy import deepcopy
 from decimal import Decimal
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import duckdb
 
+from ctxledger.tools.spill.querying.json_digits import (
+    MAY_ROUND,
+    define_json_macros,
+    keep_digits,
+    may_still_round,
+    table_names_in,
+)
 from ctxledger.tools.spill.querying.narrowing import Narrowing, find_narrowing, location
 from ctxledger.tools.spill.querying.number_text import MOST_DIGITS
-from ctxledger.tools.spill.querying.statement import nodes_of
+from ctxledger.tools.spill.querying.syntax_tree import (
+    arguments_of,
+    nodes_of,
+    pass_through,
+    set_function,
+    sql_of,
+    tree_of,
+    wrap,
+)
 from ctxledger.tools.spill.querying.to_number import FINE, FLOATING, NEEDS_DIGITS
 from ctxledger.tools.text.jsonvalues import Json
 
@@ -23,9 +38,11 @@ _OPERAND_TYPES = (
 )
 _TOO_MANY_DIGITS = r"Needed scale|Overflow in .*(?:DECIMAL|HUGEINT)|(?:Casting|cast) value .* to (?:type )?DECIMAL\(38"
 _COMPARED = ("left", "right", "input", "lower", "upper")  # the keys of a comparison and of BETWEEN
-_MAY_COMBINE = re.compile(r"(?i)\b(?:union|except|intersect|case|coalesce|ifnull|if|greatest|least|using)\b|\[")
-_NO_ORDER = {"type": "ORDER_MODIFIER", "orders": []}
+_MAY_COMBINE = re.compile(
+    r"(?i)\b(?:union|except|intersect|case|coalesce|ifnull|if|greatest|least|using|values|list_value)\b|\["
+)
 _MOST_WIDENINGS = 8  # each removes one number of places from a query
+_MAY_BE_ROUNDED = f"Decimals that are combined in one column may be rounded to fit {MOST_DIGITS} digits."
 _APPROXIMATE = f"are approximate (about 15 digits): exact ones need over {MOST_DIGITS}."
 
 
@@ -34,9 +51,7 @@ def define_floating(db: duckdb.DuckDBPyConnection) -> None:
 
 
 def _arguments(functions: tuple[str, ...], node: Json) -> list[Json]:
-    if node.get("function_name") not in functions:
-        return []
-    return [argument["expression"] for argument in node.get("arguments", ())]
+    return arguments_of(node) if node.get("function_name") in functions else []
 
 
 def _compared(node: Json) -> list[Json]:
@@ -52,27 +67,12 @@ def _compared_without_strings(node: Json) -> list[Json]:
 
 def _make_floating(operands_of: Callable[[Json], list[Json]], node: Json) -> None:
     for operand in operands_of(node):
-        call = {"class": "FUNCTION", "type": "FUNCTION", "arguments": [{}], "order_bys": _NO_ORDER}
-        _set_function(call, "floating")
-        _wrap(operand, call)
-
-
-def _wrap(node: Json, call: Json) -> None:
-    """Put the call in the node's place, with the node as its first argument."""
-    alias = node.get("alias", "")
-    call["arguments"][0]["expression"] = node | {"alias": ""}
-    node.clear()
-    node.update(call, alias=alias)
+        pass_through("floating", operand)
 
 
 def _rename(old: str, new: str, node: Json) -> None:
     if str(node.get("function_name")).lower() == old:
-        _set_function(node, new)
-
-
-def _set_function(node: Json, name: str) -> None:
-    node["function_name"] = name
-    node["qualified_name"] = {"path": [*node.get("qualified_name", {}).get("path", ())[:-1], name]}
+        set_function(node, new)
 
 
 def _match_literals(doubles: frozenset[str], node: Json) -> None:
@@ -124,6 +124,20 @@ class AdjustedQuery:
         self._remedies = list(_REMEDIES)
         self._apply(partial(_match_literals, doubles))
 
+    def keep_json_digits(self, db: duckdb.DuckDBPyConnection) -> None:
+        """For data with a fraction that DuckDB's JSON functions would round."""
+        define_json_macros(db)
+        original, tree = self.sql, tree_of(self._parser, self.sql)
+        self._apply(partial(keep_digits, table_names_in(tree)))
+        try:
+            result_types = [str(kind) for kind in db.sql(self.sql).types]
+        except duckdb.Error:
+            self.sql = original  # if that is wrong too, its error quotes only what the caller wrote
+            self.notes.append(MAY_ROUND)
+            return
+        if may_still_round(tree, result_types):
+            self.notes.append(MAY_ROUND)
+
     def keep_places(self, db: duckdb.DuckDBPyConnection) -> None:
         """Give decimals that are combined the same places, so that none is rounded."""
         if not _MAY_COMBINE.search(self.sql) or not find_narrowing(db, self.sql):
@@ -135,7 +149,8 @@ class AdjustedQuery:
                 return
             if not self._apply(partial(self._widen, narrowing)):
                 break
-        self.notes.append(f"Decimals that are combined in one column may be rounded to fit {MOST_DIGITS} digits.")
+        if _MAY_BE_ROUNDED not in self.notes:
+            self.notes.append(_MAY_BE_ROUNDED)
 
     def _locate_sum(self, node: Json) -> None:
         """A plan does not say where a sum stands in the SQL, but it does for an addition."""
@@ -147,7 +162,7 @@ class AdjustedQuery:
             self._add("." + "0" * narrowing.places, node)
 
     def _add(self, zero: str, node: Json) -> None:
-        _wrap(node, self._tree_of(f"SELECT 0 + {zero}")["statements"][0]["node"]["select_list"][0])
+        wrap(node, tree_of(self._parser, f"SELECT 0 + {zero}")["statements"][0]["node"]["select_list"][0])
 
     def remedy(self, error: duckdb.Error) -> bool:
         """Whether the query could be changed so that it may avoid this error."""
@@ -159,7 +174,7 @@ class AdjustedQuery:
         return False
 
     def _apply(self, change: Callable[[Json], None]) -> bool:
-        tree = self._tree_of(self.sql)
+        tree = tree_of(self._parser, self.sql)
         nodes = list(nodes_of(tree))
         unnamed = [
             (item, deepcopy(item)) for node in nodes for item in node.get("select_list", ()) if _is_unnamed(item)
@@ -172,19 +187,15 @@ class AdjustedQuery:
         for item, original in unnamed:
             if item != original:
                 item["alias"] = self._column_name(original)
-        self.sql = self._sql_of(tree)
+        self.sql = sql_of(self._parser, tree)
         return True
 
     def _column_name(self, expression: Json) -> str:
-        tree = self._tree_of("SELECT 1")
+        if expression["type"] == "COLUMN_REF":
+            return str(expression["column_names"][-1])
+        tree = tree_of(self._parser, "SELECT 1")
         tree["statements"][0]["node"]["select_list"] = [expression]
-        return self._sql_of(tree).removeprefix("SELECT ")
-
-    def _tree_of(self, sql: str) -> Any:
-        return json.loads(self._parser.execute("SELECT json_serialize_sql(?)", [sql]).fetchall()[0][0])
-
-    def _sql_of(self, tree: Any) -> str:
-        return str(self._parser.execute("SELECT json_deserialize_sql(?)", [json.dumps(tree)]).fetchall()[0][0])
+        return sql_of(self._parser, tree).removeprefix("SELECT ")
 
 
 def _is_unnamed(item: Json) -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 
 import duckdb
 
+from ctxledger.tools.spill.querying.number_text import as_json_array
 from ctxledger.tools.spill.querying.shown_columns import ShownColumns
 from ctxledger.tools.spill.querying.spelling import DottedName, Spellings, restore_in_json, shortest_form
 
@@ -18,13 +19,13 @@ _NOT_FINITE = {"nan": "NaN", "-nan": "NaN", "inf": "Infinity", "-inf": "-Infinit
 
 
 def csv_lines(
-    db: duckdb.DuckDBPyConnection, sql: str, sources: ShownColumns, spellings: Spellings, reply_size: int
+    db: duckdb.DuckDBPyConnection, sql: str, shown: ShownColumns, spellings: Spellings, reply_size: int
 ) -> Iterator[str]:
     """`reply_size` is the most that is sent."""
     relation = db.sql(sql)
     names = _names(relation)
     kinds = [str(kind) for kind in relation.types]
-    writers = [_writer(kind, source, spellings) for kind, source in zip(kinds, sources.of(names), strict=True)]
+    writers = [_writer(kind, source, spellings) for kind, source in zip(kinds, shown.of(names), strict=True)]
     as_text = ", ".join(_as_text(f"#{number}", kind) for number, kind in enumerate(kinds, 1))
     result = db.execute(relation.project(as_text).sql_query())
     rows = result.fetchmany(reply_size)
@@ -100,6 +101,8 @@ def _is_nested(kind: str) -> bool:
 
 
 def _as_text(column: str, kind: str) -> str:
+    if kind == "JSON[]":
+        return as_json_array(column)
     if _is_nested(kind):
         return f"to_json({column})::VARCHAR"
     if _is_decimal(kind):

@@ -22,6 +22,7 @@ from ctxledger.tools.spill.querying.results import csv_lines, json_lines
 from ctxledger.tools.spill.querying.statement import Statement, read_statement
 
 _MARKDOWN_ESCAPE = re.compile(r"\\[_*|]")  # as a model copies it from the text that it was shown
+_NAMES_JSON = re.compile("->|json", re.I)
 _kept: list[QueryDatabase] = []  # the last one, for the next question about the same tables
 
 
@@ -43,12 +44,15 @@ def run_sql(
     spellings = database.spellings(statement.columns)
     reply_size = min(job.reply_limits.bytes, job.reply_limits.chars)
     query = AdjustedQuery(_parser(), question.sql, database.doubles(statement.columns))
-    query.keep_places(database.db)
+    may_read_json = _NAMES_JSON.search(question.sql) or database.has_json(statement.columns)
+    if may_read_json and database.has_long_fraction(statement.columns):
+        query.keep_json_digits(database.db)
     while True:
+        query.keep_places(database.db)  # a remedy may have changed them
         if question.as_json:
             lines = json_lines(database.db, query.sql)
         else:
-            lines = csv_lines(database.db, query.sql, statement.sources, spellings, reply_size)
+            lines = csv_lines(database.db, query.sql, statement.shown, spellings, reply_size)
         try:
             return deliver(lines, [*notes, *query.notes])
         except duckdb.OutOfMemoryException as error:

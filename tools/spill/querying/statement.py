@@ -9,6 +9,7 @@ import duckdb
 from ctxledger.policies.errors import LedgerError
 from ctxledger.tools.spill.querying.raw import ALL_COLUMNS, ColumnChoice
 from ctxledger.tools.spill.querying.shown_columns import ShownColumns
+from ctxledger.tools.spill.querying.syntax_tree import nodes_of
 from ctxledger.tools.text.jsonvalues import Json
 
 MAX_SQL = 100_000
@@ -25,7 +26,7 @@ class Statement(NamedTuple):
     tables: frozenset[str]  # that may be the spill's own
     pointers: list[str]  # that it uses as tables
     columns: ColumnChoice
-    sources: ShownColumns
+    shown: ShownColumns
 
 
 def read_statement(db: duckdb.DuckDBPyConnection, sql: str) -> Statement:
@@ -138,13 +139,3 @@ def _uses_unnamed_columns(node: Json) -> bool:
         or renames_by_position
         or _asks_what_tables_there_are(node)
     )
-
-
-def nodes_of(value: Any) -> Iterator[Json]:
-    if isinstance(value, dict):
-        yield value
-        for child in value.values():
-            yield from nodes_of(child)
-    elif isinstance(value, list):
-        for child in value:
-            yield from nodes_of(child)

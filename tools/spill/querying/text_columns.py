@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ctxledger.tools.spill.formats.column_types import MISSING, TEXT, Reading, choose, is_label
 from ctxledger.tools.spill.querying.cells import RawCells
-from ctxledger.tools.spill.querying.number_text import MOST_DIGITS, has_exponent, in_full, significant_digits
+from ctxledger.tools.spill.querying.number_text import MOST_DIGITS, changes_as_float, has_exponent, in_full
 from ctxledger.tools.spill.querying.raw import literal
 from ctxledger.tools.spill.querying.spelling import DottedName, Spelling, spellings_of_padded, spellings_with_exponent
 
@@ -114,9 +114,8 @@ def _plain_decimals(cells: RawCells, name: str, reading: Reading, *, keeps_zeros
 
 def _too_long(cells: RawCells, reading: Reading) -> _Decimals:
     """For numbers that no DECIMAL holds: DOUBLE if it gives every one back, and otherwise text."""
-    changes = f"{significant_digits('V')} <> {significant_digits('TRY_CAST(V AS DOUBLE)::VARCHAR')}"
     why = f"its numbers span over {MOST_DIGITS} digits"
-    if cells.rewritten(reading.text).find(f"{changes} AND ltrim(V, '-') <> '{_INFINITY}'") is not None:
+    if cells.rewritten(reading.text).find(f"{changes_as_float('V')} AND ltrim(V, '-') <> '{_INFINITY}'") is not None:
         return _Decimals(TEXT._replace(note=f"{why}; cast it to DOUBLE to sort or compute"))
     note = f"is DOUBLE, so sums are approximate: {why}"
     return _Decimals(reading._replace(type="DOUBLE", note=f"{reading.note} and {note}" if reading.note else note))

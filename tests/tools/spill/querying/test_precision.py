@@ -117,3 +117,15 @@ def test_a_long_number_in_toon_keeps_every_digit():
 
 def test_a_nested_number_that_cannot_be_cast_is_not_lost():
     assert "123456789012e-30" in ask(["123456789012e-30", "2"], "SELECT o FROM t", "nested")[1]
+
+
+@pytest.mark.parametrize(
+    ("expression", "exact"),
+    [
+        ("coalesce(1.005, sum(b))", "1.005"),
+        ("CASE WHEN count(*) > 0 THEN to_number(max(a)) ELSE sum(b) END", AMOUNTS[0]),
+        ("(SELECT max(v) FROM (VALUES (9.005), ((SELECT sum(b) FROM t))) AS x(v)) + 0 * count(*)", "9.005"),
+    ],
+)
+def test_a_literal_or_a_quantity_is_not_rounded_to_the_places_of_a_sum(expression, exact):
+    assert query_text(f"a,b\n{AMOUNTS[0]},1.25\n", f"SELECT {expression} AS s FROM t").splitlines() == ["s", exact]
