@@ -15,8 +15,6 @@ from ctxledger.server.importing import importing
 if TYPE_CHECKING:
     import argparse
 
-    from ctxledger.tools.core.caller import Caller
-
 COMMANDS = {
     "wrap": "stand in front of one MCP server, and replace its large results with notices",
     "serve": "run ctxledger's own MCP server, in front of any upstreams in the policy",
@@ -68,31 +66,6 @@ def add_common_options(parser: "argparse.ArgumentParser") -> None:
         "--policy", metavar="FILE|PRESET", default=argparse.SUPPRESS, help="Use this policy file or preset."
     )
     parser.add_argument("--home", metavar="DIR", default=argparse.SUPPRESS, help="Use this as CTXLEDGER_HOME.")
-
-
-def shell_caller(args: "argparse.Namespace") -> "Caller":
-    # Not at the top, because `hook` starts after every shell command and mostly needs neither.
-    from ctxledger.policies.loader import active_policy
-    from ctxledger.tools.core.caller import Caller
-
-    return Caller(policy=active_policy(args.policy), host="cli")
-
-
-def read_text(name: str) -> str:
-    """A UTF-8 file, or standard input for `-`."""
-    with sys.stdin.buffer if name == "-" else open(name, "rb") as file:
-        try:
-            return file.read().decode("utf-8-sig")
-        except UnicodeError as error:
-            raise LedgerError(f"{name} is not UTF-8 ({error}). Save it as UTF-8.") from None
-
-
-def say(text: str) -> None:
-    """Print as UTF-8 with the text's own line ends, whatever the platform's default."""
-    if not text.endswith("\n"):
-        text += "\n"
-    sys.stdout.buffer.write(text.encode("utf-8", "backslashreplace"))
-    sys.stdout.buffer.flush()
 
 
 def _parse(argv: list[str]) -> "argparse.Namespace":

@@ -2,7 +2,7 @@ import argparse
 import json
 
 from ctxledger.policies.errors import LedgerError
-from ctxledger.server.cli import read_text, say, shell_caller
+from ctxledger.server.cli.shell import read_text, say, shell_caller
 from ctxledger.tools.assemble.tool import ASSEMBLE_CONTEXT
 from ctxledger.tools.assemble.values import plain_arguments
 from ctxledger.tools.text.jsonlines import read_values

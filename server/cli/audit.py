@@ -4,8 +4,8 @@ from pathlib import Path
 from ctxledger.policies.errors import LedgerError, warn
 from ctxledger.server.bill.hosts import BILLED_HOSTS
 from ctxledger.server.bill.period import host_bill
-from ctxledger.server.cli import read_text, shell_caller
 from ctxledger.server.cli.report_output import DEFAULT_DAYS, add_output_options, say_report
+from ctxledger.server.cli.shell import read_text, shell_caller
 from ctxledger.server.render.audit_page import audit_page
 from ctxledger.server.render.audit_text import audit_text
 from ctxledger.server.render.bill_page import bill_page

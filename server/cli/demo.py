@@ -7,7 +7,7 @@ import tempfile
 from typing import Any
 
 from ctxledger.policies.model import Policy
-from ctxledger.server.cli import say
+from ctxledger.server.cli.shell import say
 from ctxledger.server.sdk.demo_shop import export_orders
 from ctxledger.server.upstream.child import Child
 from ctxledger.server.upstream.link import Link

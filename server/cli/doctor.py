@@ -2,8 +2,8 @@ import argparse
 import asyncio
 import shlex
 
-from ctxledger.server.cli import say
 from ctxledger.server.cli.host_options import add_host_options, config_path, hook_settings_path
+from ctxledger.server.cli.shell import say
 from ctxledger.server.render.terminal import printable, table
 from ctxledger.server.setup.backups import prune_backups
 from ctxledger.server.setup.diagnosis import Diagnosis

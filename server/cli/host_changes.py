@@ -4,8 +4,8 @@ import argparse
 import sys
 from collections.abc import Callable
 
-from ctxledger.server.cli import say
 from ctxledger.server.cli.host_options import add_host_options, config_path, hook_settings_path
+from ctxledger.server.cli.shell import say
 from ctxledger.server.render.terminal import printable
 from ctxledger.server.setup.backups import prune_backups
 from ctxledger.server.setup.change import ConfigChange

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterable
 
 from ctxledger.policies.model import Policy, matches
-from ctxledger.server.cli import say
+from ctxledger.server.cli.shell import say
 from ctxledger.server.render.terminal import table
 from ctxledger.server.serve.toolset import are_few, own_tools
 from ctxledger.server.setup.doctor import START_SECONDS, Doctor

@@ -5,9 +5,9 @@ from pathlib import Path
 from ctxledger.policies.errors import LedgerError, nearest
 from ctxledger.policies.loader import active_policy
 from ctxledger.policies.model import Policy
-from ctxledger.server.cli import say
 from ctxledger.server.cli.host_changes import add_change_options, apply_changes, can_ask, plan_changes
 from ctxledger.server.cli.host_options import config_path, may_have_own_hook
+from ctxledger.server.cli.shell import say
 from ctxledger.server.render.terminal import table
 from ctxledger.server.setup.change import ConfigChange
 from ctxledger.server.setup.config import BOM_FIX, bom_problem, read_config

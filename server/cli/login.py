@@ -4,7 +4,7 @@ import asyncio
 from ctxledger.policies.errors import LedgerError, nearest
 from ctxledger.policies.model import Policy, UpstreamConfig
 from ctxledger.policies.variables import expand_values, expand_variables
-from ctxledger.server.cli import say, shell_caller
+from ctxledger.server.cli.shell import say, shell_caller
 from ctxledger.server.sdk.oauth import log_in, log_out
 
 

@@ -7,8 +7,9 @@ from typing import BinaryIO, NamedTuple, get_args
 from tqdm import tqdm
 
 from ctxledger.policies.errors import LedgerError
-from ctxledger.server.cli import add_common_options, read_text, say, shell_caller
+from ctxledger.server.cli import add_common_options
 from ctxledger.server.cli.options import add_options, given
+from ctxledger.server.cli.shell import read_text, say, shell_caller
 from ctxledger.server.cli.tool_help import TOOL_HELP
 from ctxledger.server.render.controls import spelled_out
 from ctxledger.server.render.private_file import private_file

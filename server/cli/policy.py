@@ -4,7 +4,7 @@ from typing import Any
 
 from ctxledger.policies.export import schema, to_values, to_yaml
 from ctxledger.policies.loader import LivePolicy
-from ctxledger.server.cli import say
+from ctxledger.server.cli.shell import say
 from ctxledger.tools.text.masking import hidden, masked
 
 

@@ -3,7 +3,7 @@ from contextlib import closing
 from pathlib import Path
 
 from ctxledger.policies.errors import LedgerError
-from ctxledger.server.cli import say, shell_caller
+from ctxledger.server.cli.shell import say, shell_caller
 from ctxledger.server.hooks.folders import FAILURES, RESTORED
 from ctxledger.tools.storage.homes import copies_folder, tenant_home
 from ctxledger.tools.storage.ids import parse_id

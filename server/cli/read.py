@@ -1,7 +1,7 @@
 import argparse
 
-from ctxledger.server.cli import say, shell_caller
 from ctxledger.server.cli.options import add_options, given
+from ctxledger.server.cli.shell import say, shell_caller
 from ctxledger.server.render.controls import unfiltered_stdout
 from ctxledger.tools.spill.tools import SPILL_READ
 

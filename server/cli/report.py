@@ -1,7 +1,7 @@
 import argparse
 
-from ctxledger.server.cli import shell_caller
 from ctxledger.server.cli.report_output import DEFAULT_DAYS, add_output_options, say_report
+from ctxledger.server.cli.shell import shell_caller
 from ctxledger.server.render.private_file import write_page
 from ctxledger.server.render.report_page import report_page
 from ctxledger.server.render.report_text import report_text

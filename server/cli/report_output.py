@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from ctxledger.server.cli import say
+from ctxledger.server.cli.shell import say
 
 DEFAULT_DAYS = 30  # as long as Claude Code keeps a transcript
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from ctxledger.policies.errors import LedgerError
 from ctxledger.policies.loader import LivePolicy
-from ctxledger.server.cli import read_text, say, shell_caller
+from ctxledger.server.cli.shell import read_text, say, shell_caller
 from ctxledger.server.wire.messages import METHOD_NOT_FOUND, RpcError
 from ctxledger.server.wire.revisions import HANDSHAKE
 from ctxledger.tools.script.tools import SCRIPT_RUN, SCRIPT_RUN_ON_SPILLS, SCRIPT_RUN_WRITE

@@ -1,7 +1,7 @@
 import argparse
 import sys
 
-from ctxledger.server.cli import say, shell_caller
+from ctxledger.server.cli.shell import say, shell_caller
 from ctxledger.tools.spill.calls import call_record
 from ctxledger.tools.spill.spiller import Spiller
 from ctxledger.tools.storage.blocks import Spill, read_chunks

@@ -4,7 +4,7 @@ from contextlib import suppress
 from tqdm import tqdm
 
 from ctxledger.policies.errors import LedgerError, warn
-from ctxledger.server.cli import say, shell_caller
+from ctxledger.server.cli.shell import say, shell_caller
 from ctxledger.server.render.terminal import printable, table
 from ctxledger.server.setup.copying import CopySummary, DatabaseLostError, StorageCopy, reach_database
 from ctxledger.tools.text.wording import plural

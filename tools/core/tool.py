@@ -17,6 +17,7 @@ _PLAINEST = ("string", "object", "number", "integer", "boolean", "array", None, 
 _OUT_OF_RANGE = re.compile(
     r"Expected `\w+`(?P<of_length> of length)? (?P<sign>[<>])= (?P<bound>\S+) - at (?P<name>`.+`)"
 )
+_LONGEST_QUOTED_NAME = 60  # characters
 READ_ONLY = {"readOnlyHint": True, "openWorldHint": False}
 
 
@@ -66,7 +67,8 @@ class Tool(NamedTuple):
             raise LedgerError(f"{self.name}: the arguments must be an object.")
         names = self.arguments.__struct_fields__ + (self.unlisted.__struct_fields__ if self.unlisted else ())
         if unknown := [name for name in given if name not in names]:
-            raise LedgerError(f"{self.name} has no argument {unknown[0][:60]!r}. {nearest(unknown[0], names)}".strip())
+            quoted = repr(unknown[0][:_LONGEST_QUOTED_NAME])
+            raise LedgerError(f"{self.name} has no argument {quoted}. {nearest(unknown[0], names)}".strip())
         # Models send null for what they leave out, and numbers as strings.
         present = {name: value for name, value in given.items() if value is not None}
         form = self._form_of(present)
