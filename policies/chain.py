@@ -85,15 +85,15 @@ class Chain:
 
     def _read_files(self) -> list[dict[str, Any]]:
         """The values of the policy's file, of the one that it extends, and so on. The default needs no reading."""
-        from ctxledger.policies.document import Document, read_text  # YAML is slow to import
+        from ctxledger.policies.document import PolicyDocument, read_policy_file  # YAML is slow to import
 
         files = []
         path = self.path
         while True:
             self._unread = path
-            self.texts[path] = read_text(path)
+            self.texts[path] = read_policy_file(path)
             self._unread = None
-            document = Document(path, self.texts[path])
+            document = PolicyDocument(path, self.texts[path])
             files.append(document.values)
             base = document.extends or "default"
             path = locate(base, path.parent)
@@ -158,10 +158,10 @@ def _keys(value: Any, path: tuple[str | int, ...] = ()) -> Iterator[tuple[str | 
 
 
 def _can_be_read(path: Path) -> bool:
-    from ctxledger.policies.document import read_text  # YAML is slow to import
+    from ctxledger.policies.document import read_policy_file  # YAML is slow to import
 
     try:
-        read_text(path)
+        read_policy_file(path)
     except LedgerError:
         return False
     return True

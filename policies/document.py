@@ -10,7 +10,7 @@ import yaml
 
 from ctxledger.policies.errors import LedgerError, nearest
 from ctxledger.policies.model import Policy
-from ctxledger.policies.section import Section
+from ctxledger.policies.section import PolicySection
 from ctxledger.policies.units import Quantity
 
 MAX_BYTES = 1_000_000
@@ -21,7 +21,7 @@ _WITH_SECRETS = ("upstreams.", "http.tokens", "storage")
 _QUOTED_NAME = re.compile(r"(alias|anchor|tag handle) '.*'")
 
 
-class Document:
+class PolicyDocument:
     """The values that one file sets. `extends` is taken out, with its line."""
 
     def __init__(self, path: Path, data: bytes | None = None) -> None:
@@ -30,7 +30,7 @@ class Document:
         self.extends_line = 1
         self._values_seen = 0
         self._loader = yaml.SafeLoader("")  # only to apply `<<` merges
-        root = self._compose(read_text(path) if data is None else data)
+        root = self._compose(read_policy_file(path) if data is None else data)
         self.values: dict[str, Any] = {} if root is None else self._section(root, Policy, "")
         self.extends: str | None = self.values.pop("extends", None)
 
@@ -66,7 +66,7 @@ class Document:
             return self._list(node, inner[0], key)
         if container is dict:
             return self._mapping(node, inner[0], inner[1], key)
-        if _is_subclass(bare, Section):
+        if _is_subclass(bare, PolicySection):
             return self._section(node, bare, key)
         if not isinstance(node, yaml.ScalarNode):
             self._fail(node, key, "expected a single value.")
@@ -90,7 +90,7 @@ class Document:
             values[self._value(name, name_kind, key)] = value
         return values
 
-    def _section(self, node: yaml.Node, kind: type[Section], key: str) -> dict[str, Any]:
+    def _section(self, node: yaml.Node, kind: type[PolicySection], key: str) -> dict[str, Any]:
         """A mapping whose names are the fields of a struct."""
         kinds = {field.encode_name: field.type for field in msgspec.structs.fields(kind)}
         if kind is Policy:
@@ -133,7 +133,7 @@ class Document:
         return list(node.value)
 
 
-def read_text(path: Path) -> bytes:
+def read_policy_file(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)

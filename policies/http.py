@@ -7,7 +7,7 @@ from typing import Annotated
 
 from msgspec import Meta, field
 
-from ctxledger.policies.section import Bytes, Section, TeamAccess
+from ctxledger.policies.section import Bytes, PolicySection, TeamAccess
 from ctxledger.policies.units import MINUTE, Count, Duration, Size
 from ctxledger.policies.urls import host_of, is_secure_url
 
@@ -17,7 +17,7 @@ Text = Annotated[str, Meta(pattern=r"\S", description="some text")]
 Interval = Annotated[Duration, Meta(extra={"least": 1})]
 
 
-class Token(Section, frozen=True):
+class Token(PolicySection, frozen=True):
     """A client with its own spills, memory and upstream processes."""
 
     token: str
@@ -31,7 +31,7 @@ class Token(Section, frozen=True):
         return any(fnmatchcase(upstream, glob) for glob in self.upstreams)
 
 
-class CallerBounds(Section, frozen=True):
+class CallerBounds(PolicySection, frozen=True):
     """These keys bound what one person, or the holder of one token, can hold in one `serve` process."""
 
     sessions: Count = Count(200)
@@ -53,7 +53,7 @@ class CallerBounds(Section, frozen=True):
     their notices. Past this, the oldest are forgotten."""
 
 
-class ClaimValue(Section, frozen=True):
+class ClaimValue(PolicySection, frozen=True):
     """Is true of a token whose claim is this value, or includes it."""
 
     claim: Text
@@ -62,7 +62,7 @@ class ClaimValue(Section, frozen=True):
     """The exact value that the claim must be or include."""
 
 
-class Grant(Section, frozen=True):
+class Grant(PolicySection, frozen=True):
     """Lets in the tokens that have a claim's value, and gives them upstreams."""
 
     claim: str = ""
@@ -87,7 +87,7 @@ class Grant(Section, frozen=True):
             raise ValueError("give both claim and value, or neither")
 
 
-class Oidc(Section, frozen=True):
+class Oidc(PolicySection, frozen=True):
     """These keys let people sign in with the access tokens of an OpenID Connect identity provider."""
 
     issuer: str
@@ -125,7 +125,7 @@ class Oidc(Section, frozen=True):
             raise ValueError("leave out offline_access, which a client asks for by itself")
 
 
-class HttpPolicy(Section, frozen=True):
+class HttpPolicy(PolicySection, frozen=True):
     """These keys decide who may reach `serve --transport http` or `sse`, and how much each caller may use."""
 
     tokens: dict[Name, Token] = {}

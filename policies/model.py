@@ -10,7 +10,7 @@ from msgspec import Meta, field
 from msgspec.structs import asdict
 
 from ctxledger.policies.http import HttpPolicy
-from ctxledger.policies.section import Bytes, Chars, Section, TeamAccess, Tokens
+from ctxledger.policies.section import Bytes, Chars, PolicySection, TeamAccess, Tokens
 from ctxledger.policies.units import DAY, Count, Duration, Size
 
 Share = Annotated[float, Meta(ge=0, le=0.5)]
@@ -18,14 +18,14 @@ Server = Annotated[str, Meta(pattern=r"^[^/]+$", description="a name without a s
 Price = Annotated[float, Meta(ge=0, le=10)]
 
 
-def matches(name: str, pattern: str) -> bool:
+def matches_glob(name: str, pattern: str) -> bool:
     """Match `server/tool` against a glob, ignoring case. A pattern with no slash names a tool of any server."""
     if "/" not in pattern:
         pattern = f"*/{pattern}"
     return fnmatchcase(name.lower(), pattern.lower())
 
 
-class Rule(Section, frozen=True):
+class Rule(PolicySection, frozen=True):
     """Settings for the tools that `match` names."""
 
     match: str
@@ -43,7 +43,7 @@ class Rule(Section, frozen=True):
     """This replaces `spill.repack` for these tools."""
 
 
-class Route(Section, frozen=True):
+class Route(PolicySection, frozen=True):
     """Lets spills of the tools that `from` names be arguments of those that `to` names."""
 
     source: str = field(name="from")
@@ -52,7 +52,7 @@ class Route(Section, frozen=True):
     """A glob over `server/tool` that names the tools which may be given those spills."""
 
 
-class SpillPolicy(Section, frozen=True):
+class SpillPolicy(PolicySection, frozen=True):
     """These keys decide when a tool's result is stored and replaced by a notice, and how long it is kept."""
 
     max_chars: Chars = Count(50_000)
@@ -83,17 +83,17 @@ class SpillPolicy(Section, frozen=True):
     between two servers. Without one, the spill may only go back to its own server, unless the user consents."""
 
     def routes_to(self, source: str, tool: str) -> bool:
-        return any(matches(source, route.source) and matches(tool, route.to) for route in self.routes)
+        return any(matches_glob(source, route.source) and matches_glob(tool, route.to) for route in self.routes)
 
     def repacks(self, tool: str) -> bool:
         own = self.rule_for(tool).repack
         return self.repack if own is None else own
 
     def rule_for(self, tool: str) -> Rule:
-        return next((rule for rule in self.rules if matches(tool, rule.match)), _NO_RULE)
+        return next((rule for rule in self.rules if matches_glob(tool, rule.match)), _NO_RULE)
 
 
-class QueryPolicy(Section, frozen=True):
+class QueryPolicy(PolicySection, frozen=True):
     """These keys limit the worker process that runs a query or a search on a spill."""
 
     timeout: Duration = Duration(30)
@@ -102,7 +102,7 @@ class QueryPolicy(Section, frozen=True):
     """How much memory one worker process may use. A query that needs more fails."""
 
 
-class ScriptPolicy(Section, frozen=True):
+class ScriptPolicy(PolicySection, frozen=True):
     """These keys limit the Python scripts that `script_run` and `ctxledger script` run."""
 
     # Several hosts give up on a call after a minute, and the model would not learn which calls had run.
@@ -116,7 +116,7 @@ class ScriptPolicy(Section, frozen=True):
     """How many characters one script may print."""
 
 
-class MemoryPolicy(Section, frozen=True):
+class MemoryPolicy(PolicySection, frozen=True):
     """These keys decide what `memory_search` looks through, and how much the memories may take."""
 
     folders: list[str] = []
@@ -134,7 +134,7 @@ class MemoryPolicy(Section, frozen=True):
     `none`, `read`, `write` and `manage`. Tokens and grants have their own `team` key."""
 
 
-class Provider(Section, frozen=True):
+class Provider(PolicySection, frozen=True):
     """These keys say how the providers that take this request format count tokens and charge for them."""
 
     scale: Annotated[float, Meta(ge=0.5, le=4)] = 1.0
@@ -148,7 +148,7 @@ class Provider(Section, frozen=True):
     """The fewest tokens that the start of a request must have for the provider to cache it."""
 
 
-class AssemblePolicy(Section, frozen=True):
+class AssemblePolicy(PolicySection, frozen=True):
     """These keys decide how `assemble_context` shares out the model's window, and when it compacts the history."""
 
     reserved_output: Count = Count(4096)
@@ -200,7 +200,7 @@ class AssemblePolicy(Section, frozen=True):
     """These keys describe the providers that take Gemini's format."""
 
 
-class UpstreamConfig(Section, frozen=True):
+class UpstreamConfig(PolicySection, frozen=True):
     """A server behind `serve`, written as in a host's mcpServers. ${VAR} is expanded."""
 
     command: str = ""
@@ -252,7 +252,7 @@ class UpstreamConfig(Section, frozen=True):
             raise ValueError("oauth needs issuer and client_id")
 
 
-class CatalogPolicy(Section, frozen=True):
+class CatalogPolicy(PolicySection, frozen=True):
     """These keys decide how the model finds upstreams' tools and skills, which together are the catalog."""
 
     expose: Literal["auto", "all", "search"] = "auto"
@@ -274,7 +274,7 @@ class CatalogPolicy(Section, frozen=True):
     """How long a search or a call waits for an upstream that is still starting."""
 
 
-class StoragePolicy(Section, frozen=True):
+class StoragePolicy(PolicySection, frozen=True):
     """These keys say where spills, memories and the ledger's daily totals are kept."""
 
     url: str = ""
@@ -282,7 +282,7 @@ class StoragePolicy(Section, frozen=True):
     used."""
 
 
-class LedgerPolicy(Section, frozen=True):
+class LedgerPolicy(PolicySection, frozen=True):
     """These keys control the ledger, which holds the daily totals that `ctxledger report` shows."""
 
     enabled: bool = True
@@ -291,7 +291,7 @@ class LedgerPolicy(Section, frozen=True):
     """How long each day's totals are kept."""
 
 
-class Host(Section, frozen=True):
+class Host(PolicySection, frozen=True):
     """What a host accepts before it cuts a result itself."""
 
     max_chars: Chars | None = None
@@ -324,7 +324,7 @@ KNOWN_HOSTS = {
 }
 
 
-class Policy(Section, frozen=True):
+class Policy(PolicySection, frozen=True):
     """A ctxledger policy."""
 
     spill: SpillPolicy = SpillPolicy()

@@ -12,7 +12,7 @@ import yaml
 from msgspec.structs import replace
 
 from ctxledger.policies.chain import PRESETS, is_same_file, locate
-from ctxledger.policies.document import Document, read_text
+from ctxledger.policies.document import PolicyDocument, read_policy_file
 from ctxledger.policies.errors import LedgerError
 from ctxledger.policies.http import Grant, Oidc, Token
 from ctxledger.policies.model import Policy
@@ -96,7 +96,7 @@ class _Remains:
 def _readable_sections(path: Path) -> dict[str, Any]:
     """Where the file is not YAML, each top-level section is tried alone, so that a slip spoils only its own."""
     try:
-        text = read_text(path)
+        text = read_policy_file(path)
     except LedgerError:
         return {}
     if whole := _mapping(text):
@@ -148,7 +148,7 @@ def _stated_sign_in(files: _Remains, path: Path) -> Oidc | None:
     values = {key: files.value("http", "oidc", key) for key in files.keys("http", "oidc")}
     section = {key: None if value == "" else value for key, value in values.items()}  # `deny:` alone is no mistake
     with suppress(LedgerError, yaml.YAMLError, RecursionError):
-        document = Document(path, yaml.safe_dump({"http": {"oidc": section}}).encode())
+        document = PolicyDocument(path, yaml.safe_dump({"http": {"oidc": section}}).encode())
         return msgspec.convert(document.values["http"]["oidc"], Oidc)
     return None
 

@@ -14,5 +14,5 @@ TeamAccess = Literal["none", "read", "write", "manage"]  # each includes those b
 TEAM_LEVELS: tuple[TeamAccess, ...] = get_args(TeamAccess)
 
 
-class Section(Struct, frozen=True, forbid_unknown_fields=True):
+class PolicySection(Struct, frozen=True, forbid_unknown_fields=True):
     pass

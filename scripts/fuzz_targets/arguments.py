@@ -24,7 +24,7 @@ from ctxledger.tools.spill.pointers import expanded_text
 from ctxledger.tools.spill.querying.jobs import QueryJob, QueryReply, SqlQuestion, StoredSpill
 from ctxledger.tools.spill.querying.path_syntax import compile_path, matches, plain_steps
 from ctxledger.tools.spill.querying.sql import run_sql
-from ctxledger.tools.spill.querying.statement import read_statement
+from ctxledger.tools.spill.querying.statement import read_sql
 from ctxledger.tools.spill.reading.matches import find_matches
 from ctxledger.tools.spill.spiller import Spiller
 from fuzz_targets import target
@@ -151,7 +151,7 @@ def sql(data: bytes) -> None:
     """A statement means the same with only the columns that were picked for loading."""
     text = as_text(data)
     try:
-        statement = read_statement(_database(), text)
+        statement = read_sql(_database(), text)
         expected = _result_types(text, list(_COLUMNS))
     except (LedgerError, duckdb.Error):
         return

@@ -5,13 +5,13 @@ import re
 from pathlib import Path
 from unittest.mock import patch
 
-from ctxledger.policies.document import Document
+from ctxledger.policies.document import PolicyDocument
 from ctxledger.policies.errors import LedgerError
 from ctxledger.policies.model import UpstreamConfig
 from ctxledger.policies.units import Count, Duration, Size
 from ctxledger.policies.variables import expand_values, expand_variables
 from ctxledger.server.setup.config import parse_config
-from ctxledger.server.setup.editor import Excerpt
+from ctxledger.server.setup.editor import TakenMember
 from ctxledger.server.setup.entries import ServerEntry, server_entries
 from ctxledger.server.setup.gateway.dialects import DIALECTS
 from ctxledger.server.setup.gateway.file import GatewayFile, decode_gateway
@@ -34,7 +34,7 @@ from fuzz_targets.common import as_text, json_lines, json_or_not
 def policies(data: bytes) -> None:
     """A policy is read, or refused with its file's name."""
     try:
-        Document(Path("policy.yaml"), data)
+        PolicyDocument(Path("policy.yaml"), data)
     except LedgerError as error:
         assert str(error).startswith("policy.yaml")
 
@@ -136,7 +136,9 @@ def gateway_entries(data: bytes) -> None:
 
 def _check_move(host: str, fields: Json) -> None:
     path = Path("gateway.json")
-    moved = GatewayFile(host, servers={"moved": Excerpt(fields, None, None)}, reader=Excerpt(_OWN_ENTRY, None, None))
+    moved = GatewayFile(
+        host, servers={"moved": TakenMember(fields, None, None)}, reader=TakenMember(_OWN_ENTRY, None, None)
+    )
     gateway = decode_gateway(moved.encode())
     own = ServerEntry((HOSTS[host].key, "ctxledger"), with_gateway(_OWN_ENTRY, gateway, path))
     assert without_gateway(own, gateway, path) == _OWN_ENTRY

@@ -36,7 +36,7 @@ def walker(data: bytes) -> None:
     jsonspan._WINDOW, jsonspan._LARGE_VALUE, jsonspan._LOADED_AT_ONCE = 768, 16, 16
     expected = json_or_not(data)
     try:
-        span = jsonspan.Source.of(data).value()
+        span = jsonspan.ByteSource.of(data).value()
         walked = _walked(span)
     except ValueError:
         assert expected is NOT_JSON or any(len(token) > _LONGEST_NUMBER for token in data.split(b","))

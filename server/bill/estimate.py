@@ -5,7 +5,7 @@ from functools import cache
 from ctxledger.policies.model import Policy
 from ctxledger.server.bill.hosts import BilledHost
 from ctxledger.server.bill.steps import Conversation
-from ctxledger.server.bill.trial import is_guarded, is_own_tool, scratch_caller, would_show
+from ctxledger.server.bill.trial import is_own_tool, scratch_caller, was_spilled, would_show
 from ctxledger.server.serve.toolset import INSTRUCTIONS, own_tools
 from ctxledger.tools.core.tool import input_schema
 from ctxledger.tools.report import replay
@@ -22,7 +22,7 @@ def add_estimate(
     prices = getattr(policy.assemble, host.format)
     scale, read_price = prices.scale, prices.read_price
     changed = _changed_results(conversation, host, policy, scale)
-    is_installed = any(is_own_tool(result.tool) or is_guarded(result, host) for result in conversation.results)
+    is_installed = any(is_own_tool(result.tool) or was_spilled(result, host) for result in conversation.results)
     calls = []
     tool_list_cost = 0.0
     for step, is_counted in zip(conversation.steps, counted, strict=True):
@@ -31,7 +31,7 @@ def add_estimate(
         if not is_counted:
             continue
         estimate.results_shortened += sum(result.shown < result.whole for result in results)
-        estimate.results_already_guarded += sum(is_guarded(result, host) for result in step.results)
+        estimate.results_already_guarded += sum(was_spilled(result, host) for result in step.results)
         if not is_installed:
             tool_list_cost += scale * _tool_list_tokens() * (1 if step.previous is None else read_price)
     estimate.tool_list_cost += tool_list_cost

@@ -9,7 +9,7 @@ from tqdm import tqdm
 from ctxledger.policies.errors import LedgerError
 from ctxledger.policies.model import Policy
 from ctxledger.server.bill.hosts import BilledHost
-from ctxledger.server.bill.tally import Tally
+from ctxledger.server.bill.tally import BillTally
 from ctxledger.server.render.terminal import PROGRESS_DELAY, printable
 from ctxledger.tools.report.bill import Bill
 
@@ -24,7 +24,7 @@ def host_bill(host: BilledHost, days: int, policy: Policy) -> Bill:
     first_day = today - timedelta(days=min(days - 1, (today - _EARLIEST).days))
     since = datetime.combine(first_day, time()).astimezone()
     sizes = _sizes_of_recent(host.files, since)
-    tally = Tally(host, since, policy)
+    tally = BillTally(host, since, policy)
     total = sum(sizes.values())
     with tqdm(total=total, desc="Reading", unit="B", unit_scale=True, delay=PROGRESS_DELAY, disable=None) as progress:
         for file, size in sizes.items():

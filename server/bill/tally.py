@@ -19,7 +19,7 @@ from ctxledger.tools.text.wording import plural
 _CLOCK_ERROR = timedelta(days=1)  # a transcript may come from a machine whose clock is ahead
 
 
-class Tally:
+class BillTally:
     def __init__(self, host: BilledHost, since: datetime, policy: Policy) -> None:
         self._host = host
         self._since = since

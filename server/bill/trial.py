@@ -20,7 +20,7 @@ from ctxledger.tools.spill.result import guard_result
 from ctxledger.tools.spill.spiller import Spiller
 from ctxledger.tools.spill.tools import SPILL_TOOLS
 from ctxledger.tools.storage.spills import store_at
-from ctxledger.tools.text.jsonspan import Source, serialise
+from ctxledger.tools.text.jsonspan import ByteSource, serialise
 from ctxledger.tools.text.jsonvalues import Json
 
 _POINTER = re.compile(r"spill://[0-9a-f]{12}")
@@ -36,7 +36,7 @@ def is_own_tool(tool: str) -> bool:
     return tool.startswith(_OWN_PREFIXES) or tool.endswith(_READ_BACK_TOOLS)
 
 
-def is_guarded(result: SentResult, host: BilledHost) -> bool:
+def was_spilled(result: SentResult, host: BilledHost) -> bool:
     """Whether ctxledger had stored this result. A reply that reads one back is not another."""
     if result.tool.endswith(_READ_BACK_TOOLS):
         return False
@@ -60,7 +60,7 @@ def scratch_caller(policy: Policy, host: BilledHost) -> Iterator[Caller]:
 
 def would_show(result: SentResult, host: BilledHost, caller: Caller) -> str:
     """A failed call's result stays as it was, since no hook can replace it."""
-    if not is_within_reach(result.tool, host) or is_guarded(result, host):
+    if not is_within_reach(result.tool, host) or was_spilled(result, host):
         return result.text
     if result.failed or _MOVED_TO_A_FILE.match(result.text):
         return result.text
@@ -75,7 +75,7 @@ def _through_wrap(result: SentResult, caller: Caller) -> str:
     spiller = Spiller(caller, path)
     if len(body) < caller.policy.spill.min_chars and spiller.limits.fit(body):  # most results, so it saves time
         return result.text
-    sent = Source.of(json.dumps({"content": [{"type": "text", "text": body}]}).encode()).value()
+    sent = ByteSource.of(json.dumps({"content": [{"type": "text", "text": body}]}).encode()).value()
     guarded = guard_result(sent, spiller, _arguments(result))
     if guarded is None:
         return result.text

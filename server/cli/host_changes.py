@@ -73,11 +73,11 @@ def _apply(changes: list[ConfigChange], args: argparse.Namespace, *, undoing: bo
         say(f"Restart {args.host}. Check it with: ctxledger doctor {args.host}")
 
 
-def can_ask() -> bool:
+def has_terminal() -> bool:
     return bool(sys.stdin and sys.stdin.isatty() and sys.stdout.isatty())
 
 
 def _is_confirmed(args: argparse.Namespace) -> bool:
-    if args.yes or not can_ask():
+    if args.yes or not has_terminal():
         return True
     return input("Write this? [y/N] ").strip().lower() in ("y", "yes")

@@ -5,7 +5,7 @@ from pathlib import Path
 from ctxledger.policies.errors import LedgerError, nearest
 from ctxledger.policies.loader import active_policy
 from ctxledger.policies.model import Policy
-from ctxledger.server.cli.host_changes import add_change_options, apply_changes, can_ask, plan_changes
+from ctxledger.server.cli.host_changes import add_change_options, apply_changes, has_terminal, plan_changes
 from ctxledger.server.cli.host_options import config_path, may_have_own_hook
 from ctxledger.server.cli.shell import say
 from ctxledger.server.render.terminal import table
@@ -83,7 +83,7 @@ def _explain_gateway(change: ConfigChange, args: argparse.Namespace) -> None:
     if not moving:
         return
     say_what_changes(gateway, _policy_of_reader(change, args))
-    if not (args.yes or args.dry_run or can_ask()):
+    if not (args.yes or args.dry_run or has_terminal()):
         raise LedgerError(f"To move {', '.join(moving)} on these terms, add --yes. Nothing was changed.")
 
 

@@ -25,7 +25,7 @@ _UNCACHED = ChartSeries("not from the cache", "b")
 def bill_page(bill: Bill) -> str:
     total = bill.total
     body = [
-        h.p[bill_text.period(bill)],
+        h.p[bill_text.headline(bill)],
         key_figures(
             KeyFigure(short_number(total.input_tokens), "input tokens billed"),
             KeyFigure(f"{total.cached_share:.1%}", "came from the cache"),

@@ -20,7 +20,7 @@ class BillTable(NamedTuple):
 def bill_text(bill: Bill) -> str:
     total = bill.total
     paragraphs = [
-        f"{period(bill)}\n"
+        f"{headline(bill)}\n"
         f"Billed input: {total.input_tokens:,} tokens, of which {total.cached_share:.1%} came from the cache.\n"
         f"Cost: {total.cost:,.0f}. {COST_UNIT}"
     ]
@@ -36,7 +36,7 @@ def bill_text(bill: Bill) -> str:
     return "\n\n".join([*paragraphs, *map(printable, bill.notes)])
 
 
-def period(bill: Bill) -> str:
+def headline(bill: Bill) -> str:
     calls, conversations = plural(bill.total.calls, "call"), plural(bill.conversations, "conversation")
     return f"{bill.host} since {bill.since}: {calls} in {conversations}."
 

@@ -14,7 +14,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ctxledger.policies.http import Oidc
 from ctxledger.server.sdk.issuer_keys import IssuerKeys, IssuerUnavailableError
-from ctxledger.server.serve.claims import guest_for, has_required_scopes, is_id_token, subject_of
+from ctxledger.server.serve.claims import guest_for, has_required_scopes, is_id_token, subject_claim_of
 from ctxledger.server.serve.guest import Guest
 from ctxledger.tools.text.jsonvalues import Json
 
@@ -113,7 +113,7 @@ class SignIn:
         )
         if int(claims["exp"]) <= time.time():  # the leeway is not for expiry
             raise jwt.ExpiredSignatureError
-        if subject_of(claims, self._oidc) is None:
+        if subject_claim_of(claims, self._oidc) is None:
             raise jwt.MissingRequiredClaimError(self._oidc.subject_claim)
         return claims, key
 

@@ -15,7 +15,7 @@ from ctxledger.server.serve.pointer_call import PointerCall
 from ctxledger.server.serve.request import HostRequest
 from ctxledger.server.serve.roots import RootsNeededError, ask_for_roots, project_for
 from ctxledger.server.serve.scripts import ScriptHost, Scripts
-from ctxledger.server.serve.tool_call import ToolCall
+from ctxledger.server.serve.tool_call import ServedCall
 from ctxledger.server.serve.toolset import own_tools
 from ctxledger.server.upstream.consent import Consents, QuestionError
 from ctxledger.server.upstream.handover import shared_handover
@@ -179,7 +179,7 @@ class _RequestUpstreams(Upstreams):
             pointers = PointerCall(offer.upstream.guard, request, caller, self._consents_in_force(), in_thread)
             params = await pointers.without_our_answer(params | {"name": offer.item["name"]})
             expand = pointers.expand
-        return await ToolCall(offer, request, caller, params).result(expand)
+        return await ServedCall(offer, request, caller, params).result(expand)
 
 
 class _ScriptUpstreams(_RequestUpstreams):

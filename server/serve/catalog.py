@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ctxledger.policies.chain import as_values
 from ctxledger.policies.errors import LedgerError
-from ctxledger.policies.model import Policy, UpstreamConfig, matches
+from ctxledger.policies.model import Policy, UpstreamConfig, matches_glob
 from ctxledger.server.serve.audience import Audience
 from ctxledger.server.serve.instructions import Instructions, instructions
 from ctxledger.server.serve.offers import NamedOffers, Offer
@@ -151,7 +151,7 @@ class Catalog:
                     yield offer
 
     def denies(self, tool: str) -> bool:
-        return any(matches(tool, pattern) for pattern in self.policy.catalog.deny)
+        return any(matches_glob(tool, pattern) for pattern in self.policy.catalog.deny)
 
     def named(self, field: str) -> NamedOffers:
         """`tools` or `prompts`."""
@@ -193,7 +193,7 @@ class Catalog:
     def _is_listed(self, tool: Offer) -> bool:
         if tool.is_app_only:
             return False
-        return not self.hides_tools or any(matches(tool.path, pattern) for pattern in self.policy.catalog.always)
+        return not self.hides_tools or any(matches_glob(tool.path, pattern) for pattern in self.policy.catalog.always)
 
     def missing(self) -> str:
         absent = [f"{server.name} ({server.problem})" for server in self._servers() if server.problem]

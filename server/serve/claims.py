@@ -17,7 +17,7 @@ _DIGEST_CHARS = 32
 _TENANT_PREFIX = "oidc."  # no token's name has a dot
 
 
-def subject_of(claims: Json, oidc: Oidc) -> str | None:
+def subject_claim_of(claims: Json, oidc: Oidc) -> str | None:
     subject = claims.get(oidc.subject_claim)
     return subject if subject and isinstance(subject, str) else None
 
@@ -36,7 +36,7 @@ def has_required_scopes(claims: Json, oidc: Oidc) -> bool:
 
 def guest_for(claims: Json, oidc: Oidc) -> Guest | None:
     """None if the policy does not let this token in."""
-    subject = subject_of(claims, oidc)
+    subject = subject_claim_of(claims, oidc)
     matched = frozenset(grant.condition for grant in oidc.grants if _holds(grant.condition, claims))
     is_denied = any(_holds(condition, claims) for condition in oidc.deny)
     if subject is None or not matched or is_denied or not has_required_scopes(claims, oidc):

@@ -11,7 +11,7 @@ from ctxledger.policies.errors import LedgerError
 from ctxledger.server.serve.request import HostRequest, wants_log
 from ctxledger.server.serve.upstream import Upstream
 from ctxledger.server.serve.waiting import SentRequest, wait_observer
-from ctxledger.server.upstream.link import Exchange, Link, OnBehalf, outcome
+from ctxledger.server.upstream.link import Link, OnBehalf, OpenRequest, outcome
 from ctxledger.server.upstream.reader import Editor
 from ctxledger.server.wire import revisions, tasks
 from ctxledger.server.wire.messages import (
@@ -47,7 +47,7 @@ class _Parked(NamedTuple):
     upstream: Upstream
     link: Link
     sent: SentRequest
-    exchange: Exchange
+    exchange: OpenRequest
     question: Json
     expiry: asyncio.TimerHandle
 
@@ -156,14 +156,14 @@ class _Trip:
         self._request = request
         self._sent = sent
 
-    async def follow(self, exchange: Exchange) -> Json:
+    async def follow(self, exchange: OpenRequest) -> Json:
         """The exchange's result, or a result that asks the host for input."""
         result = self._result_of(exchange)
         if observe := wait_observer.get():
             return await observe(self._sent, result)
         return await result
 
-    async def _result_of(self, exchange: Exchange) -> Json:
+    async def _result_of(self, exchange: OpenRequest) -> Json:
         exchange.parked = False
         try:
             while True:
@@ -187,7 +187,7 @@ class _Trip:
             if not exchange.parked:
                 self._link.abandon(exchange)
 
-    def park(self, exchange: Exchange, question: Json) -> Json:
+    def park(self, exchange: OpenRequest, question: Json) -> Json:
         state = _OUR_STATE + secrets.token_urlsafe(18)
 
         def expire() -> None:
@@ -201,7 +201,7 @@ class _Trip:
         asked = {"method": question["method"], "params": question.get("params") or {}}
         return revisions.input_required({_OUR_QUESTION: asked}, state)
 
-    async def _next_event(self, exchange: Exchange) -> Json | LedgerError:
+    async def _next_event(self, exchange: OpenRequest) -> Json | LedgerError:
         upstream = self._upstream
         while True:
             try:

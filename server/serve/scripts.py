@@ -13,7 +13,7 @@ from ctxledger.server.serve.audience import Audience
 from ctxledger.server.serve.forward import MOST_ROUNDS, POLL_SECONDS
 from ctxledger.server.serve.offers import Offer
 from ctxledger.server.serve.request import HostRequest
-from ctxledger.server.serve.tool_call import CallingScript, ToolCall
+from ctxledger.server.serve.tool_call import CallingScript, ServedCall
 from ctxledger.server.upstream import consent
 from ctxledger.server.wire import revisions
 from ctxledger.server.wire.messages import RpcError
@@ -42,7 +42,7 @@ class ScriptHost:
         for _ in range(MOST_ROUNDS):
             offer = find()  # the policy may have taken the tool away while the user was asked
             try:
-                result = await ToolCall(offer, self.request, caller, params, script).result(None)
+                result = await ServedCall(offer, self.request, caller, params, script).result(None)
             except RpcError as error:
                 raise LedgerError(f"{offer.path} failed: {error.message}") from None
             questions = revisions.questions_in(result)

@@ -4,14 +4,14 @@ import asyncio
 from collections import Counter
 from collections.abc import Iterable
 
-from ctxledger.server.upstream.link import Exchange, Link
+from ctxledger.server.upstream.link import Link, OpenRequest
 from ctxledger.server.wire import revisions
 
 
 class Subscriptions:
     def __init__(self) -> None:
         self._resources: Counter[str] = Counter()  # how many hosts watch each
-        self._listening: dict[Link, Exchange] = {}
+        self._listening: dict[Link, OpenRequest] = {}
 
     def __bool__(self) -> bool:
         return bool(self._resources)

@@ -49,7 +49,7 @@ class Tasks:
         listens = []
         for task in watched:
             task.listeners.append(notify)
-            listens.append(task.link.begin(revisions.LISTEN, tasks.listen_params(task.id), FOLLOWS_TASKS))
+            listens.append(task.link.begin(revisions.LISTEN, tasks.task_listen_params(task.id), FOLLOWS_TASKS))
         try:
             yield [task.id for task in watched]
         finally:

@@ -27,7 +27,7 @@ class CallingScript(NamedTuple):
     ask_by_returning: Callable[[Json], Awaitable[Json]]  # gives a stateless host's answers to these questions
 
 
-class ToolCall:
+class ServedCall:
     def __init__(
         self, offer: Offer, request: HostRequest, caller: Caller, params: Json, script: CallingScript | None = None
     ) -> None:

@@ -19,7 +19,7 @@ from ctxledger.server.upstream.address import identity, upstream_identity
 from ctxledger.server.upstream.guard import Guard
 from ctxledger.server.upstream.handover import Handover
 from ctxledger.server.upstream.launch import launch
-from ctxledger.server.upstream.link import Exchange, Link, UpstreamExitedError
+from ctxledger.server.upstream.link import Link, OpenRequest, UpstreamExitedError
 from ctxledger.server.wire import revisions, tasks
 from ctxledger.server.wire.messages import CANCELLED, RESOURCE_UPDATED, id_of, result_reply
 from ctxledger.server.wire.revisions import HANDSHAKE, Era
@@ -235,13 +235,13 @@ class Upstream:
         if level and link.era.has_sessions and "logging" in link.capabilities:
             link.begin("logging/setLevel", {"level": level})
 
-    def _heard(self, link: Link, message: Json, call: Exchange | None) -> None:
+    def _heard(self, link: Link, message: Json, call: OpenRequest | None) -> None:
         if id_of(message) is None:
             self._heard_notification(link, message, call)
         else:
             self._heard_request(link, message, call)
 
-    def _heard_request(self, link: Link, message: Json, call: Exchange | None) -> None:
+    def _heard_request(self, link: Link, message: Json, call: OpenRequest | None) -> None:
         # On stdio a question needs no call to travel with, so it cannot end with the wrong one.
         travels_alone = self.audience.is_local and self.audience.sessions
         if message["method"] == "ping":
@@ -251,7 +251,7 @@ class Upstream:
         else:
             self.questions.ask_outside_a_call(link, message["id"], str(message["method"]), message.get("params"))
 
-    def _heard_notification(self, link: Link, message: Json, call: Exchange | None) -> None:
+    def _heard_notification(self, link: Link, message: Json, call: OpenRequest | None) -> None:
         method, params = str(message["method"]), message.get("params")
         if method.endswith("/list_changed"):
             kind = method.split("/")[1]

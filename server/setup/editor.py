@@ -12,7 +12,7 @@ from ctxledger.tools.text.jsonvalues import dig
 KeyPath = tuple[str | int, ...]  # from the top of the file to one value; a number is a place in a list
 
 
-class Place(msgspec.Struct):
+class MemberPlace(msgspec.Struct):
     """Where a member stood among the comments and blank lines around it."""
 
     lead: str  # the white space before it, which goes with it
@@ -20,13 +20,13 @@ class Place(msgspec.Struct):
     next_keys: tuple[str | int, ...]  # of that member or table
 
 
-class Excerpt(msgspec.Struct):
+class TakenMember(msgspec.Struct):
     """A member of an object, with all that it takes to put it back."""
 
     fields: dict[str, Any]
     text: str | None  # as it was written; None if it has to be written anew
     next_name: str | None  # of the member that followed it
-    place: Place | None = None
+    place: MemberPlace | None = None
 
 
 def next_name(parent: dict[str, Any], name: str | int) -> str | None:
@@ -70,10 +70,10 @@ class ConfigEditor(Protocol):
     def append(self, keys: KeyPath, value: Any) -> None:
         """Put a value at the end of a list that exists."""
 
-    def excerpt(self, keys: KeyPath) -> Excerpt:
+    def excerpt(self, keys: KeyPath) -> TakenMember:
         """Of a server, whose keys are the table's and its own."""
 
-    def put_back(self, keys: KeyPath, excerpt: Excerpt) -> None:
+    def put_back(self, keys: KeyPath, excerpt: TakenMember) -> None:
         """In its place if that is still there; else before the member that followed it, or last."""
 
     def edit_each(self, edits: Mapping[KeyPath, Edit]) -> None:

@@ -9,8 +9,8 @@ from copy import copy
 from functools import cache, lru_cache
 from typing import Any
 
-from ctxledger.server.setup.editor import Edit, Excerpt, KeyPath, Place, next_name
-from ctxledger.tools.text.jsonspan import Source, Span
+from ctxledger.server.setup.editor import Edit, KeyPath, MemberPlace, TakenMember, next_name
+from ctxledger.tools.text.jsonspan import ByteSource, Span
 
 # Each of these two patterns matches strings first, so that what is inside them is skipped.
 _STRING = rb'"(?:[^"\\\n]|\\.)*"'
@@ -76,21 +76,21 @@ class JsonEditor:
         else:
             self._add_only_member(parent, name, value)
 
-    def excerpt(self, keys: KeyPath) -> Excerpt:
+    def excerpt(self, keys: KeyPath) -> TakenMember:
         table = self.value[keys[0]]
         following = next_name(table, keys[1])
         place = None if following is None else self._place(keys, (keys[0], following))
-        return Excerpt(table[keys[1]], self.as_written(keys).decode(), following, place)
+        return TakenMember(table[keys[1]], self.as_written(keys).decode(), following, place)
 
-    def _place(self, keys: KeyPath, next_keys: KeyPath) -> Place | None:
+    def _place(self, keys: KeyPath, next_keys: KeyPath) -> MemberPlace | None:
         """Only for a member on lines of its own."""
         before = self.data[: self._start_of(keys)]
         lead, gap = before[len(before.rstrip()) :], self.data[self._find(keys).end : self._start_of(next_keys)]
         if b"\n" in lead and b"\n" in gap and gap.startswith(b","):
-            return Place(lead.decode(), gap.removeprefix(b",").decode(), next_keys)
+            return MemberPlace(lead.decode(), gap.removeprefix(b",").decode(), next_keys)
         return None
 
-    def put_back(self, keys: KeyPath, excerpt: Excerpt) -> None:
+    def put_back(self, keys: KeyPath, excerpt: TakenMember) -> None:
         value = excerpt.fields if excerpt.text is None else excerpt.text.encode()
         if excerpt.next_name is None or excerpt.next_name not in self.value[keys[0]]:
             self.set(keys, value)
@@ -183,7 +183,7 @@ class JsonEditor:
         return _blanked(_TRAILING_COMMA, self._uncommented)
 
     def _find(self, keys: KeyPath) -> Span:
-        span = Source.of(self._plain).value()
+        span = ByteSource.of(self._plain).value()
         for key in keys:
             span = list(span.items())[key] if isinstance(key, int) else dict(span.members())[key]
         return span

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ctxledger.policies.errors import LedgerError
-from ctxledger.server.setup.editor import Edit, Excerpt, KeyPath, Place, next_name
-from ctxledger.server.setup.toml_layout import Layout, Pair, Section, skip_gap, value_end
+from ctxledger.server.setup.editor import Edit, KeyPath, MemberPlace, TakenMember, next_name
+from ctxledger.server.setup.toml_layout import Layout, Pair, TomlSection, skip_gap, value_end
 
 _UNSAFE = "This TOML layout cannot be edited safely. Put each server in a [mcp_servers.NAME] table."
 _REST_OF_LINE = re.compile(r"[^\r\n]*")
@@ -64,20 +64,20 @@ class TomlEditor:
             return
         self._add_last(self._section(keys, value))
 
-    def excerpt(self, keys: KeyPath) -> Excerpt:
+    def excerpt(self, keys: KeyPath) -> TakenMember:
         """Only a server that has a table of its own keeps its text, since other forms depend on where they stand."""
         table, sections = self.value[str(keys[0])], self._sections_under(keys)
         if not any(section.keys == keys for section in sections):
-            return Excerpt(table[keys[1]], None, next_name(table, keys[1]))
+            return TakenMember(table[keys[1]], None, next_name(table, keys[1]))
         text = self._text[sections[0].start : sections[0].end]
         for section in sections[1:]:
             text += self._lead(section) + self._text[section.start : section.end]
         place = None
         if following := next((each for each in Layout(self._text).sections if each.start > sections[-1].end), None):
-            place = Place(self._lead(sections[0]), self._text[sections[-1].end : following.start], following.keys)
-        return Excerpt(table[keys[1]], text, next_name(table, keys[1]), place)
+            place = MemberPlace(self._lead(sections[0]), self._text[sections[-1].end : following.start], following.keys)
+        return TakenMember(table[keys[1]], text, next_name(table, keys[1]), place)
 
-    def put_back(self, keys: KeyPath, excerpt: Excerpt) -> None:
+    def put_back(self, keys: KeyPath, excerpt: TakenMember) -> None:
         if keys[:-1] in Layout(self._text).pairs:
             self.set(keys, excerpt.fields)
             return
@@ -91,7 +91,7 @@ class TomlEditor:
         else:
             self._add_last(text)
 
-    def _position_of(self, place: Place) -> int | None:
+    def _position_of(self, place: MemberPlace) -> int | None:
         for section in self._sections_under(place.next_keys):
             position = section.start - len(place.gap)
             starts_a_line = position == 0 or "\n" in place.lead
@@ -99,7 +99,7 @@ class TomlEditor:
                 return position
         return None
 
-    def _lead(self, section: Section) -> str:
+    def _lead(self, section: TomlSection) -> str:
         """The white space that is deleted with a section."""
         before = self._text[: section.start].rstrip(" \t").removesuffix(self._newline).removesuffix(self._newline)
         return self._text[len(before) : section.start]
@@ -112,7 +112,7 @@ class TomlEditor:
         end = len(self._text.removesuffix(self._newline))
         self._apply([_Splice(end, end, 2 * self._newline + section if self._text else section + self._newline)])
 
-    def _sections_under(self, keys: KeyPath) -> list[Section]:
+    def _sections_under(self, keys: KeyPath) -> list[TomlSection]:
         """Each with any comment on its last line."""
         sections = [section for section in Layout(self._text).sections if section.keys[: len(keys)] == keys]
         return [section._replace(end=_line_end(self._text, section.end)) for section in sections]

@@ -26,7 +26,7 @@ class Pair(NamedTuple):
     is_inline: bool  # between braces
 
 
-class Section(NamedTuple):
+class TomlSection(NamedTuple):
     """From a header to the last value under it."""
 
     keys: KeyPath
@@ -40,12 +40,12 @@ class Layout:
     def __init__(self, text: str) -> None:
         self._text = text
         self.pairs: dict[KeyPath, Pair] = {}
-        self.sections: list[Section] = []
+        self.sections: list[TomlSection] = []
         position = skip_gap(text, 0)
         while position < len(text):
             if header := _HEADER.match(text, position):
                 end = header.end()
-                self.sections.append(Section(_names(header["key"]), position, end))
+                self.sections.append(TomlSection(_names(header["key"]), position, end))
             elif self.sections:
                 end = self._read_pair(self.sections[-1].keys, position, is_inline=False)
                 self.sections[-1] = self.sections[-1]._replace(end=end)

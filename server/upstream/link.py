@@ -48,7 +48,7 @@ class OnBehalf(NamedTuple):
 _OURSELVES = OnBehalf()
 
 
-class Exchange:
+class OpenRequest:
     """A request in flight. `events` gets the upstream's messages about it, then its reply or a LedgerError."""
 
     def __init__(self, id: int, behalf: OnBehalf) -> None:
@@ -58,7 +58,7 @@ class Exchange:
         self.events: asyncio.Queue[Json | LedgerError] = asyncio.Queue()
 
 
-def _refuse_requests(link: "Link", message: Json, _exchange: Exchange | None) -> None:
+def _refuse_requests(link: "Link", message: Json, _exchange: OpenRequest | None) -> None:
     if "id" in message:
         link.send(error_reply(message["id"], "Method not found", METHOD_NOT_FOUND))
 
@@ -73,7 +73,7 @@ class Link:
         name: str,
         child: Child,
         max_message: Callable[[], int],
-        on_message: Callable[["Link", Json, Exchange | None], None] = _refuse_requests,
+        on_message: Callable[["Link", Json, OpenRequest | None], None] = _refuse_requests,
     ) -> None:
         """`on_message` gets the upstream's own requests and notifications, and the call that they seem to belong to."""
         self.name = name
@@ -87,7 +87,7 @@ class Link:
         self._ids = count(1)
         self._task_prefix = f"{secrets.token_hex(8)}-"
         self._loop = asyncio.get_running_loop()
-        self._reader: Reader[Exchange] = Reader(child, self)
+        self._reader: Reader[OpenRequest] = Reader(child, self)
         self._reader.start()
 
     @property
@@ -95,7 +95,7 @@ class Link:
         return self._reader.closed
 
     @property
-    def calls(self) -> list[Exchange]:
+    def calls(self) -> list[OpenRequest]:
         """The requests in flight for hosts."""
         return [exchange for exchange in self._reader.pending.copy().values() if exchange.behalf.host is not None]
 
@@ -133,8 +133,8 @@ class Link:
         params: Json,
         behalf: OnBehalf = _OURSELVES,
         open_spills: AbstractContextManager[object] | None = None,
-    ) -> Exchange:
-        exchange = Exchange(next(self._ids), behalf)
+    ) -> OpenRequest:
+        exchange = OpenRequest(next(self._ids), behalf)
         capabilities = {} if self.era.has_sessions else behalf.capabilities()
         meta = revisions.request_meta(self.era, params.get("_meta") or {}, capabilities, behalf.log_level)
         if "progressToken" in meta:
@@ -146,7 +146,7 @@ class Link:
         self.send({"id": exchange.id, "method": method, "params": params}, open_spills)
         return exchange
 
-    def abandon(self, exchange: Exchange) -> None:
+    def abandon(self, exchange: OpenRequest) -> None:
         """Cancel a request, unless it has been answered."""
         if self._reader.forget(exchange.id):
             self.send({"method": CANCELLED, "params": {"requestId": exchange.id}})
@@ -193,7 +193,7 @@ class Link:
     def max_message(self) -> int:
         return self._max_message()
 
-    def editor(self, request: Exchange | None, size: int) -> Editor | None:
+    def editor(self, request: OpenRequest | None, size: int) -> Editor | None:
         if request is None:
             return _only_id  # nobody waits for it, so it is not loaded
         return request.behalf.editor(size) if request.behalf.editor else None
@@ -202,7 +202,7 @@ class Link:
         editor = self.task_editors.get(f"{self._task_prefix}{peek(notification, 'params', 'taskId')}")
         return editor(size) if editor else _only_id
 
-    def deliver(self, received: Received[Exchange]) -> None:
+    def deliver(self, received: Received[OpenRequest]) -> None:
         for sent, exchange in zip(received.messages, received.requests, strict=True):
             message = tasks.with_ids_changed(sent, lambda id: self._task_prefix + id)
             if exchange:
@@ -210,7 +210,7 @@ class Link:
             elif "method" in message:
                 self._route(message)
 
-    def fail(self, id: RequestId, request: Exchange, reason: str) -> None:
+    def fail(self, id: RequestId, request: OpenRequest, reason: str) -> None:
         error = LedgerError(reason)
         if self.closed and request.behalf is _OURSELVES:
             error = UpstreamExitedError(f"{self.name} exited with status {self._reader.exit_status}.")
@@ -228,7 +228,7 @@ class Link:
         if exchange and exchange.events.qsize() < _MOST_WAITING_EVENTS:
             self._soon(exchange.events.put_nowait, message)
 
-    def _sole_caller(self) -> Exchange | None:
+    def _sole_caller(self) -> OpenRequest | None:
         """The newest call in flight, if all are one host's. An upstream's request does not say which call it serves."""
         calls = self.calls
         calls = [exchange for exchange in calls if not exchange.parked] or calls

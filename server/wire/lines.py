@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import IO
 
 from ctxledger.policies.paths import data_dir, private_dir
-from ctxledger.tools.text.jsonspan import Source
+from ctxledger.tools.text.jsonspan import ByteSource
 
 IN_MEMORY = 256 * 1024
 MAX_WITHOUT_DISK = 512 * 1024 * 1024
@@ -27,8 +27,8 @@ class Line:
         self.refused = ""  # why, as the end of a sentence that starts with "it"
         self._file: IO[bytes] | None = None
 
-    def source(self) -> Source:
-        return Source(self._read, self.size) if self.data is None else Source.of(self.data)
+    def source(self) -> ByteSource:
+        return ByteSource(self._read, self.size) if self.data is None else ByteSource.of(self.data)
 
     def close(self) -> None:
         if self._file:

@@ -129,7 +129,7 @@ def without_server_info(result: Json) -> Json:
 # As a host's server
 
 
-def completed(era: Era, result: Json) -> Json:
+def marked_complete(era: Era, result: Json) -> Json:
     """A final result, marked so where the era needs it."""
     return {"resultType": "complete"} | result if era is STATELESS else result
 
@@ -138,7 +138,7 @@ def served_result(era: Era, method: str, result: Json) -> Json:
     """A result of ours or of an upstream of either era, as `serve` gives it to a host of this one."""
     if era is HANDSHAKE:
         return {key: value for key, value in result.items() if key not in _STATELESS_FIELDS}
-    result = completed(era, result)
+    result = marked_complete(era, result)
     if result["resultType"] == "complete" and method.endswith(("/list", "/read")):
         result = {"ttlMs": 0} | result | {"cacheScope": "private"}
     meta = result["_meta"] if isinstance(result.get("_meta"), dict) else {}

@@ -30,7 +30,7 @@ def started_by(result: Any) -> str | None:
     return id if isinstance(id, str) else None
 
 
-def listen_params(id: str) -> Json:
+def task_listen_params(id: str) -> Json:
     return {"notifications": {"taskIds": [id]}}
 
 

@@ -202,7 +202,7 @@ class Relay:
         return guard.with_pointers_expanded(params, self.caller(), approved, open_spills)
 
     def _answer(self, id: RequestId, request: _Request, result: Json) -> None:
-        self._to_host(as_line(result_reply(id, revisions.completed(request.era, result))))
+        self._to_host(as_line(result_reply(id, revisions.marked_complete(request.era, result))))
 
     # From the upstream, through the reader
 

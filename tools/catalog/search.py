@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from ctxledger.policies.model import matches
+from ctxledger.policies.model import matches_glob
 from ctxledger.tools.catalog.browse import all_names, show_names, show_servers
 from ctxledger.tools.catalog.index import CatalogIndex, Item
 from ctxledger.tools.catalog.servers import (
@@ -87,7 +87,7 @@ class _Search:
         items = self._index.items
         if of_one_server := [item for item in items if pattern == f"{item.server}/*"]:
             return of_one_server  # even if its name has a pattern's signs in it
-        return [item for item in items if matches(item.path, pattern)]
+        return [item for item in items if matches_glob(item.path, pattern)]
 
     def _ranked(self) -> str:
         ranking = self._index.search(self._query, self._model)

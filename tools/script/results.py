@@ -9,7 +9,7 @@ from ctxledger.tools.script.reads import Reads
 from ctxledger.tools.spill.beside import caveat_beside
 from ctxledger.tools.spill.parts import ResultPart, read_content
 from ctxledger.tools.storage.blocks import Text, write_blocks
-from ctxledger.tools.text.jsonspan import Source, Span
+from ctxledger.tools.text.jsonspan import ByteSource, Span
 from ctxledger.tools.text.jsonvalues import Json, dig, to_json
 from ctxledger.tools.text.unicode import decode, encode
 
@@ -41,4 +41,4 @@ def _text_of(block: Any) -> str | None:
 
 
 def _as_span(value: Any) -> Span:
-    return Source.of(json.dumps(value).encode()).value()
+    return ByteSource.of(json.dumps(value).encode()).value()

@@ -15,7 +15,7 @@ from ctxledger.tools.spill.repack.forms import Repacked, repack
 from ctxledger.tools.spill.repack.values import read_json
 from ctxledger.tools.spill.repeats import repeats_text
 from ctxledger.tools.spill.spiller import Chunks, Spiller
-from ctxledger.tools.text.jsonspan import Source, Span
+from ctxledger.tools.text.jsonspan import ByteSource, Span
 from ctxledger.tools.text.jsonvalues import Json, to_json
 from ctxledger.tools.text.unicode import decode, encode, has_stray_bytes
 
@@ -107,7 +107,7 @@ class MidSizedResult:
         members = (repacked.text if repacked else text).removesuffix("}")
         # A message is one line. In valid JSON, a line end is only ever a space between values.
         labelled = f"{members},{to_json(_LABEL_KEY)}:{to_json(label)}}}".replace("\n", "")
-        fields["structuredContent"] = Source.of(encode(labelled)).value()
+        fields["structuredContent"] = ByteSource.of(encode(labelled)).value()
         return _Shown(text, labelled)
 
     def _store(self, chunks: Chunks, beside: list[ResultPart]) -> str:

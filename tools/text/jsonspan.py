@@ -38,7 +38,7 @@ _decode_leading = json.JSONDecoder(strict=False).raw_decode
 _decode_items = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
-class Source:
+class ByteSource:
     """Bytes behind a `read(start, count)` function, with the ends of large values remembered."""
 
     def __init__(self, read: Callable[[int, int], bytes], size: int) -> None:
@@ -50,7 +50,7 @@ class Source:
         self._recent: dict[int, tuple[int, int]] = {}  # of small values, which a visitor asks about again and again
 
     @classmethod
-    def of(cls, data: bytes) -> "Source":
+    def of(cls, data: bytes) -> "ByteSource":
         return cls(lambda start, count: data[start : start + count], len(data))
 
     def value(self, position: int = 0) -> "Span":
@@ -201,7 +201,7 @@ class Source:
 class Span(NamedTuple):
     """One JSON value in a source. Malformed JSON raises ValueError when it is reached."""
 
-    source: Source
+    source: ByteSource
     start: int
 
     @property
@@ -271,7 +271,7 @@ class Span(NamedTuple):
             comma = source.skip_space(item.end)
             chunk = source.slice(comma, min(_LOADED_AT_ONCE, end - comma))
             length, _ = _leading_items(chunk)
-            yield from Source.of(b"[%b]" % chunk[1:length]).value().load()
+            yield from ByteSource.of(b"[%b]" % chunk[1:length]).value().load()
             _, position = source.after(comma + length, b",]")
 
     def raw(self) -> Iterator[bytes]:

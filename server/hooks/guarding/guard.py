@@ -9,7 +9,7 @@ from ctxledger.tools.core.limits import Limits
 from ctxledger.tools.spill.result import guard_result
 from ctxledger.tools.spill.spiller import Spiller
 from ctxledger.tools.storage.blocks import read_chunks
-from ctxledger.tools.text.jsonspan import Source, serialise
+from ctxledger.tools.text.jsonspan import ByteSource, serialise
 from ctxledger.tools.text.jsonvalues import Json
 
 
@@ -24,7 +24,7 @@ class CallGuard:
         """Blocks without text, such as images, keep their places."""
         if not may_be_repacked(self.call) and self._spiller.limits.fit("".join(texts_of(blocks))):
             return None
-        result = Source.of(json.dumps({"content": blocks}).encode()).value()
+        result = ByteSource.of(json.dumps({"content": blocks}).encode()).value()
         guarded = guard_result(result, self._spiller, self.call.arguments, only_to_save=True)
         return json.loads(b"".join(serialise(guarded["content"]))) if guarded else None
 

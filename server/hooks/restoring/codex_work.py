@@ -8,7 +8,7 @@ from urllib.parse import unquote, urlsplit
 from msgspec import Struct, convert
 from msgspec.structs import replace
 
-from ctxledger.server.hooks.transcripts.lines import read_lines
+from ctxledger.server.hooks.transcripts.lines import read_json_lines
 from ctxledger.server.hooks.transcripts.record import TranscriptMessage
 from ctxledger.tools.text.jsonvalues import Json, dig, to_json
 
@@ -62,7 +62,7 @@ def _work_by_result(path: Path) -> dict[str, list[_Work]]:
             by_result.setdefault(str(dig(line, "payload", "call_id")), []).extend(ended)
             ended.clear()
 
-    read_lines(path, take)
+    read_json_lines(path, take)
     return by_result
 
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct, convert, field
 from msgspec.structs import asdict
 
-from ctxledger.server.hooks.transcripts.lines import read_lines
+from ctxledger.server.hooks.transcripts.lines import read_json_lines
 from ctxledger.server.hooks.transcripts.record import Author, ModelCall, TokenCount, Transcript
 from ctxledger.tools.assemble.formats.usage import read_usage
 from ctxledger.tools.text.jsonvalues import Json, dig
@@ -75,7 +75,7 @@ class _Line(Struct, rename="camel"):
 def read_transcript(path: Path) -> Transcript:
     """The messages are in Anthropic's format. Each subagent has a file of its own."""
     reader = _Reader()
-    damaged = read_lines(path, reader.take)
+    damaged = read_json_lines(path, reader.take)
     transcript = reader.transcript
     transcript.damaged_lines = damaged
     if reader.main_place is not None:

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct, convert
 
-from ctxledger.server.hooks.transcripts.lines import read_lines
+from ctxledger.server.hooks.transcripts.lines import read_json_lines
 from ctxledger.server.hooks.transcripts.record import Author, ModelCall, TokenCount, Transcript
 from ctxledger.tools.assemble.formats.usage import Usage
 from ctxledger.tools.text.jsonvalues import Json, dig
@@ -41,7 +41,7 @@ class _Base(Struct):
 def read_transcript(path: Path) -> Transcript:
     """The messages are in the Responses format. Each subagent has a file of its own."""
     reader = _Reader(path)
-    reader.transcript.damaged_lines = read_lines(path, reader.take)
+    reader.transcript.damaged_lines = read_json_lines(path, reader.take)
     return reader.transcript
 
 
@@ -88,7 +88,7 @@ class _Reader:
         if base and home and base.thread_id not in self._threads:
             for file in transcript_files(home, f"*{base.thread_id}.jsonl")[:1]:
                 self._threads.append(base.thread_id)
-                read_lines(file, self.take, base.end_byte_offset)
+                read_json_lines(file, self.take, base.end_byte_offset)
 
     def _take_item(self, item: Json, is_for_compaction: bool) -> None:
         sources = convert(dig(item, _METADATA, "content_item_metadata") or [], list)

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct, convert
 
 from ctxledger.server.hooks.transcripts.gemini_wording import AFTER_SUMMARY, HOST_OPENINGS
-from ctxledger.server.hooks.transcripts.lines import read_lines
+from ctxledger.server.hooks.transcripts.lines import read_json_lines
 from ctxledger.server.hooks.transcripts.record import Author, Transcript
 from ctxledger.tools.text.jsonvalues import Json, dig
 
@@ -32,7 +32,7 @@ class _Line(Struct, rename="camel"):
 def read_transcript(path: Path) -> Transcript:
     """The messages are in Gemini's format. It gives only the branch in use, and no usage."""
     reader = _Reader()
-    transcript = Transcript("gemini", damaged_lines=read_lines(path, reader.take))
+    transcript = Transcript("gemini", damaged_lines=read_json_lines(path, reader.take))
     for line in reader.lines.values():
         for author, parts in _authored_parts(line):
             if parts:

@@ -9,7 +9,7 @@ import msgspec
 from ctxledger.tools.text.jsonvalues import Json
 
 
-def read_lines(path: Path, take: Callable[[Json], None], end: int | None = None) -> list[int]:
+def read_json_lines(path: Path, take: Callable[[Json], None], end: int | None = None) -> list[int]:
     """Hands each line before the byte `end` to `take`. Gives the numbers of those that are damaged.
 
     `take` rejects a line by raising msgspec's `ValidationError`. A last line that is half written is not damaged.

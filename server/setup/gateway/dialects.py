@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 
-class Dialect(NamedTuple):
+class HostDialect(NamedTuple):
     fields: frozenset[str] = frozenset()  # that can move, beside those below and those that every host has
     allow_list: str = ""  # the field that names the only tools to offer
     allows_with_arguments: bool = False  # whether it reads `name(anything)` in that list as `name`
@@ -26,10 +26,10 @@ class Dialect(NamedTuple):
 
 
 DIALECTS = {
-    "claude-code": Dialect(
+    "claude-code": HostDialect(
         frozenset({"alwaysLoad"}), timeout="timeout", timeout_units_per_second=1000, usual_timeout=100_000
     ),
-    "codex": Dialect(
+    "codex": HostDialect(
         frozenset({"cwd", "required", "startup_timeout_sec", "default_tools_approval_mode", "tools"}),
         allow_list="enabled_tools",
         deny_list="disabled_tools",
@@ -37,7 +37,7 @@ DIALECTS = {
         usual_timeout=60,
         passed_variables="env_vars",
     ),
-    "gemini": Dialect(
+    "gemini": HostDialect(
         frozenset({"cwd", "trust"}),
         allow_list="includeTools",
         allows_with_arguments=True,
@@ -52,8 +52,8 @@ DIALECTS = {
             re.I,
         ),
     ),
-    "claude-desktop": Dialect(keeps_switches_elsewhere=True),
-    "cursor": Dialect(keeps_switches_elsewhere=True),
-    "vscode": Dialect(keeps_switches_elsewhere=True),
-    "windsurf": Dialect(deny_list="disabledTools", keeps_switches_elsewhere=True),
+    "claude-desktop": HostDialect(keeps_switches_elsewhere=True),
+    "cursor": HostDialect(keeps_switches_elsewhere=True),
+    "vscode": HostDialect(keeps_switches_elsewhere=True),
+    "windsurf": HostDialect(deny_list="disabledTools", keeps_switches_elsewhere=True),
 }

@@ -7,7 +7,7 @@ import msgspec
 
 from ctxledger.policies.errors import LedgerError
 from ctxledger.server.setup.backups import name_for
-from ctxledger.server.setup.editor import Excerpt
+from ctxledger.server.setup.editor import TakenMember
 from ctxledger.server.setup.entries import ServerEntry
 from ctxledger.server.setup.hosts import HOSTS
 
@@ -17,8 +17,8 @@ _FORMAT = 1
 class GatewayFile(msgspec.Struct):
     host: str
     format: int = _FORMAT
-    servers: dict[str, Excerpt] = {}  # in the order of their moving
-    reader: Excerpt | None = None  # the entry that runs `serve`, as it is without the gateway
+    servers: dict[str, TakenMember] = {}  # in the order of their moving
+    reader: TakenMember | None = None  # the entry that runs `serve`, as it is without the gateway
 
     def entries(self) -> list[ServerEntry]:
         return [ServerEntry((HOSTS[self.host].key, name), each.fields) for name, each in self.servers.items()]

@@ -15,7 +15,7 @@ from ctxledger.policies.errors import LedgerError
 from ctxledger.policies.model import UpstreamConfig
 from ctxledger.policies.units import Duration
 from ctxledger.server.setup.entries import GATEWAY_OPTION, ServerEntry
-from ctxledger.server.setup.gateway.dialects import DIALECTS, Dialect
+from ctxledger.server.setup.gateway.dialects import DIALECTS, HostDialect
 from ctxledger.server.setup.gateway.file import GatewayFile
 from ctxledger.server.upstream.address import identity
 from ctxledger.tools.text.jsonvalues import Json, object_at
@@ -30,7 +30,7 @@ _GLOB_SIGN = re.compile(r"[*?\[]|^!")  # as `inherit_env` reads a name
 _USUAL_APPROVALS = (None, "auto", "approve")
 
 
-def why_not_movable(server: ServerEntry, dialect: Dialect) -> str | None:
+def why_not_movable(server: ServerEntry, dialect: HostDialect) -> str | None:
     """Going by its own entry."""
     fields = server.fields
     if server.project:
@@ -94,7 +94,7 @@ def _own_fields_before(gateway: GatewayFile) -> Json:
     return gateway.reader.fields if gateway.reader else {}
 
 
-def _as_upstream(server: ServerEntry, dialect: Dialect, withheld: list[str]) -> UpstreamConfig:
+def _as_upstream(server: ServerEntry, dialect: HostDialect, withheld: list[str]) -> UpstreamConfig:
     def relayed(value: str) -> str:
         return f"${{{_relay_name(value)}}}" if dialect.has_variable.search(value) else value
 
@@ -119,12 +119,12 @@ def _as_upstream(server: ServerEntry, dialect: Dialect, withheld: list[str]) -> 
     )
 
 
-def _default_timeout(dialect: Dialect) -> int:
+def _default_timeout(dialect: HostDialect) -> int:
     """The host's own limit for our entry still applies."""
     return max(dialect.usual_timeout, _LEAST_RAISED_TIMEOUT)
 
 
-def _timeout(fields: Json, dialect: Dialect) -> int:
+def _timeout(fields: Json, dialect: HostDialect) -> int:
     """In seconds."""
     if limit := fields.get(dialect.timeout):
         return math.ceil(float(limit) / dialect.timeout_units_per_second)
@@ -143,7 +143,7 @@ def _without_repeats(items: list[Any]) -> list[Any]:
     return [item for place, item in enumerate(items) if item not in items[:place]]
 
 
-def _has_plain_values(server: ServerEntry, dialect: Dialect) -> bool:
+def _has_plain_values(server: ServerEntry, dialect: HostDialect) -> bool:
     fields = server.fields
     lists = [fields.get(name, []) for name in (dialect.allow_list, dialect.deny_list, dialect.passed_variables)]
     env = fields.get("env") or {}
@@ -173,7 +173,7 @@ def _has_own_approvals(fields: Json) -> bool:
     return any(rules not in ({"approval_mode": mode} for mode in _USUAL_APPROVALS) for rules in tools.values())
 
 
-def _why_values_would_change(server: ServerEntry, dialect: Dialect) -> str | None:
+def _why_values_would_change(server: ServerEntry, dialect: HostDialect) -> str | None:
     words = _words_and_folder(server)
     if any(os.path.expanduser(word) != word for word in words):
         return "serve would expand the ~ in its command line; write the path in full"

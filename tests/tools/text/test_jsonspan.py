@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from ctxledger.tools.text import jsonspan
 from ctxledger.tools.text.jsonnesting import nests_deeper
-from ctxledger.tools.text.jsonspan import Source, serialise
+from ctxledger.tools.text.jsonspan import ByteSource, serialise
 from ctxledger.tools.text.unicode import decode
 
 TEXT = st.text('a"\\\n[]{},:u中😀\ud800 ', max_size=90)
@@ -35,7 +35,7 @@ def test_the_streaming_reader_agrees_with_the_standard_parser(value, ascii, inde
         sizes = {"CHUNK": chunk, "_NEAR": 64, "_WINDOW": 256, "_LARGE_VALUE": chunk // 4, "_LOADED_AT_ONCE": chunk}
         for name, size in (sizes | {"_WALK_DEPTH": depth, "_WALK_MEMBERS": 2, "_SHORT_CONTAINER": chunk % 2}).items():
             patch.setattr(jsonspan, name, size)
-        span = Source.of(data + b' "]').value()
+        span = ByteSource.of(data + b' "]').value()
         assert span.end == len(data)
         assert rebuild(span) == json.loads(data)
         assert list(span.values()) == json.loads(data)
@@ -54,21 +54,21 @@ def test_nesting_is_counted_across_chunks_and_not_inside_strings(most, expected)
 
 def test_deep_nesting_is_measured_without_recursion():
     data = b"[" * 100_000 + b"]" * 100_000
-    assert Source.of(data + b"]").value().end == len(data)
+    assert ByteSource.of(data + b"]").value().end == len(data)
 
 
 @pytest.mark.parametrize("data", [b"", b'{"a":', b'["a', b'["a\\', b"[1,]", b'{"a" 1}', b"[" * 99, b'"\xe4'])
 def test_malformed_json_is_an_error(data):
     with pytest.raises(ValueError):
-        rebuild(Source.of(data).value())
+        rebuild(ByteSource.of(data).value())
 
 
 def test_a_number_that_is_too_long_to_walk_is_refused_and_not_cut():
     with pytest.raises(ValueError, match="digits"):
-        Source.of(b"1." + b"0" * 5000 + b"e9").value().load()
+        ByteSource.of(b"1." + b"0" * 5000 + b"e9").value().load()
 
 
 def test_a_strings_text_keeps_bytes_that_are_not_utf8(monkeypatch):
     monkeypatch.setattr(jsonspan, "CHUNK", 25)
-    span = Source.of(b'"%b"' % (b"caf\xe9\\n\\u00e9\xff\xfe\\ud800\t\xe4\xb8\xad" * 30)).value()
+    span = ByteSource.of(b'"%b"' % (b"caf\xe9\\n\\u00e9\xff\xfe\\ud800\t\xe4\xb8\xad" * 30)).value()
     assert b"".join(span.text()) == b"caf\xe9\n\xc3\xa9\xff\xfe\xed\xa0\x80\t\xe4\xb8\xad" * 30

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from ctxledger.tools.assemble.compaction.edits import is_file_tool
 from ctxledger.tools.assemble.compaction.exchanges import Exchange
 from ctxledger.tools.assemble.compaction.programs import kind_of
-from ctxledger.tools.assemble.compaction.sections import Entry, Section, flat, quote, quote_ends
+from ctxledger.tools.assemble.compaction.sections import NoteEntry, NoteSection, flat, quote, quote_ends
 
 _IDENTIFYING = re.compile(r"(?:^|_)(?:ids?|name|path|key|url|to|recipients?|number|title)$|[a-z]Ids?$")
 _PATH = re.compile(r"[^\s/]*+/\S+")
@@ -17,7 +17,7 @@ _TERSE_CHARS, _BRIEF_CHARS, _FULL_CHARS = 40, 90, 360
 _LEAST_VALUE_CHARS = 36  # a UUID
 
 
-def actions_section(exchanges: Sequence[Exchange], end: int) -> Section:
+def actions_section(exchanges: Sequence[Exchange], end: int) -> NoteSection:
     groups: dict[tuple[str, bool], list[Exchange]] = {}
     for exchange in _standing([each for each in exchanges if is_action(each)]):
         if exchange.place < end:
@@ -29,14 +29,14 @@ def actions_section(exchanges: Sequence[Exchange], end: int) -> Section:
         else:
             entries += [_entry(kind, exchange) for exchange in group]
     entries.sort(key=lambda entry: -entry.place)
-    return Section("Actions already taken (call -> reply):", "actions", 4, entries)
+    return NoteSection("Actions already taken (call -> reply):", "actions", 4, entries)
 
 
 def is_action(exchange: Exchange) -> bool:
     return exchange.effect in ("writes", "unknown") and not is_file_tool(exchange)
 
 
-def identity(exchange: Exchange) -> list[str]:
+def identifying_arguments(exchange: Exchange) -> list[str]:
     """The arguments that say what a call is about."""
     if exchange.commands:
         return [_changing_commands(exchange)]
@@ -68,7 +68,7 @@ def _standing(actions: list[Exchange]) -> list[Exchange]:
     tried_later: set[tuple[str, ...]] = set()
     standing = []
     for action in reversed(actions):
-        key = (action.name, *identity(action))
+        key = (action.name, *identifying_arguments(action))
         if not (action.outcome.failed and key in tried_later):
             standing.append(action)
         tried_later.add(key)
@@ -102,18 +102,18 @@ def _status(exchange: Exchange) -> str:
     return "-> the command line FAILED, perhaps after this:" if len(exchange.commands) > 1 else "-> FAILED"
 
 
-def _entry(kind: str, action: Exchange) -> Entry:
+def _entry(kind: str, action: Exchange) -> NoteEntry:
     def line(width: int) -> str:
         return (
             f"- [{action.place}] {describe_call(action, width)} {_status(action)} {_value(action.outcome.gist, width)}"
         )
 
-    return Entry(
+    return NoteEntry(
         action.place, line(_BRIEF_CHARS), line(_FULL_CHARS), kind, essential=True, terse=_terse(kind, [action])
     )
 
 
-def _group_entry(kind: str, group: list[Exchange]) -> Entry:
+def _group_entry(kind: str, group: list[Exchange]) -> NoteEntry:
     """The last call, and of the others only the arguments in which they differ."""
     last = group[-1]
     opening = f"- [{group[0].place}-{last.place}] {kind} x{len(group)}, the last:"
@@ -127,11 +127,11 @@ def _group_entry(kind: str, group: list[Exchange]) -> Entry:
         what = describe_call(each, 2 * width) if each.commands else _arguments(differing, width)
         earlier.append(f"[{each.place}] {what}")
     full = f"{brief}; before it: {' '.join(earlier)}"
-    return Entry(last.place, brief, full, kind, essential=True, terse=_terse(kind, group))
+    return NoteEntry(last.place, brief, full, kind, essential=True, terse=_terse(kind, group))
 
 
 def _terse(kind: str, group: list[Exchange]) -> str:
     last = group[-1]
     times = f" x{len(group)}, the last" if len(group) > 1 else ""
-    about = quote_ends(" ".join(identity(last)), _TERSE_CHARS)
+    about = quote_ends(" ".join(identifying_arguments(last)), _TERSE_CHARS)
     return f"- [{last.place}] {kind}{times} on {about} {_status(last)} {_value(last.outcome.gist, _TERSE_CHARS)}"

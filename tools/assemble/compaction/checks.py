@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ctxledger.tools.assemble.compaction.exchanges import Exchange
 from ctxledger.tools.assemble.compaction.files import Histories
 from ctxledger.tools.assemble.compaction.programs import kind_of, launched
-from ctxledger.tools.assemble.compaction.sections import Entry, Section, flat, quote, quote_ends
+from ctxledger.tools.assemble.compaction.sections import NoteEntry, NoteSection, flat, quote, quote_ends
 from ctxledger.tools.assemble.compaction.staleness import last_possible_change
 
 _ESSENTIAL = 2  # of the newest
@@ -28,7 +28,7 @@ class _Run(NamedTuple):
         return self.exchange.place, self.step
 
 
-def checks_section(exchanges: Sequence[Exchange], histories: Histories, end: int) -> Section:
+def checks_section(exchanges: Sequence[Exchange], histories: Histories, end: int) -> NoteSection:
     edits = [edit for history in histories.values() for edit in history if edit.certainty != "failed"]
     last_edit = max(((edit.place, edit.step) for edit in edits), default=(-1, 0))
     last_change = last_possible_change(exchanges)
@@ -46,7 +46,7 @@ def checks_section(exchanges: Sequence[Exchange], histories: Histories, end: int
         )
         for number, run in enumerate(compacted)
     ]
-    return Section("Checks and scripts (the last run of each):", "runs", 2.5, entries, in_order=True)
+    return NoteSection("Checks and scripts (the last run of each):", "runs", 2.5, entries, in_order=True)
 
 
 def _runs(exchanges: Sequence[Exchange]) -> Iterator[_Run]:
@@ -95,7 +95,7 @@ def _age(run: _Run, last_edit: tuple[int, int], last_change: tuple[int, int]) ->
     return " (files may have changed since)" if last_change > run.order else ""
 
 
-def _entry(run: _Run, rerun: _Run | None, age: str) -> Entry:
+def _entry(run: _Run, rerun: _Run | None, age: str) -> NoteEntry:
     exchange = run.exchange
     what = quote(run.text, _COMMAND_CHARS)
     if exchange.code and exchange.said:
@@ -109,7 +109,7 @@ def _entry(run: _Run, rerun: _Run | None, age: str) -> Entry:
         closing += f"; run again at [{rerun.exchange.place}] as {quote(rerun.text, _NAME_CHARS)}: {verdict}"
     gist = exchange.outcome.gist
     brief, full = (f"{opening}{quote(gist, width)}{closing}" for width in (_BRIEF_CHARS, _FULL_CHARS))
-    return Entry(exchange.place, brief, full)
+    return NoteEntry(exchange.place, brief, full)
 
 
 def _verdict(exchange: Exchange, step: int) -> str:

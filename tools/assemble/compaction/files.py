@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from ctxledger.tools.assemble.compaction.edits import EVERYTHING, Edit
-from ctxledger.tools.assemble.compaction.sections import Entry, Section, flat, quote, quote_ends
+from ctxledger.tools.assemble.compaction.sections import NoteEntry, NoteSection, flat, quote, quote_ends
 
 _UNDOING = ("reverted", "deleted", "stashed")
 _OTHER_COMMIT = re.compile(r"[~^]|\b[0-9a-f]{7,40}\b|--source|(?:checkout|--hard) (?!HEAD\b|--)\S+(?: --|(?<=\w)$)")
@@ -104,7 +104,7 @@ def _full_paths(paths: set[str]) -> dict[str, str]:
     return full
 
 
-def files_section(histories: Histories, end: int) -> Section:
+def files_section(histories: Histories, end: int) -> NoteSection:
     """`end` is the place of the first message that is still in view."""
     compacted = {path: edits for path, edits in histories.items() if edits[0].place < end}
     folder = _shared_folder(list(compacted))
@@ -119,14 +119,14 @@ def files_section(histories: Histories, end: int) -> Section:
     entries += _deletions(deleted)
     entries.sort(key=lambda entry: (not entry.essential, -entry.place))
     where = f"; … is {flat(folder, _PATH_CHARS)}" if folder else ""
-    return Section(f"Files (edits as issued, not read back{where}):", "files", 5, entries)
+    return NoteSection(f"Files (edits as issued, not read back{where}):", "files", 5, entries)
 
 
-def _deletions(places: dict[str, int]) -> list[Entry]:
+def _deletions(places: dict[str, int]) -> list[NoteEntry]:
     """Scratch files come and go in numbers, so they share lines."""
     paths = sorted(places, key=places.__getitem__)
     groups = [paths[start : start + _DELETIONS_A_LINE] for start in range(0, len(paths), _DELETIONS_A_LINE)]
-    return [Entry(places[group[-1]], f"- deleted or moved away: {', '.join(group)}") for group in groups]
+    return [NoteEntry(places[group[-1]], f"- deleted or moved away: {', '.join(group)}") for group in groups]
 
 
 def _shared_folder(paths: list[str]) -> str:
@@ -135,12 +135,12 @@ def _shared_folder(paths: list[str]) -> str:
     return folder if len(folder) >= _LEAST_FOLDER_CHARS else ""
 
 
-def _entry(path: str, history: list[Edit]) -> Entry:
+def _entry(path: str, history: list[Edit]) -> NoteEntry:
     path = flat(path, _PATH_CHARS)
     last = history[-1]
     made = [edit for edit in history if edit.certainty != "failed"]
     if not made:
-        return Entry(last.place, f"- {path}: not changed; the attempt at [{last.place}] FAILED", name=path)
+        return NoteEntry(last.place, f"- {path}: not changed; the attempt at [{last.place}] FAILED", name=path)
 
     standing = _standing(made)
     brief = f"- {path}: {_state(made, standing)}"
@@ -158,7 +158,7 @@ def _entry(path: str, history: list[Edit]) -> Entry:
     if made[-1].verb != "deleted" and len(aim) >= _LEAST_AIM_CHARS:
         details.append(f"I said {quote_ends(aim, _AIM_CHARS)}")
     full = "; ".join([brief, *details]) if details else ""
-    return Entry(last.place, brief, full, posixpath.basename(path), essential=made[-1].verb != "deleted")
+    return NoteEntry(last.place, brief, full, posixpath.basename(path), essential=made[-1].verb != "deleted")
 
 
 def _standing(made: list[Edit]) -> list[Edit]:

@@ -4,10 +4,10 @@ import posixpath
 import re
 from collections.abc import Sequence
 
-from ctxledger.tools.assemble.compaction.actions import describe_call, identity, is_action
+from ctxledger.tools.assemble.compaction.actions import describe_call, identifying_arguments, is_action
 from ctxledger.tools.assemble.compaction.edits import Edit
 from ctxledger.tools.assemble.compaction.exchanges import Exchange
-from ctxledger.tools.assemble.compaction.sections import Entry, Section, quote
+from ctxledger.tools.assemble.compaction.sections import NoteEntry, NoteSection, quote
 from ctxledger.tools.assemble.compaction.staleness import last_possible_change
 from ctxledger.tools.assemble.message import Message
 
@@ -31,7 +31,7 @@ def lookups_section(
     end: int,
     edits: Sequence[Edit],
     task: Sequence[Message],
-) -> Section:
+) -> NoteSection:
     latest = {(each.name, *each.fields.values()): each for each in exchanges if each.effect == "reads" and each.result}
     compacted = sorted((each for each in latest.values() if each.place < end), key=lambda each: -each.place)
     uses = [(term, place) for place, each in enumerate(messages, first) for term in terms_used(each)]
@@ -48,16 +48,16 @@ def lookups_section(
             continue
         line = f"- [{lookup.place}] {describe_call(lookup, _CALL_CHARS)}"
         if len(entries) >= _WITH_FACTS:
-            entries.append(Entry(lookup.place, line))
+            entries.append(NoteEntry(lookup.place, line))
         elif lookup.outcome.failed:
-            entries.append(Entry(lookup.place, f"{line} -> failed then: {quote(lookup.outcome.gist, _CALL_CHARS)}"))
+            entries.append(NoteEntry(lookup.place, f"{line} -> failed then: {quote(lookup.outcome.gist, _CALL_CHARS)}"))
         elif _is_outdated(lookup, changed_things):
-            entries.append(Entry(lookup.place, f"{line} (changed since)"))
+            entries.append(NoteEntry(lookup.place, f"{line} (changed since)"))
         else:
             facts = _facts(lookup, first_used)
-            entries.append(Entry(lookup.place, line, f"{line} -> {facts}" if facts else ""))
+            entries.append(NoteEntry(lookup.place, line, f"{line} -> {facts}" if facts else ""))
     entries.sort(key=lambda entry: not entry.full)
-    return Section(_heading(current, exchanges), "look-ups", 1.5, entries)
+    return NoteSection(_heading(current, exchanges), "look-ups", 1.5, entries)
 
 
 def _heading(lookups: list[Exchange], exchanges: Sequence[Exchange]) -> str:
@@ -87,16 +87,16 @@ def _last_name(path: str) -> str:
     return posixpath.basename(path.replace("\\", "/").rstrip("/.")).lower()
 
 
-def _requested_entry(lookup: Exchange, first_used: dict[str, int]) -> Entry:
+def _requested_entry(lookup: Exchange, first_used: dict[str, int]) -> NoteEntry:
     line = f"- [{lookup.place}] {describe_call(lookup, _CALL_CHARS)} -> "
     if len(lookup.result) <= _WHOLE_CHARS:
         line += _facts(lookup, first_used)
-        return Entry(lookup.place, line, line, essential=True)
+        return NoteEntry(lookup.place, line, line, essential=True)
     widths = (_TERSE_CHARS, _FACT_CHARS, _START_CHARS)
     terse, brief, full = (f"{line}begins {quote(lookup.result, width)}" for width in widths)
     if len(lookup.result) > _START_CHARS:
         full = f"{full} {_facts(lookup, first_used)}".rstrip()
-    return Entry(lookup.place, brief, full, essential=True, terse=terse)
+    return NoteEntry(lookup.place, brief, full, essential=True, terse=terse)
 
 
 def terms_used(message: Message) -> frozenset[str]:
@@ -116,7 +116,7 @@ def _changed_things(exchanges: Sequence[Exchange]) -> dict[str, int]:
     changes: dict[str, int] = {}
     for exchange in exchanges:
         if exchange.effect == "writes" and not exchange.outcome.failed and is_action(exchange):
-            changes.update(dict.fromkeys(identity(exchange), exchange.place))
+            changes.update(dict.fromkeys(identifying_arguments(exchange), exchange.place))
     return changes
 
 

@@ -10,7 +10,7 @@ from ctxledger.tools.assemble.compaction.effects import ReadOnlyHints
 from ctxledger.tools.assemble.compaction.exchanges import read_exchanges
 from ctxledger.tools.assemble.compaction.files import file_histories, files_section
 from ctxledger.tools.assemble.compaction.lookups import lookups_section
-from ctxledger.tools.assemble.compaction.sections import Section, fit_sections, line_tokens
+from ctxledger.tools.assemble.compaction.sections import NoteSection, fit_sections, line_tokens
 from ctxledger.tools.assemble.compaction.talk import decisions_section, said_section
 from ctxledger.tools.assemble.message import Message
 from ctxledger.tools.text.wording import clip
@@ -55,7 +55,7 @@ def write_note(
 
 def _sections(
     task: Sequence[Message], messages: list[Message], first: int, end: int, hints: ReadOnlyHints
-) -> list[Section]:
+) -> list[NoteSection]:
     exchanges = read_exchanges(messages, first, hints)
     edits = find_edits(exchanges)
     histories = file_histories(edits)

@@ -19,7 +19,7 @@ _REMEMBERED_LINES = 20_000  # each note repeats most of the last
 line_tokens = lru_cache(_REMEMBERED_LINES)(uncached_line_tokens)
 
 
-class Entry(NamedTuple):
+class NoteEntry(NamedTuple):
     place: int  # entries are shown in this order
     brief: str
     full: str = ""  # shown in place of `brief` if there is room
@@ -28,11 +28,11 @@ class Entry(NamedTuple):
     terse: str = ""  # for an essential entry, shown until there is room for `brief`
 
 
-class Section(NamedTuple):
+class NoteSection(NamedTuple):
     heading: str
     noun: str  # for the count of what is left out
     weight: float  # its claim on the room, against the other sections'
-    entries: list[Entry]  # the most needed first
+    entries: list[NoteEntry]  # the most needed first
     in_order: bool = False  # whether even an essential entry needs all those before it
     leads: bool = False  # whether its first essential entry gets room before any other section's
 
@@ -59,7 +59,7 @@ def quote_ends(text: str, width: int) -> str:
 class _Filling:
     """A section as it is filled. Each move shows an entry, or shows it in full."""
 
-    def __init__(self, section: Section) -> None:
+    def __init__(self, section: NoteSection) -> None:
         self.section = section
         self.shown: dict[int, str] = {}
         self.spent = 0
@@ -94,11 +94,11 @@ class _Filling:
         order = sorted(self.shown, key=lambda number: self.section.entries[number].place)
         return [self.section.heading, *(self.shown[number] for number in order)] if order else []
 
-    def left_out(self) -> list[Entry]:
+    def left_out(self) -> list[NoteEntry]:
         return [entry for number, entry in enumerate(self.section.entries) if number not in self.shown]
 
 
-def fit_sections(sections: Sequence[Section], room: int) -> list[str]:
+def fit_sections(sections: Sequence[NoteSection], room: int) -> list[str]:
     """The lines that fit in `room` tokens. The last says what does not."""
     fillings = [_Filling(section) for section in sections]
     free = room - _LEFT_OUT_TOKENS - int(room * _LEFT_OUT_SHARE)
@@ -133,7 +133,7 @@ def _left_out(fillings: list[_Filling], room: int) -> list[str]:
     return [line] if line_tokens(line) <= room else []
 
 
-def _counted(noun: str, entries: list[Entry], most_names: int) -> str:
+def _counted(noun: str, entries: list[NoteEntry], most_names: int) -> str:
     names = list(dict.fromkeys(entry.name for entry in entries if entry.name))
     if not (names and most_names):
         return f"{len(entries)} {noun}"

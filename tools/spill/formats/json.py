@@ -13,7 +13,7 @@ from ctxledger.tools.spill.formats.literals import Rewritten, as_json
 from ctxledger.tools.spill.formats.parts import ContentReader, Part, Place
 from ctxledger.tools.spill.formats.tables import RowCount
 from ctxledger.tools.storage.blocks import Text, count
-from ctxledger.tools.text.jsonspan import Source, Span
+from ctxledger.tools.text.jsonspan import ByteSource, Span
 from ctxledger.tools.text.unicode import decode
 
 # For a notice, a larger array is not walked, and of a larger value in another form only the start is rewritten.
@@ -69,7 +69,7 @@ def _run_of_brackets(place: Place, start: int) -> Part | None:
 
 def _read_strictly(place: Place, start: int) -> Part | None:
     """Raises ValueError if it is not JSON."""
-    root = Span(Source(place.text.read, place.end), start)
+    root = Span(ByteSource(place.text.read, place.end), start)
     if not place.is_thorough and (unwalked := _large_array(place, root)):
         return unwalked
     value, end = _read_value(place, place.text, root, "JSON")
@@ -93,7 +93,7 @@ def _single_value(place: Place, text: Text, root: Span, form: str) -> JsonValue:
 
 def _read_quoted(place: Place) -> Part | None:
     """JSON that was encoded twice, so that the whole result is one string."""
-    root = Span(Source(place.text.read, place.end), place.start)
+    root = Span(ByteSource(place.text.read, place.end), place.start)
     try:
         if not place.is_alone(root.end):
             return None
@@ -223,7 +223,7 @@ def read_rewritten(place: Place, start: int, end: int, rewrite: Callable[[bytes]
     try:
         rewritten = rewrite(data)
         text = place.text.derive([rewritten.json])
-        value, value_end = _read_value(place, text, Source(text.read, text.size).value(), rewritten.form)
+        value, value_end = _read_value(place, text, ByteSource(text.read, text.size).value(), rewritten.form)
     except (ValueError, RecursionError):
         return None
     if text.read(value_end, text.size).strip() or not _is_data(place, value, end):

@@ -17,14 +17,14 @@ _SHEET = re.compile(r"(?:[-=#]+ )?(?:Sheet|工作表)(?::|：) ?(?P<marked>.+?)(
 _OPENS_WITH_SHEET = re.compile(r"\s*(?:(?:[-=#]+ )?(?:Sheet|工作表)[:：]|#{1,3} .+\n\s*\|)")
 
 
-class Origin(NamedTuple):
+class LineOrigin(NamedTuple):
     """It lasts until the next one starts."""
 
     first_line: int
     name: str
 
 
-_UNNAMED = Origin(1, "")  # all of a plain text, or what comes before the first file
+_UNNAMED = LineOrigin(1, "")  # all of a plain text, or what comes before the first file
 
 
 class Origins:
@@ -34,11 +34,11 @@ class Origins:
         self._origins = [_UNNAMED, *_find_origins(text, last_line)]
         self._first_lines = [origin.first_line for origin in self._origins]
 
-    def of(self, line: int) -> Origin:
+    def of(self, line: int) -> LineOrigin:
         return self._origins[bisect_right(self._first_lines, line) - 1]
 
 
-def _find_origins(text: Text, last_line: int) -> list[Origin]:
+def _find_origins(text: Text, last_line: int) -> list[LineOrigin]:
     head = _plain_region(text, min(text.size, HEAD))
     finders = _finders_for(head)
     if not finders or head.text.lines > text.lines:  # old Mac line ends, which a grep does not count
@@ -46,13 +46,13 @@ def _find_origins(text: Text, last_line: int) -> list[Origin]:
     is_near_end = last_line + _HEADER_LINES >= text.lines
     end = text.size if is_near_end else text.line_start(last_line + _HEADER_LINES)
     region = _plain_region(text, min(end, _MOST_READ))
-    origins: list[Origin] = []
+    origins: list[LineOrigin] = []
     for find in finders:
         origins = origins or find(region)
     if origins and end > _MOST_READ:
         cut = text.position(_MOST_READ).line
         origins = [origin for origin in origins if origin.first_line < cut]
-        origins.append(Origin(cut, "a part too far in to be named"))
+        origins.append(LineOrigin(cut, "a part too far in to be named"))
     return origins
 
 
@@ -65,9 +65,9 @@ def _plain_region(text: Text, end: int) -> Region:
     return Region(plain, text, 0, plain.size)
 
 
-def _finders_for(head: Region) -> list[Callable[[Region], list[Origin]]]:
+def _finders_for(head: Region) -> list[Callable[[Region], list[LineOrigin]]]:
     """The first that finds something wins: one heading of a file may be only a line of a commit's message."""
-    finders: list[Callable[[Region], list[Origin]]] = []
+    finders: list[Callable[[Region], list[LineOrigin]]] = []
     if opens_with_file(head.text):
         finders.append(_files)
     if DIFF.recognises(head):
@@ -77,14 +77,14 @@ def _finders_for(head: Region) -> list[Callable[[Region], list[Origin]]]:
     return finders
 
 
-def _files(region: Region) -> list[Origin]:
-    return [Origin(region.line_of(file.heading_start), file.name) for file in find_files(region.text)]
+def _files(region: Region) -> list[LineOrigin]:
+    return [LineOrigin(region.line_of(file.heading_start), file.name) for file in find_files(region.text)]
 
 
-def _changes(region: Region) -> list[Origin]:
+def _changes(region: Region) -> list[LineOrigin]:
     outline = DIFF.outline(region)
     sections = outline.sections if outline else []
-    return [Origin(region.line_of(section.start), _change_name(section)) for section in sections]
+    return [LineOrigin(region.line_of(section.start), _change_name(section)) for section in sections]
 
 
 def _change_name(section: Section) -> str:
@@ -95,9 +95,9 @@ def _change_name(section: Section) -> str:
     return section.name
 
 
-def _sheets(region: Region) -> list[Origin]:
+def _sheets(region: Region) -> list[LineOrigin]:
     origins = []
     for number, line in enumerate(RegionLines(region).lines, 1):
         if title := _SHEET.match(line):
-            origins.append(Origin(number, title["marked"] or title["heading"]))
+            origins.append(LineOrigin(number, title["marked"] or title["heading"]))
     return origins

@@ -8,7 +8,7 @@ import duckdb
 
 from ctxledger.tools.spill.querying.number_text import LONG_NUMBER, as_json_array, with_numbers_marked, without_marks
 from ctxledger.tools.spill.querying.syntax_tree import (
-    arguments_of,
+    function_arguments,
     nodes_of,
     pass_through,
     replace_node,
@@ -60,8 +60,8 @@ def keep_digits(tables: frozenset[str], node: Json) -> None:
         _extract_exactly(node, node["children"][0], "marked_if_json")
     elif node.get("syntax_type") == "SINGLE_ARROW":
         _extract_exactly(node, node["lhs"], "marked_json")
-    elif node.get("function_name") in _EXTRACTING and not node.get("schema") and arguments_of(node):
-        _extract_exactly(node, arguments_of(node)[0], "marked_json")
+    elif node.get("function_name") in _EXTRACTING and not node.get("schema") and function_arguments(node):
+        _extract_exactly(node, function_arguments(node)[0], "marked_json")
     elif (name := _table_function(node)) in _WALKING:
         node["alias"] = node.get("alias") or name
         set_function(node["function"], f"exact_{name}")

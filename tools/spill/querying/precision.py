@@ -20,7 +20,7 @@ from ctxledger.tools.spill.querying.json_digits import (
 from ctxledger.tools.spill.querying.narrowing import Narrowing, find_narrowing, location
 from ctxledger.tools.spill.querying.number_text import MOST_DIGITS
 from ctxledger.tools.spill.querying.syntax_tree import (
-    arguments_of,
+    function_arguments,
     nodes_of,
     pass_through,
     set_function,
@@ -51,7 +51,7 @@ def define_floating(db: duckdb.DuckDBPyConnection) -> None:
 
 
 def _arguments(functions: tuple[str, ...], node: Json) -> list[Json]:
-    return arguments_of(node) if node.get("function_name") in functions else []
+    return function_arguments(node) if node.get("function_name") in functions else []
 
 
 def _compared(node: Json) -> list[Json]:

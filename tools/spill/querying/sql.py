@@ -19,7 +19,7 @@ from ctxledger.tools.spill.querying.jobs import QueryJob, QueryReply, SqlQuestio
 from ctxledger.tools.spill.querying.precision import AdjustedQuery
 from ctxledger.tools.spill.querying.raw import ColumnChoice
 from ctxledger.tools.spill.querying.results import csv_lines, json_lines
-from ctxledger.tools.spill.querying.statement import Statement, read_statement
+from ctxledger.tools.spill.querying.statement import SqlStatement, read_sql
 
 _MARKDOWN_ESCAPE = re.compile(r"\\[_*|]")  # as a model copies it from the text that it was shown
 _NAMES_JSON = re.compile("->|json", re.I)
@@ -31,7 +31,7 @@ def run_sql(
 ) -> QueryReply:
     """`deliver` gets the lines of CSV or JSON, and the notes. It is called again if a number overflows on the way."""
     try:
-        statement = read_statement(_parser(), question.sql)
+        statement = read_sql(_parser(), question.sql)
     except duckdb.ParserException as error:
         raise LedgerError(duckdb_message(error)) from None
     others = _other_spills(statement, question)
@@ -68,7 +68,7 @@ def _parser() -> duckdb.DuckDBPyConnection:
     return connect(threads=1)
 
 
-def _other_spills(statement: Statement, question: SqlQuestion) -> tuple[StoredSpill, ...]:
+def _other_spills(statement: SqlStatement, question: SqlQuestion) -> tuple[StoredSpill, ...]:
     """Those that the statement uses as tables. The worker opens none that the server has not opened for the caller."""
     opened = {spill.pointer: spill for spill in question.others}
     for pointer in statement.pointers:

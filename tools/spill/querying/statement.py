@@ -20,7 +20,7 @@ _NODES_THAT_NAME_NO_COLUMN = ("STAR", "POSITIONAL_REFERENCE", "PIVOT", "SHOW_REF
 _ONLY_TABLES = "is not allowed: a query reads spills and nothing else."
 
 
-class Statement(NamedTuple):
+class SqlStatement(NamedTuple):
     """Its names are in lower case."""
 
     tables: frozenset[str]  # that may be the spill's own
@@ -29,14 +29,14 @@ class Statement(NamedTuple):
     shown: ShownColumns
 
 
-def read_statement(db: duckdb.DuckDBPyConnection, sql: str) -> Statement:
+def read_sql(db: duckdb.DuckDBPyConnection, sql: str) -> SqlStatement:
     tree = _parse_select(db, sql)
     nodes = list(nodes_of(tree))
     for node in nodes:
         _refuse_outside_access(node)
     tables = set(_table_names(tree, frozenset()))
     pointers = {name for name in tables if name.startswith("spill://")}
-    return Statement(frozenset(tables - pointers), sorted(pointers), _columns(nodes), ShownColumns(nodes))
+    return SqlStatement(frozenset(tables - pointers), sorted(pointers), _columns(nodes), ShownColumns(nodes))
 
 
 def _parse_select(db: duckdb.DuckDBPyConnection, sql: str) -> Any:

@@ -30,7 +30,7 @@ def nodes_of(value: Any) -> Iterator[Json]:
             yield from nodes_of(child)
 
 
-def arguments_of(call: Json) -> list[Json]:
+def function_arguments(call: Json) -> list[Json]:
     return [argument["expression"] for argument in call.get("arguments", ())]
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.core.limits import Limits
 from ctxledger.tools.spill.beside import kept_note
-from ctxledger.tools.spill.outlines.origins import Origin, Origins
+from ctxledger.tools.spill.outlines.origins import LineOrigin, Origins
 from ctxledger.tools.spill.reading.hit_views import HitView, HitViewer, RowPlace, short_line
 from ctxledger.tools.spill.reading.matches import GrepMatch, find_matches
 from ctxledger.tools.spill.reading.nothing_found import nothing_found
@@ -125,7 +125,7 @@ def _within_origin(view: HitView, origins: Origins) -> HitView:
 def _named(rows: dict[RowPlace, str], origins: Origins) -> list[str]:
     """The rows, with the name of their file, commit or sheet above each run of them."""
     lines = []
-    previous: Origin | None = None
+    previous: LineOrigin | None = None
     for place, row in rows.items():
         origin = origins.of(place.line)
         names_itself = place.line == origin.first_line and origin.name in row

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ctxledger.tools.spill.formats.literals import DOUBLE_QUOTED
 from ctxledger.tools.spill.repack.records import COLUMNS, NESTED, ROWS, SHARED, packed
-from ctxledger.tools.spill.repack.values import read_json, read_repr, write
+from ctxledger.tools.spill.repack.values import read_json, read_repr, write_value
 from ctxledger.tools.text.slack import BEFORE_DATA
 
 _OPENING = re.compile(BEFORE_DATA)
@@ -49,7 +49,7 @@ def _whole_value(text: str, start: int) -> _Rewritten | None:
     for read in (read_json, read_repr):
         with suppress(ValueError, RecursionError):
             value, end = read(text, start)
-            return _Rewritten(write(packed(value)), end)
+            return _Rewritten(write_value(packed(value)), end)
     return None
 
 

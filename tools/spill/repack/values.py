@@ -45,7 +45,7 @@ def read_repr(text: str, start: int) -> tuple[Value, int]:
     return reader.value(reader.next()), reader.end
 
 
-def write(value: Any) -> str:
+def write_value(value: Any) -> str:
     """With no spaces, and escapes only for what could not be seen. Raises ValueError on a lone surrogate."""
     text = msgspec.json.encode(value).decode()
     return text if text.isprintable() else _BEYOND_ASCII.sub(_visible, text)

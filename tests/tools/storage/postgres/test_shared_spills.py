@@ -23,7 +23,7 @@ from ctxledger.tools.storage.blocks import BLOCK
 from ctxledger.tools.storage.homes import tenant_home
 from ctxledger.tools.storage.records import Origin
 from ctxledger.tools.storage.spills import store_at
-from ctxledger.tools.text.jsonspan import Source
+from ctxledger.tools.text.jsonspan import ByteSource
 
 psycopg = pytest.importorskip("psycopg")
 
@@ -145,7 +145,7 @@ def test_a_pointer_outlasts_a_crash_of_a_server_that_would_not_wait_for_its_log(
 
 def test_in_an_outage_each_use_fails_safely_and_then_recovers(outage):
     notice = guard(numbered(9000))
-    mid_sized = Source.of(json.dumps({"content": [{"type": "text", "text": numbered(200)}]}).encode()).value()
+    mid_sized = ByteSource.of(json.dumps({"content": [{"type": "text", "text": numbered(200)}]}).encode()).value()
     event = {"hook_event_name": "PostToolUse", "tool_name": "mcp__a__b", "tool_input": {}}
     event["tool_response"] = [{"type": "text", "text": numbered(9000)}]
     with outage():
