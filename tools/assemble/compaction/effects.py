@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from itertools import pairwise
 from typing import Literal
 
+from ctxledger.tools.text.identifiers import words_of_name
 from ctxledger.tools.text.jsonvalues import Json
 
 ReadOnlyHints = tuple[tuple[str, bool], ...]  # for each tool that says so, its name and whether it only reads
@@ -15,7 +16,6 @@ def names(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _READING = names(
     "get list read search find fetch view show describe query retrieve lookup look inspect check count grep glob ls "
     "cat status info details diff stat preview browse navigate snapshot screenshot wait extract recall think calculate"
@@ -48,7 +48,7 @@ def effect_of(name: str, statement: str, hint: bool | None) -> Effect:
         return "reads" if hint else "writes"
     if _WRITING_STATEMENT.match(statement):
         return "writes"
-    words = [word.lower() for word in _WORD.findall(name.rpartition("__")[2])]  # not the MCP server's name
+    words = words_of_name(name.rpartition("__")[2])  # not the MCP server's name
     for word in words:
         if word in _READING:
             return "writes" if _joins_a_write(words) else "reads"

@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from ctxledger.tools.text.identifiers import words_of_name
 from ctxledger.tools.text.jsonvalues import Json
 
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _FILE_WORDS = {"file", "files", "blob", "cat", "source", "raw", "gist", "snippet", "editor", "buffer", "diff", "patch"}
 _LISTING_WORDS = {"list", "ls", "tree", "glob", "find", "info", "stat", "metadata"}
 _PATH_WORDS = {"path", "paths", "file", "files", "filepath", "filename", "filenames", "uri"}
@@ -38,7 +38,7 @@ def may_give_a_file(tool: str, arguments: Json) -> bool:
 
 
 def _words(name: str) -> set[str]:
-    return {word.lower() for word in _WORD.findall(name)}
+    return set(words_of_name(name))
 
 
 def _named_texts(key: str, value: Any) -> Iterator[tuple[str, str]]:
