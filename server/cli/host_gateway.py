@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Iterable
 
-from ctxledger.policies.model import Policy, matches
+from ctxledger.policies.model import Policy, matches_glob
 from ctxledger.server.cli.shell import say
 from ctxledger.server.render.terminal import table
 from ctxledger.server.serve.toolset import are_few, own_tools
@@ -45,11 +45,13 @@ def say_what_changes(gateway: GatewayFile, policy: Policy) -> None:
 
 def _savings(tools: dict[str, Json], policy: Policy) -> str:
     catalog = policy.catalog
-    offered = {name: tool for name, tool in tools.items() if not any(matches(name, glob) for glob in catalog.deny)}
+    offered = {name: tool for name, tool in tools.items() if not any(matches_glob(name, glob) for glob in catalog.deny)}
     fit_in_the_list = are_few(list(offered.values()), catalog)
     hides_tools = catalog.expose == "search" or (catalog.expose == "auto" and not fit_in_the_list)
     listed = [
-        tool for name, tool in offered.items() if not hides_tools or any(matches(name, glob) for glob in catalog.always)
+        tool
+        for name, tool in offered.items()
+        if not hides_tools or any(matches_glob(name, glob) for glob in catalog.always)
     ]
     ours = own_tools(has_upstreams=True, hides_tools=hides_tools, has_skills=bool(catalog.skills))
     before, after = _tokens(tools.values()), _tokens([*(tool.listing() for tool in ours), *listed])
