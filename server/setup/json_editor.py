@@ -9,6 +9,7 @@ from copy import copy
 from functools import cache, lru_cache
 from typing import Any
 
+from ctxledger.policies.errors import LedgerError
 from ctxledger.server.setup.editor import Edit, KeyPath, MemberPlace, TakenMember, next_name
 from ctxledger.tools.text.jsonspan import ByteSource, Span
 
@@ -72,7 +73,10 @@ class JsonEditor:
             old = members[name]
             self._replace(old.start, old.end, self._render(value, self._margin(old.start)))
         elif members:
-            self._add_member_after(list(members.values())[-1], parent, name, value)
+            last = max(
+                members.values(), key=lambda member: member.start
+            )  # a name that is repeated keeps its first place
+            self._add_member_after(last, parent, name, value)
         else:
             self._add_only_member(parent, name, value)
 
@@ -125,6 +129,7 @@ class JsonEditor:
         self._insert(array.start + 1, text)
 
     def delete(self, keys: KeyPath) -> None:
+        self._refuse_repeated_name(keys)
         value, text = self._find(keys), self._uncommented
         previous_end = self._previous_end(keys, value)
         start = self._start_of(keys)
@@ -136,6 +141,11 @@ class JsonEditor:
             self._delete_with_comma_after(start, value.end, value.end + comma_after.end() - 1)
         else:
             self._delete_with_comma_before(start, value.end, text.find(b",", previous_end, start))
+
+    def _refuse_repeated_name(self, keys: KeyPath) -> None:
+        """Hosts use the last value of a name. Deleting that would put the one before it into force."""
+        if isinstance(keys[-1], str) and [name for name, _ in self._find(keys[:-1]).members()].count(keys[-1]) > 1:
+            raise LedgerError(f"The config has {json.dumps(keys[-1])} twice in one object. Remove one of the two.")
 
     def _add_only_member(self, parent: Span, name: str | None, value: Any) -> None:
         outer_margin = self._margin(parent.start)

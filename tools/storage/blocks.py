@@ -3,6 +3,7 @@
 import struct
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import IO, NamedTuple, Self
@@ -127,7 +128,7 @@ class Text:
         self._derived.append(Text(self._name, file, write_blocks(chunks, file).block_index, self.folder))
         return self._derived[-1]
 
-    @property
+    @cached_property
     def lines(self) -> int:
         if self.size > 0 and self.read(self.size - 1, 1) != b"\n":
             return self._newlines + 1  # the last line has no line end

@@ -91,3 +91,15 @@ def test_windsurfs_config_is_devin_desktops_where_there_is_one(user, has_devin):
 def test_a_comma_that_follows_no_value_is_refused(data):
     with pytest.raises(LedgerError, match="cannot be parsed"):
         parse_config(Path("mcp.json"), data, toml=False)
+
+
+def test_a_member_is_added_after_a_name_that_is_repeated():
+    config = parse_config(Path("config"), b'{"a": 1, "b": 2, "a": 3}', toml=False)
+    config.set(("c",), 4)
+    assert config.data == b'{"a": 1, "b": 2, "a": 3, "c": 4}'
+
+
+def test_deleting_a_repeated_name_is_refused_since_the_hidden_value_would_apply():
+    config = parse_config(Path("config"), b'{"a": 1, "a": 3}', toml=False)
+    with pytest.raises(LedgerError, match='"a" twice'):
+        config.delete(("a",))

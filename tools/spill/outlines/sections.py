@@ -37,29 +37,35 @@ class Region:
         return self.text.read(self.start, self.size)
 
     @cached_property
-    def chars(self) -> "CharCounter":
-        return CharCounter(self.text)
+    def chars(self) -> "RunningCount":
+        return RunningCount(self.text, count_chars, lambda byte: self.text.position(byte).char)
+
+    @cached_property
+    def _newlines(self) -> "RunningCount":
+        return RunningCount(self.text, lambda data: count(data, b"\n"), lambda byte: line_of(self.text, byte) - 1)
 
     def line_of(self, byte: int) -> int:
-        return line_of(self.text, byte)
+        return self._newlines.before(byte) + 1
 
 
-class CharCounter:
+class RunningCount:
     """Counts from the last place asked for, since an outline asks for thousands that lie close together."""
 
-    def __init__(self, text: Text) -> None:
+    def __init__(self, text: Text, count_in: Callable[[bytes], int], count_afresh: Callable[[int], int]) -> None:
         self._text = text
-        self._byte = self._char = 0
+        self._count_in = count_in
+        self._count_afresh = count_afresh  # all that comes before a byte
+        self._byte = self._total = 0
 
     def before(self, byte: int) -> int:
         distance = byte - self._byte
         if abs(distance) > _NEAR:
-            self._char = self._text.position(byte).char
+            self._total = self._count_afresh(byte)
         else:
-            between = count_chars(self._text.read(min(byte, self._byte), abs(distance)))
-            self._char += between if distance > 0 else -between
+            between = self._count_in(self._text.read(min(byte, self._byte), abs(distance)))
+            self._total += between if distance > 0 else -between
         self._byte = byte
-        return self._char
+        return self._total
 
 
 def line_of(text: Text, byte: int) -> int:
