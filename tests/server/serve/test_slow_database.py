@@ -15,10 +15,10 @@ from ctxledger.tools.storage.postgres.database import SharedDatabase
 
 log, connection = open(sys.argv.pop(1), "a", buffering=1), SharedDatabase.connection
 
-def noted(self, tables):
+def noted(self, tables, tenant=""):
     on_loop = threading.current_thread() is threading.main_thread()
     log.write(f"{tables.name} on the loop\\n" if on_loop else "in a thread\\n")
-    return connection(self, tables)
+    return connection(self, tables, tenant)
 
 SharedDatabase.connection = noted
 runpy.run_module("ctxledger.server", run_name="__main__")

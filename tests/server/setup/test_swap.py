@@ -100,7 +100,7 @@ def test_install_waits_for_a_reader_of_the_config(path, monkeypatch, read_for_a_
     assert os.listdir(path.parent) == [path.name]
 
 
-@pytest.mark.parametrize("step", ["_copy_permissions", "_exchange"], ids=["the new file", "the old file"])
+@pytest.mark.parametrize("step", ["copy_permissions", "_exchange"], ids=["the new file", "the old file"])
 def test_install_outlasts_a_scanner_that_opens_its_spare_file(path, monkeypatch, read_for_a_moment, step):
     real = getattr(swap, step)
 

@@ -6,12 +6,12 @@ from functools import cached_property
 from itertools import accumulate
 
 from ctxledger.tools.spill.formats.tables import Table
-from ctxledger.tools.storage.blocks import Text, count, count_chars
+from ctxledger.tools.storage.blocks import Text
+from ctxledger.tools.storage.counting import RunningCount, char_numbers, line_numbers
 from ctxledger.tools.text.unicode import decode
 
 HEAD = 16 * 1024  # bytes by which a kind is recognised; enough to get past a licence
 MINOR_RANK = 4  # of a landmark such as a form: that of a heading of level 4
-_NEAR = 64 * 1024  # bytes; from further away, it is as quick to count from the start of a block
 
 
 @dataclass(frozen=True)
@@ -37,42 +37,15 @@ class Region:
         return self.text.read(self.start, self.size)
 
     @cached_property
-    def chars(self) -> "RunningCount":
-        return RunningCount(self.text, count_chars, lambda byte: self.text.position(byte).char)
+    def chars(self) -> RunningCount:
+        return char_numbers(self.text)
 
     @cached_property
-    def _newlines(self) -> "RunningCount":
-        return RunningCount(self.text, lambda data: count(data, b"\n"), lambda byte: line_of(self.text, byte) - 1)
+    def _lines(self) -> RunningCount:
+        return line_numbers(self.text)
 
     def line_of(self, byte: int) -> int:
-        return self._newlines.before(byte) + 1
-
-
-class RunningCount:
-    """Counts from the last place asked for, since an outline asks for thousands that lie close together."""
-
-    def __init__(self, text: Text, count_in: Callable[[bytes], int], count_afresh: Callable[[int], int]) -> None:
-        self._text = text
-        self._count_in = count_in
-        self._count_afresh = count_afresh  # all that comes before a byte
-        self._byte = self._total = 0
-
-    def before(self, byte: int) -> int:
-        distance = byte - self._byte
-        if abs(distance) > _NEAR:
-            self._total = self._count_afresh(byte)
-        else:
-            between = self._count_in(self._text.read(min(byte, self._byte), abs(distance)))
-            self._total += between if distance > 0 else -between
-        self._byte = byte
-        return self._total
-
-
-def line_of(text: Text, byte: int) -> int:
-    """Quicker than `Text.position`, which also counts characters."""
-    number = text.block_at(byte)
-    mark = text.marks[number]
-    return mark.newlines + count(text.block(number), b"\n", 0, byte - mark.bytes) + 1
+        return self._lines.at(byte)
 
 
 class RegionLines:
@@ -125,7 +98,7 @@ class Section:
         if byte is None:
             byte = self.start
         if self.is_placed_by_chars:
-            return self.region.chars.before(byte)
+            return self.region.chars.at(byte)
         return self.region.line_of(byte)
 
 

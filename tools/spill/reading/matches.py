@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import re2
 
 from ctxledger.policies.errors import LedgerError
-from ctxledger.tools.spill.outlines.sections import line_of
 from ctxledger.tools.spill.reading.visible import joined, visible_lines
 from ctxledger.tools.storage.blocks import BLOCK, Spill
+from ctxledger.tools.storage.counting import line_numbers
 from ctxledger.tools.text.unicode import decode, encode
 
 MAX_PATTERN = 2000
@@ -43,14 +43,15 @@ class GrepMatch(NamedTuple):
 def find_matches(spill: Spill, pattern: str, start: int, cancelled: Event) -> Iterator[GrepMatch]:
     """The matches at or after the byte `start`. Colour codes are passed over, as they are on a screen."""
     finder = _Finder(pattern, spill.folder)
-    for first, end in _runs_of_lines(spill, spill.line_start(line_of(spill, start))):
+    line_number = line_numbers(spill)
+    for first, end in _runs_of_lines(spill, spill.line_start(line_number.at(start))):
         _stop_if(cancelled)
         # With the line end before it, the run's start is not taken for the spill's by \A.
         with visible_lines(spill, max(first - 1, 0), end) as lines:
             for span in finder.spans(lines.data, lines.visible_offset(max(start, first))):
                 _stop_if(cancelled)
                 match_start, match_end = lines.stored_span(*span)
-                yield GrepMatch(line_of(spill, match_start), match_start, match_end)
+                yield GrepMatch(line_number.at(match_start), match_start, match_end)
 
 
 class _Finder:
