@@ -109,7 +109,7 @@ class TestBlobs:
     @pytest.mark.parametrize("encode", [base64.b64encode, base64.encodebytes])
     @pytest.mark.parametrize("mime_type", ["text/csv; charset=utf-8", "application/ld+json"])
     def test_a_text_blob_is_spilled_as_its_text(self, wrap, mime_type, encode):
-        text = "名,称\n" * 50_000 + "x"
+        text = ("名" * 100 + ",称\n") * 1400 + "x"
         (notice,) = texts_for(wrap, resource(mimeType=mime_type, blob=encode(text.encode()).decode()))
         assert wrap.stored(notice) == text
 
