@@ -55,6 +55,8 @@ class Filler:
                 standing = {(row, entry) for row, _, entry in db.at([stored.row for stored in batch])}
                 kept = [(row, vector) for (row, entry), vector in vectors.items() if (row, entry) in standing]
                 editor.add_vectors(self._model.name, kept)
+            if len(kept) < len(vectors):  # so what was read says nothing of the rows that are there now
+                return False
             head = editor.commit  # if a crash undoes this commit, its rows are embedded again
         finished = len(batch) < _BATCH
         self._progress[storage] = (head, newest if finished else batch[-1].row)

@@ -292,7 +292,7 @@ def test_only_the_brief_is_listed_in_150_tokens():
         ({"query": "a", "history": [], "window": 900}, "`query` and `history` belong to different forms"),
         ({"query": "?"}, "query needs words"),
         ({}, "missing.*query"),
-        ({"query": "a", "window": 10}, ">= 200"),
+        ({"query": "a", "window": 10}, "at least 200"),
         ({"query": "a", "window": 200, "sources": [f"file{n}.txt" for n in range(20)]}, "larger window"),
     ],
 )
