@@ -94,6 +94,7 @@ class Turn:
         signal.signal(signal.SIGPROF, _interrupt)
         self._retry_findings()
         for number, seed in enumerate(self._target.seeds):
+            self._target.check(seed)  # a target that fails on its own seed is broken, and its time must not count
             (record.corpus / f"seed-{number}").write_bytes(seed)
         self._old_inputs = len(list(record.corpus.iterdir()))
         options = [f"-max_len={LONGEST_INPUT}", f"-artifact_prefix={record.findings}/", "-report_slow_units=600"]

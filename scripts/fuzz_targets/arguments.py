@@ -18,17 +18,15 @@ import jsonpath_rfc9535
 from ctxledger.policies.errors import LedgerError
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.core.json_strings import parse_json_strings
-from ctxledger.tools.core.limits import Limits
 from ctxledger.tools.script.source import ScriptSource
 from ctxledger.tools.spill.pointers import expanded_text
-from ctxledger.tools.spill.querying.jobs import QueryJob, QueryReply, SqlQuestion, StoredSpill
+from ctxledger.tools.spill.querying.jobs import StoredSpill
 from ctxledger.tools.spill.querying.path_syntax import compile_path, matches, plain_steps
-from ctxledger.tools.spill.querying.sql import run_sql
 from ctxledger.tools.spill.querying.statement import read_sql
 from ctxledger.tools.spill.reading.matches import find_matches
 from ctxledger.tools.spill.spiller import Spiller
 from fuzz_targets import target
-from fuzz_targets.common import ROW, as_text, json_lines, json_or_not, spill_of
+from fuzz_targets.common import ROW, as_text, ask, json_lines, json_or_not, spill_of
 
 _CONTENT = "begin \"a\" 'b' \\ <c> & ]]> -->\n中 end"
 
@@ -208,27 +206,12 @@ def _stored_record() -> StoredSpill:
         return StoredSpill(spill.id, str(spill.local_file()), spill.index, "")
 
 
-def _answer(sql: str) -> QueryReply:
-    """Its text is the rows as JSON."""
-    question = SqlQuestion(sql, "", [], {}, as_json=True)
-    job = QueryJob(
-        question=question,
-        spill=_stored_record(),
-        scratch_file="scratch",
-        result_file="result",
-        reply_limits=Limits(),
-        max_memory=500_000_000,
-        max_result=1_000_000,
-    )
-    return run_sql(job, question, lambda lines, notes: QueryReply(text="".join(lines), notes=" ".join(notes)))
-
-
 @target("\x03\x00\x03\x03\x00\x03\x00\x05", "\x06\x00\x04\x00\x09", "\x05\x00\x06\x01\x00\x0d\x00\x07")
 def sql_precision(data: bytes) -> None:
     """A rewritten query gives the exact value, or says that it may not. The bytes only choose among fixed pieces."""
     term = _expression(chain(data, repeat(0)), depth=3)
     try:
-        reply = _answer(f"SELECT {term.sql} AS answer, wei FROM t")
+        reply = ask(_stored_record(), f"SELECT {term.sql} AS answer, wei FROM t", as_json=True)
     except LedgerError as error:
         assert re.search("DECIMAL|HUGEINT|Overflow", str(error).partition("\n")[0]), term.sql
         return

@@ -1,11 +1,16 @@
 """What several targets need."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from ctxledger.tools.core.limits import Limits
+from ctxledger.tools.spill.querying.jobs import QueryJob, QueryReply, SqlQuestion, StoredSpill
+from ctxledger.tools.spill.querying.sql import run_sql
 from ctxledger.tools.storage.blocks import Spill, write_blocks
 
+_QUERY_BYTES = 500_000_000  # of memory, and of a result
 NOT_JSON = object()
 ROW = r'{"id":1,"s":"a\"\\\u4e2d","in":{"x":[1.5,null,{"y":true}]}}'
 
@@ -31,3 +36,22 @@ def spill_of(data: bytes) -> Spill:
     with path.open("wb") as file:
         index = write_blocks([data], file).block_index
     return Spill("0" * 12, path, index)
+
+
+def ask(spill: StoredSpill, sql: str, *, as_json: bool = False) -> QueryReply:
+    """What a worker would reply, as CSV or JSON."""
+    question = SqlQuestion(sql, "", [], {}, as_json=as_json)
+    job = QueryJob(
+        question=question,
+        spill=spill,
+        scratch_file=str(Path("scratch").resolve()),
+        result_file=str(Path("result").resolve()),
+        reply_limits=Limits(),
+        max_memory=_QUERY_BYTES,
+        max_result=_QUERY_BYTES,
+    )
+
+    def deliver(lines: Iterator[str], notes: list[str]) -> QueryReply:
+        return QueryReply(text="\n".join(line.rstrip("\n") for line in lines), notes=" ".join(notes))
+
+    return run_sql(job, question, deliver)

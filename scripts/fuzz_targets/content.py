@@ -18,16 +18,14 @@ from ctxledger.tools.spill.formats.split import read_document
 from ctxledger.tools.spill.formats.tables import Table, TextTable
 from ctxledger.tools.spill.notice.compose import notice
 from ctxledger.tools.spill.outlines.find import find_outline
-from ctxledger.tools.spill.querying.jobs import QueryJob, QueryReply, SqlQuestion, StoredSpill
-from ctxledger.tools.spill.querying.sql import run_sql
+from ctxledger.tools.spill.querying.jobs import StoredSpill
 from ctxledger.tools.spill.reading.changes import compare
 from ctxledger.tools.storage.blocks import write_blocks
 from ctxledger.tools.text.unicode import decode
 from fuzz_targets import target
-from fuzz_targets.common import ROW, as_text, spill_of
+from fuzz_targets.common import ROW, as_text, ask, spill_of
 
 _NOTICE_CHARS = 600
-_QUERY_MEMORY = 500_000_000  # bytes
 _PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]{1,2})?")  # with no doubt about what its point means
 _RECORDS = [
     {"id": number, "name": name, "status": "paid", "day": f"2024-01-0{number}", "amount": Decimal("1.50") * number}
@@ -101,18 +99,7 @@ def _answer(text: str, sql: str) -> list[list[str]]:
     path = Path("spill").resolve()
     with path.open("wb") as file:
         written = write_blocks([text.encode()], file)
-    question = SqlQuestion(sql, "", [], {})
-    job = QueryJob(
-        question=question,
-        spill=StoredSpill(written.digest[:12], str(path), written.block_index, ""),
-        scratch_file=str(path.with_name("rows")),
-        result_file=str(path.with_name("result")),
-        reply_limits=Limits(),
-        max_memory=_QUERY_MEMORY,
-    )
-    reply = run_sql(
-        job, question, lambda lines, _notes: QueryReply(text="\n".join(each.rstrip("\n") for each in lines))
-    )
+    reply = ask(StoredSpill(written.digest[:12], str(path), written.block_index, ""), sql)
     return list(csv.reader(io.StringIO(reply.text, newline="")))[1:]
 
 

@@ -70,7 +70,8 @@ def python_literals(data: bytes) -> None:
         expected = json.loads(json.dumps(value, allow_nan=False))
     except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
         return
-    if isinstance(value, list | dict):
+    has_word_as_key = re.search("(?:None|True|False):", repr(value))  # which keeps Python's spelling
+    if isinstance(value, list | dict) and not has_word_as_key:
         assert json.dumps(json_or_not(as_json(repr(value).encode()).json), default=repr) == json.dumps(expected)
 
 

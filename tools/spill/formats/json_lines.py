@@ -120,7 +120,9 @@ def _count(text: Text, spans: list[Span], stretches: list[_Stretch]) -> RowCount
     if all(text.read(span.start - 1, 1) == b"\n" for span in spans[1:]):
         return RowCount(sum(stretch.records for stretch in stretches))
     if end - first.start <= _COUNTED_UP_TO:
-        return RowCount(sum(1 for _ in _following(first)), is_exact=len(stretches) == 1)
+        ends = [span.end for span in _following(first)]
+        if not text.read(ends[-1], end - ends[-1]).strip(b", \t\r\n"):  # nothing else stopped the count
+            return RowCount(len(ends))
     return RowCount(len(spans) * (end - first.start) // (spans[-1].end - first.start), is_exact=False)
 
 

@@ -115,3 +115,10 @@ def test_a_list_of_names_in_source_code_is_not_a_table():
 
 def test_one_endless_line_of_cells_is_not_a_table():
     assert "CSV" not in guard("x," * 400_000)
+
+
+def test_records_on_one_line_are_not_counted_as_ending_at_another_kind_of_value():
+    records = [json.dumps(row) for row in ROWS[:3000]]
+    notice = guard(" ".join([*records[:100], '"note"', *records[100:]]))
+    assert "about" in notice
+    assert " 100 rows" not in notice
