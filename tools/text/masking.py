@@ -2,23 +2,26 @@
 
 import os
 import re
+from collections.abc import Iterator
 from typing import Any
 
 MASK = "***"
 _NAME = r"[\w.-]{0,40}(?:token|key|secret|pass|pwd|auth|credential|cookie|bearer|header)[\w.-]{0,40}"
 _QUOTED = r""""(?:[^"\\\n]|\\.)*|'[^'\n]*"""  # up to its closing quote, or else to the line's end
-_VALUE = rf"(?:{_QUOTED}|(?:basic|token) +)?\S*"
-_NAMED_SECRETS = (  # the group is the secret
-    rf"(?<![\w.-]){_NAME}[\"']?\s*[=:]\s*({_VALUE})",  # api_key=..., "token": ...
-    r"(?:authorization|cookie):\s*(.*)",  # headers whose value has several words
-    rf"\bbearer\s+({_VALUE})",
-    rf"(?<!\S)--{_NAME}\s+({_VALUE})",  # --password ...
-    r"://(?=\S*@)(\S*)",  # a URL with a user and a password
-    r"://[^?\s]*\?(\S*)",  # a URL's query
-    r"\b((?:sk|pk|ghp|gho|xox.|glpat|github_pat)[-_][\w-]+)",  # a well-known kind of key
+_VALUE = rf"(?:{_QUOTED}|(?:basic|token) +)?"
+_SCHEME = r"(?<!\S)(?>\S*?://)"  # only the first in a word is tried, so that the word is read once
+_REST_OF_WORD = r"\S*"
+_NAMED_SECRETS = (  # a secret is the first pattern's group, and what the second matches after that
+    (rf"(?<![\w.-]){_NAME}[\"']?\s*[=:]\s*({_VALUE})", _REST_OF_WORD),  # api_key=..., "token": ...
+    (r"(?:authorization|cookie):\s*()", ".*"),  # headers whose value has several words
+    (rf"\bbearer\s+({_VALUE})", _REST_OF_WORD),
+    (rf"(?<!\S)--{_NAME}\s+({_VALUE})", _REST_OF_WORD),  # --password ...
+    (rf"{_SCHEME}(?=\S*@)()", _REST_OF_WORD),  # a URL with a user and a password
+    (rf"{_SCHEME}[^?\s]*\?()", _REST_OF_WORD),  # a URL's query
+    (r"\b((?:sk|pk|ghp|gho|xox.|glpat|github_pat)[-_][\w-])", r"[\w-]*"),  # a well-known kind of key
 )
 # Each only looks ahead, because what is taken for one secret may be the name of the next, as in "auth: token: abc".
-_KEYS = [re.compile(f"(?={pattern})", re.I) for pattern in _NAMED_SECRETS]
+_KEYS = [(re.compile(f"(?={start})", re.I), re.compile(rest)) for start, rest in _NAMED_SECRETS]
 _UUID = r"[a-f\d]{8}(?:-[a-f\d]{4}){3}-[a-f\d]{12}"
 _RANDOM_WORD = re.compile(rf"{_UUID}|(?<![\w-])(?=[\w-]*?(?<![a-z\d])(?=[a-z]*\d)[a-z\d]{{12}})[\w-]+", re.I | re.A)
 
@@ -42,7 +45,7 @@ _PARAMETER = re.compile(r"(?P<name>[?#&](?:[a-z_]+=)?)(?P<value>[^&]*)", re.I)
 
 def without_keys(text: str) -> str:
     """Hide what is named as a secret, or has the shape of a well-known key."""
-    secrets = sorted(match.span(1) for pattern in _KEYS for match in pattern.finditer(text) if match[1])
+    secrets = sorted((start, end) for start, end in _secrets_in(text) if start < end)
     pieces: list[str] = []
     hidden_until = 0
     for start, end in secrets:
@@ -50,6 +53,17 @@ def without_keys(text: str) -> str:
             pieces += [text[hidden_until:start], MASK]
         hidden_until = max(hidden_until, end)
     return "".join(pieces) + text[hidden_until:]
+
+
+def _secrets_in(text: str) -> Iterator[tuple[int, int]]:
+    """Where each starts and ends. They may overlap."""
+    for start_pattern, rest_pattern in _KEYS:
+        end = 0
+        for start in start_pattern.finditer(text):
+            is_inside_the_last = start.end(1) < end  # reading its rest again would take time by the square
+            if not is_inside_the_last and (rest := rest_pattern.match(text, start.end(1))):
+                end = rest.end()
+                yield start.start(1), end
 
 
 def without_random_words(text: str) -> str:

@@ -50,3 +50,8 @@ def test_a_url_keeps_its_references_and_its_port(url):
 )
 def test_a_named_secret_is_hidden_with_all_its_words(text, shown):
     assert without_keys(text) == shown
+
+
+@pytest.mark.parametrize(("unit", "shown"), [("sk-", "***"), ("token=", "token=***"), ("://@", "://***")])
+def test_a_long_word_full_of_secrets_is_read_only_once(unit, shown):
+    assert without_keys(unit * 30_000) == shown
