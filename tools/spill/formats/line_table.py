@@ -22,6 +22,7 @@ from ctxledger.tools.text.unicode import encode
 
 _MOST_LINES_BETWEEN_ROWS = 20  # more text than this ends the table
 _LINES_READ_SINGLY = 3  # at the end of a run, where a closing sentence may happen to look like a row
+_NEARBY = (256, 4096, 32 * 1024)  # bytes in which more furniture is looked for before a whole block is read
 _MOST_REGULAR_COLUMNS = 5000
 _MOST_PATTERN_MEMORY = 64 * 1024 * 1024  # only very wide tables come near it
 # A notice must be quick. In a large table it checks only this much, and then says "about".
@@ -93,6 +94,7 @@ class LineTable(TextTable):
         self._is_exact = True
         self._checked_bytes = 0
         self._single_lines = 0
+        self._has_furniture = False
         self._is_adrift = False  # lines were skipped, so the next one may be inside a row
         self._header_needle = encode(max(header.rows[-1], key=len).split('"')[0]) if header.rows else b""
         while self._take_row(self._take_runs(self.end)):
@@ -122,6 +124,7 @@ class LineTable(TextTable):
                 length = self._skip(position, lines)
             else:
                 length = self._regular_length(lines)
+                self._checked_bytes += length
                 if is_last or length < len(lines) or not self._starts_regular(position + length):
                     return position + self._take_run(position, lines, self._without_last_lines(lines, length))
                 self._take_run(position, lines, length)
@@ -149,15 +152,25 @@ class LineTable(TextTable):
         """Of the regular rows with which these lines start."""
         if not self._regular_rows:
             return 0
+        if self._has_furniture:  # or the rest of the block would be read again after each subtotal
+            for size in _NEARBY:
+                length, meets_furniture = self._leading_run(lines[: lines.rfind(b"\n", 0, size) + 1])
+                if meets_furniture:
+                    return length
+        length, self._has_furniture = self._leading_run(lines)
+        return length
+
+    def _leading_run(self, lines: bytes) -> tuple[int, bool]:
+        """Its length, and whether it ends at furniture, such as a total or the header again."""
         if not self._place.is_thorough and self.line_form.is_plainly_regular(lines, len(self.columns)):
             length = len(lines)
         else:
             length = self._regular_rows.match(lines).end()
-        self._checked_bytes += length
         run = lines[:length]
         if self._may_hold_furniture(run) and (furniture := self._furniture.search(run)):
-            return int(self._regular_rows.match(run[: furniture.start()]).end())
-        return length
+            before = run[: furniture.start()]
+            return self._regular_rows.match(before).end() if before else 0, True
+        return length, False
 
     def _may_hold_furniture(self, run: bytes) -> bool:
         needles = [*TOTAL_NEEDLES, b"...", "…".encode(), "·".encode(), self._header_needle]

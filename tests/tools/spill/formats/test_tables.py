@@ -3,6 +3,9 @@
 import pytest
 from support.spills import query_text
 
+from ctxledger.tools.core.caller import Caller
+from ctxledger.tools.spill.spiller import Spiller
+
 ROWS = "".join(f"{number},item {number},{number}.5\n" for number in range(1, 11))
 TABLE = "id,name,amount\n" + ROWS
 MARKDOWN = "| id | amount |\n|---|---|\n" + "".join(f"| {number} | {number}.5 |\n" for number in range(1, 11))
@@ -118,6 +121,11 @@ def report(subtotal, gap="NaN"):
 @pytest.mark.parametrize("subtotal", ["小计,NaN,19\n", "Subtotal,,19\n", "{},小计,19\n", "{} Total,all,19\n"])
 def test_subtotals_are_not_rows(subtotal):
     assert answer(report(subtotal)) == "400,760"
+
+
+def test_a_notice_counts_the_rows_between_hundreds_of_subtotals_exactly():
+    text = "team,name,amount\n" + ("sales,Ann Smith,2\n" * 100 + "Subtotal,,200\n") * 400
+    assert ", 40,000 rows" in Spiller(Caller(), "server/tool").guard(text)
 
 
 @pytest.mark.parametrize("gap", ["", "NaN"])
