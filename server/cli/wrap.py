@@ -10,6 +10,7 @@ from ctxledger.server.upstream.child import Child
 if TYPE_CHECKING:
     import argparse
 
+    from ctxledger.policies.loader import LivePolicy
     from ctxledger.policies.model import UpstreamConfig
 
 _SCANNED_BYTES = 2**24  # more than a policy may hold
@@ -50,39 +51,40 @@ def run(args: "argparse.Namespace") -> None:
         command = command[1:]
     if bool(command) == bool(args.url):
         raise LedgerError("Give one server: ctxledger wrap -- CMD... or ctxledger wrap --url URL")
-    storage_url = _storage_url_to_withhold(args.policy)
+    # Parsing the policy first holds the upstream back, so it is done only if there may be a `storage.url` to withhold.
+    policy = _load_policy(args.policy) if _may_set_storage(args.policy) else None
+    storage_url = policy.current().storage.url if policy else ""
     if command:
         child = Child(command, without_variables_of(storage_url, os.environ))
     else:
         child = _remote(args.url, args.header, storage_url)
     try:
-        _relay(child, command or ["remote", args.url], args)
+        _relay(child, command or ["remote", args.url], args, policy or _load_policy(args.policy))
     finally:
         child.stop()
 
 
-def _storage_url_to_withhold(policy: str | None) -> str:
-    """Parsing the policy first holds the upstream back, so it is done only if the policy could set `storage.url`."""
-    if not _may_set_storage(policy or os.environ.get("CTXLEDGER_POLICY") or config_dir() / "policy.yaml"):
-        return ""
+def _load_policy(choice: str | None) -> "LivePolicy":
     with importing():
         from ctxledger.policies.loader import LivePolicy
 
-    return LivePolicy(policy).current().storage.url
+    return LivePolicy(choice)
 
 
-def _may_set_storage(policy: str | os.PathLike[str]) -> bool:
+def _may_set_storage(choice: str | None) -> bool:
+    path = os.path.expanduser(choice or os.environ.get("CTXLEDGER_POLICY") or config_dir() / "policy.yaml")
+    if not os.path.isfile(path):
+        return os.path.exists(path)  # a pipe can be read only once, and a preset sets no storage
     try:
-        with open(os.path.expanduser(policy), "rb") as file:
+        with open(path, "rb") as file:
             text = file.read(_SCANNED_BYTES).replace(b"\0", b"")  # so that the words are found in UTF-16 too
     except OSError:
-        return False  # it is a preset, or missing, or the loader will say what is wrong
+        return False  # the loader will say what is wrong
     return b"storage" in text or b"extends" in text
 
 
-def _relay(child: Child, command: list[str], args: "argparse.Namespace") -> None:
+def _relay(child: Child, command: list[str], args: "argparse.Namespace", policy: "LivePolicy") -> None:
     with importing():  # only now, so that the upstream starts up meanwhile
-        from ctxledger.policies.loader import LivePolicy
         from ctxledger.policies.model import UpstreamConfig
         from ctxledger.server.upstream.address import upstream_identity
         from ctxledger.server.upstream.guard import Guard
@@ -93,7 +95,7 @@ def _relay(child: Child, command: list[str], args: "argparse.Namespace") -> None
     config = _remote_config(args.url, args.header) if args.url else UpstreamConfig(command=command[0], args=command[1:])
     guard = Guard(args.name or program, upstream_identity(args.name or "", config))
     options = RelayOptions(guard, is_named=bool(args.name), adds_tools=not args.no_tools)
-    Wrap(child, LivePolicy(args.policy), options).run()
+    Wrap(child, policy, options).run()
 
 
 def _remote(url: str, header_lines: list[str], storage_url: str) -> Child:
