@@ -100,7 +100,7 @@ def _call_tool(args: argparse.Namespace, caller: Caller) -> None:
     if args.action == "search":
         # This process ends with its answer, so it cannot leave the model to the background.
         with tqdm(desc="Embedding", unit=" batches", delay=PROGRESS_DELAY) as progress:
-            Memories(caller).embed_all(after_batch=progress.update)
+            Memories(caller).embed_all(after_batch=progress.update, warns=False)  # the reply says if it did not load
     tool = _TOOL_ACTIONS[args.action].tool
     reply = tool(given(args, tool), caller)
     # Also through a pipe, a teammate's text could move the cursor and write over the name of its author.

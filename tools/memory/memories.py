@@ -121,9 +121,9 @@ class Memories:
         signed = (replace(entry, author=entry.author or author_of(self._caller)) for entry in entries)
         return team_memory(self._caller).restore(signed)
 
-    def embed_all(self, after_batch: Callable[[], object] = lambda: None) -> None:
+    def embed_all(self, after_batch: Callable[[], object] = lambda: None, *, warns: bool = True) -> None:
         """Wait for the model and for every entry's vector, which a server leaves to the background."""
-        model = embedder(self._caller.policy.memory.model)
+        model = embedder(self._caller.policy.memory.model, warns=warns)
         if not model:
             return
         model.settled.wait(_MODEL_WAIT)

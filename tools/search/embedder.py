@@ -36,8 +36,9 @@ _starting = threading.Lock()
 class Embedder:
     """Starts to load when it is made. `settled` is set once it is `ready` or has a `problem`."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, *, warns: bool = True) -> None:
         self.name = name
+        self._warns = warns  # on stderr, if it does not load
         self.ready = False
         self.problem = ""
         self.size = 0  # of a vector
@@ -104,13 +105,14 @@ class Embedder:
             self.ready = True
         except Exception as error:
             self.problem = clip(" ".join(str(error).split()) or type(error).__name__, _PROBLEM_WIDTH)
-            warn(self.status)
+            if self._warns:
+                warn(self.status)
         finally:
             self._settled_at = time.monotonic()
             self.settled.set()
 
 
-def embedder(name: str, *, start: bool = True) -> Embedder | None:
+def embedder(name: str, *, start: bool = True, warns: bool = True) -> Embedder | None:
     """The shared embedder; None without the extra, or if the policy turns it off. Only `start` loads one."""
     if name.lower() in _NO_MODEL:
         return None
@@ -118,7 +120,7 @@ def embedder(name: str, *, start: bool = True) -> Embedder | None:
         model = _started.get(name)
         needs_loading = model is None or model.is_due_for_retry
         if start and needs_loading and all(map(find_spec, _LIBRARIES)):
-            model = _started[name] = Embedder(name)
+            model = _started[name] = Embedder(name, warns=warns)
         return model
 
 

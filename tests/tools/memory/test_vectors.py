@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
-from support.commands import posix_only
+from support.commands import CTXLEDGER, posix_only
 from support.waiting import eventually
 
 from ctxledger.tools.core.caller import Caller
@@ -35,6 +35,13 @@ def test_a_failed_download_leaves_word_search_and_says_so(launch, policy):
     host.text("memory_write", text="My car is red.")
     eventually(lambda: "did not load" in host.text("memory_search", query="car"))
     assert "My car is red." in host.text("memory_search", query="car")
+
+
+def test_the_search_command_says_once_that_the_model_did_not_load(policy, tmp_path):
+    policy({"memory": {"model": str(tmp_path)}})
+    write("My car is red.", scope="global")
+    done = subprocess.run([*CTXLEDGER, "memory", "search", "car"], capture_output=True, timeout=60)
+    assert (done.stdout + done.stderr).count(b"did not load") == 1
 
 
 def test_a_new_model_embeds_what_is_stored_and_finds_it_by_meaning(launch, policy, model_folder):
