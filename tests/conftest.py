@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing, contextmanager
 import pytest
 from hypothesis import HealthCheck, settings
 from support.commands import PERSONAL_VARIABLES, UNDER_WINE, scratch_environment, scratch_variables, write_policy
-from support.doors import DOORS, Door
+from support.doors import DOORS, Door, both_doors
 from support.host import Host
 from support.postgres import Cluster, programs_folder
 from support.waiting import listener
@@ -66,6 +66,21 @@ def open_door(request, tmp_path):
     """Runs the test once for each door. Starts that door in this test's home."""
     with ExitStack() as doors:
         yield lambda **options: doors.enter_context(closing(Door(request.param, tmp_path, **options)))
+
+
+@pytest.fixture(scope="session")
+def running_doors(tmp_path_factory):
+    with both_doors(tmp_path_factory) as doors:
+        doors["serve"].text("do")  # it lists an upstream's tools once it has met it
+        yield doors
+
+
+@pytest.fixture
+def doors(running_doors):
+    """Each door by its name. Many files share them. Each test starts with the default policy."""
+    for door in running_doors.values():
+        door.set_spill_policy({})
+    return running_doors
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import traceback
 
 import psutil
 import pytest
-from support.commands import CTXLEDGER, SCRIPTED, WRAP, cli, upstream
+from support.commands import CTXLEDGER, SCRIPTED, WRAP, cli_here, upstream
 from support.postgres import PASSWORD
 from support.replies import numbered, pointer
 from support.spills import put
@@ -66,8 +66,11 @@ def test_a_purge_that_is_refused_by_the_database_says_what_it_deleted_here(polic
     assert "0 spills from the database, and 1 from this machine" in everything_printed("purge", "--all")
 
 
-@pytest.mark.parametrize("door", [WRAP, ["serve"]], ids=["wrap", "serve"])
-@pytest.mark.parametrize("variable", ["DATABASE_URL", "DB_SECRET"])
+@pytest.mark.parametrize(
+    ("door", "variable"),
+    [(WRAP, "DATABASE_URL"), (WRAP, "DB_SECRET"), (["serve"], "DB_SECRET")],
+    ids=["wrap and the URL", "wrap and the password", "serve"],
+)
 def test_an_upstream_inherits_every_variable_but_that_one(policy, launch, monkeypatch, door, variable):
     url = f"postgresql://me:CANARY@127.0.0.1:{free_port()}/db"
     secret = url if variable == "DATABASE_URL" else "CANARY"
@@ -87,7 +90,7 @@ def test_an_upstream_inherits_every_variable_but_that_one(policy, launch, monkey
 def test_no_worker_for_a_query_or_a_script_gets_it(policy, launch, monkeypatch, database_url):
     monkeypatch.setenv("DATABASE_URL", database_url)
     policy({"storage": {"url": "${DATABASE_URL}"}, "memory": {"model": "none"}})
-    spill = pointer(cli("spill", stdin=numbered(9000).encode()))
+    spill = pointer(cli_here("spill", stdin=numbered(9000).encode()))
     host = launch("serve")
     host.text("spill_query", id=spill, sql="SELECT count(*) FROM t")
     host.text("script_run", code="1 + 1")

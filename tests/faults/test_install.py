@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from support.commands import cli
+from support.commands import cli, cli_here
 from support.configs import use_scratch_user
 
 ORIGINAL = '{"mcpServers": {"a": {"command": "a"}}}'
@@ -38,7 +38,7 @@ def test_an_install_killed_at_any_write_leaves_a_whole_config_and_can_be_finishe
     assert subprocess.run(command, capture_output=True).returncode == KILLED
     assert config.read_text() == ORIGINAL
     cli("install", "cursor", "--config", config)
-    cli("uninstall", "cursor", "--config", config)
+    cli_here("uninstall", "cursor", "--config", config)
     assert config.read_text() == ORIGINAL
     assert list(tmp_path.rglob("*.ctxledger")) == []
 
@@ -49,11 +49,11 @@ def test_a_move_killed_at_any_write_loses_no_server(tmp_path, monkeypatch, write
     config = tmp_path / "mcp.json"
     config.write_text(ORIGINAL)
     move = ["install", "cursor", "--config", config, "--gateway", "--yes"]
-    cli(*move)
+    cli_here(*move)
     settings = json.loads(config.read_text())
     settings["mcpServers"]["b"] = {"command": "b"}
     config.write_text(json.dumps(settings))
     command = [sys.executable, "-c", DYING, str(writes), *move, "--skip", "a"]  # one goes in, and one comes out
     assert subprocess.run(command, capture_output=True).returncode == KILLED
-    cli("uninstall", "cursor", "--config", config)
+    cli_here("uninstall", "cursor", "--config", config)
     assert json.loads(config.read_text()) == {"mcpServers": {"a": {"command": "a"}, "b": {"command": "b"}}}

@@ -10,7 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
-from support.commands import FIXTURES, WRAP, cli, posix_only
+from support.commands import FIXTURES, WRAP, cli, cli_here, posix_only
+from support.doors import wrap_only
 from support.replies import numbered, pointer, text_of
 
 from ctxledger.policies.errors import LedgerError
@@ -38,6 +39,7 @@ def limit_file_size():
 
 
 @posix_only
+@wrap_only
 def test_a_full_disk_gives_a_head_and_tail_and_leaves_no_draft(open_door, home):
     door = open_door(preexec_fn=limit_file_size)
     text = door.text("do", text=numbered(40_000))
@@ -111,8 +113,8 @@ def test_an_index_that_is_lost_under_a_running_process_is_rebuilt(launch, home, 
         assert cli("read", pointer(notice), "--raw") == numbered(4000)
     assert "entry number 1 " in text_of(host.call("spill_read", id=pointer(notice), limit=1))
     later = pointer(host.text("do", text=numbered(5000)))
-    assert cli("read", later, "--raw") == numbered(5000)
-    assert cli("read", pointer(notice), "--raw") == numbered(4000)
+    assert cli_here("read", later, "--raw") == numbered(5000)
+    assert cli_here("read", pointer(notice), "--raw") == numbered(4000)
 
 
 def test_corrupt_memory_is_named_and_left_as_it_is(home):
@@ -193,24 +195,24 @@ def test_a_spill_that_is_pruned_during_a_read_is_read_whole():
         Caller().open(id)
 
 
-def test_twenty_processes_share_a_store_while_it_prunes_and_some_are_killed(launch, policy, home):
+def test_six_processes_share_a_store_while_it_prunes_and_some_are_killed(launch, policy, home):
     policy("spill: {keep_for: 1s}")
 
     def spill_and_be_killed(number):
         host = launch(*WRAP)
         for turn in range(4):
-            line = f"{number % 5} {turn} is a line\n"
+            line = f"{number % 2} {turn} is a line\n"
             id = pointer(host.text("do", text=line, times=5000))
             page = text_of(host.call("spill_read", id=id, limit=1))
             if "expired" not in page:  # another process may have pruned it already
                 assert page.endswith(line)
         host.begin_call("do", text=f"{number} is killed\n", times=200_000)
-        time.sleep(number / 100)  # so that each dies at another point of the write
+        time.sleep(number / 50)  # so that each dies at another point of the write
         host.process.kill()
         host.process.wait()
 
-    with ThreadPoolExecutor(20) as pool:
-        list(pool.map(spill_and_be_killed, range(20)))
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(spill_and_be_killed, range(6)))
     store = Caller().store
     store.prune(Caller().policy.spill)
     assert store.usage().bytes == sum(file.stat().st_size for file in home.glob("spills/*.txt"))

@@ -1,13 +1,18 @@
 """The programs that tests start."""
 
 import ctypes
+import io
 import json
 import os
 import subprocess
 import sys
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
+
+from ctxledger.server.cli import main
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 ROOT = FIXTURES.parent.parent
@@ -32,6 +37,24 @@ def cli(*args, stdin=b"", status=0, **options):
     assert done.returncode == status, done.stderr.decode()
     output = done.stderr if status and done.stderr else done.stdout
     return output.decode("utf-8", "surrogatepass")
+
+
+def cli_here(*args, stdin=b"", status=0):
+    """All that a command prints when it runs in this process, which saves Python's start.
+
+    It is for set-up, for reading back, and for further cases of what another test shows with `cli`.
+    """
+    output = io.TextIOWrapper(io.BytesIO(), encoding="utf-8", newline="\n", write_through=True)
+    with (
+        patch.dict(os.environ),  # `--home` sets a variable
+        patch("sys.stdin", io.TextIOWrapper(io.BytesIO(stdin), encoding="utf-8")),
+        redirect_stdout(output),
+        redirect_stderr(output),
+    ):
+        actual = main(list(map(str, args)))
+    said = output.buffer.getvalue().decode()
+    assert actual == status, said
+    return said
 
 
 def upstream(command, *args, **more):

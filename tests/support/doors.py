@@ -2,11 +2,15 @@
 
 from contextlib import ExitStack, closing, contextmanager
 
+import pytest
+
 from support.commands import SCRIPTED, scratch_environment, upstream, write_policy
 from support.host import Host
 
 DOORS = ("wrap", "serve")
 _UPSTREAM = [*SCRIPTED, "--prompts"]
+# For a test with `open_door` of code that the doors share. `serve` takes three times as long to start.
+wrap_only = pytest.mark.parametrize("open_door", ["wrap"], indirect=True)
 
 
 class Door(Host):

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import pytest
 from msgspec.structs import replace
-from support.commands import CTXLEDGER, cli, posix_only
+from support.commands import CTXLEDGER, cli, cli_here, posix_only
 from support.transcripts import RECORDED, ClaudeLog, codex_count, codex_line, write_lines
 
 from ctxledger.policies.model import Policy
@@ -60,7 +60,7 @@ def test_the_totals_are_what_the_model_billed(host, variable, unrecorded_run, mo
 
 def test_a_compaction_that_the_host_does_not_record_is_named(monkeypatch):
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(RECORDED / "claude-code"))
-    assert "about 33,781 input tokens of 1 compaction" in cli("audit", "--host", "claude-code", "--days", 10**9)
+    assert "about 33,781 input tokens of 1 compaction" in cli_here("audit", "--host", "claude-code", "--days", 10**9)
 
 
 def test_calls_before_the_period_are_left_out(bill_of):

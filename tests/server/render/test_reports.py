@@ -8,7 +8,7 @@ import subprocess
 import time
 
 import pytest
-from support.commands import cli
+from support.commands import cli, scratch_environment
 
 from ctxledger.server.render.figures import short_number
 from ctxledger.tools.storage.ledger import Total
@@ -18,19 +18,25 @@ MARKUP = '<script>document.title="x"</script>"\x1b[2J*'
 CHROMIUM = shutil.which("chromium")
 
 
-@pytest.fixture
-def ledger(home):
+def add_a_spill(home):
     ledger_at("", home, "").add([Total(time.strftime("%Y-%m-%d"), "spill", MARKUP, 2, 1000, 100, 4000)], keep_for=600)
 
 
-@pytest.fixture(params=["report", "audit"])
-def page(request, ledger, tmp_path):
-    file = tmp_path / "page.html"
+@pytest.fixture
+def ledger(home):
+    add_a_spill(home)
+
+
+@pytest.fixture(scope="module", params=["report", "audit"])
+def page(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("page")
+    file, environment = folder / "page.html", scratch_environment(folder)
     if request.param == "report":
-        cli("report", "--html", file)
+        add_a_spill(folder / "home")
+        cli("report", "--html", file, env=environment)
     else:
         requests = ({"messages": [{"role": "system", "content": f"{n}{MARKUP}\ud800"}]} for n in range(3))
-        cli("audit", "-", "--html", file, stdin="\n".join(map(json.dumps, requests)).encode())
+        cli("audit", "-", "--html", file, stdin="\n".join(map(json.dumps, requests)).encode(), env=environment)
     return file
 
 

@@ -66,8 +66,8 @@ def test_both_doors_outlive_a_restart_of_the_remote_server(remote, wrapped, serv
 
 
 @pytest.mark.anyio
-async def test_wrap_reaches_a_stateless_http_server(listening):
-    port, _ = listening(*FULL, "--http")
-    async with sdk_client("wrap", "--url", f"http://127.0.0.1:{port}/mcp", env=os.environ) as client:
+@pytest.mark.parametrize("remote", ["--http"], indirect=True)
+async def test_wrap_reaches_a_stateless_http_server(remote):
+    async with sdk_client("wrap", "--url", remote.url, env=os.environ) as client:
         assert client.protocol_version == "2026-07-28"
         assert "spill://" in await call_text(client, "large")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import anyio
 import httpx2
+import psutil
 import pytest
 from mcp import Client
 from support.commands import SCRIPTED, posix_only, upstream, write_policy
@@ -39,6 +40,37 @@ def servers(tmp_path_factory):
 @pytest.fixture(params=PATHS)
 def server(request, servers):
     return servers[request.param]
+
+
+@pytest.fixture(scope="module")
+def changing(tmp_path_factory):
+    """A server for tests that write its policy. The owner's token is `owner`.
+
+    No test may set `max_request`, which stays with a caller from their first request.
+    """
+    with serving("http", tmp_path_factory.mktemp("changing"), ANN="ann-secret", CTXLEDGER_TOKEN="owner") as server:
+        yield server
+
+
+@pytest.fixture
+def serve_with(changing):
+    """Gives that server a policy, and waits until it accepts `token`, which no other test may leave in force."""
+
+    def apply(policy, token):
+        write_policy(changing.home / "policy.yaml", policy)
+        eventually(lambda: WEB.get(f"{changing.origin}/other", headers=bearer(token), timeout=60).status_code == 404)
+        return changing
+
+    return apply
+
+
+def upstreams_of(server):
+    found = []
+    for process in descendants(server.process):
+        with suppress(psutil.Error):  # an earlier test's may be ending
+            if any(word.endswith("_upstream.py") for word in process.cmdline()):
+                found.append(process)
+    return found
 
 
 class TestAccess:
@@ -147,7 +179,7 @@ class TestTokens:
 
 @pytest.mark.anyio
 @pytest.mark.parametrize("era", MODES)
-async def test_revoking_a_token_stops_its_script(tmp_path, era):
+async def test_revoking_a_token_stops_its_script(serve_with, tmp_path, era):
     def policy(secret):
         return script_policy(http={"tokens": {"ann": {"token": secret, "upstreams": ["a"]}}})
 
@@ -159,30 +191,29 @@ async def test_revoking_a_token_stops_its_script(tmp_path, era):
                 await call_text(ann, "script_run", code=code)
 
     log = tmp_path / "log"
-    with serving("http", tmp_path, policy("old")) as server, anyio.fail_after(60):
+    server = serve_with(policy("old"), "old")
+    with anyio.fail_after(60):
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(run_script)
             await anyio.to_thread.run_sync(eventually, log.exists)
-            upstreams = [each for each in descendants(server.process) if each.cmdline()[-1:] == ["a"]]
+            upstreams = [each for each in upstreams_of(server) if each.cmdline()[-1:] == ["a"]]
             write_policy(server.home / "policy.yaml", policy("new"))
         assert upstreams != []
         assert survivors(upstreams) == []
 
 
 @pytest.mark.anyio
-@pytest.mark.parametrize("transport", PATHS)
-async def test_removing_a_token_locks_out_its_holder_alone_and_stops_its_upstreams(tmp_path, transport):
-    with serving(transport, tmp_path, POLICY, ANN="ann-secret") as server:
-        async with connect(server, "ann-secret") as ann:
-            await spill(ann)
-        upstreams = descendants(server.process)
-        assert upstreams != []
-        write_policy(server.home / "policy.yaml", POLICY | {"http": {"tokens": {"bo": TOKENS["bo"]}}})
-        url = server.origin + POST_PATHS[transport]
-        assert WEB.post(url, headers=bearer("ann-secret"), json={}).status_code == 401
-        assert survivors(upstreams) == []
-        async with connect(server, "bo-secret") as bo:
-            assert "No spills" in await call_text(bo, "spill_read")
+async def test_removing_a_token_locks_out_its_holder_alone_and_stops_its_upstreams(serve_with):
+    server = serve_with(POLICY | {"http": {"tokens": TOKENS}}, "ann-secret")
+    async with connect(server, "ann-secret") as ann:
+        await spill(ann)
+    upstreams = upstreams_of(server)
+    assert upstreams != []
+    write_policy(server.home / "policy.yaml", POLICY | {"http": {"tokens": {"bo": TOKENS["bo"]}}})
+    assert WEB.post(server.url, headers=bearer("ann-secret"), json={}).status_code == 401
+    assert survivors(upstreams) == []
+    async with connect(server, "bo-secret") as bo:
+        assert "No spills" in await call_text(bo, "spill_read")
 
 
 @pytest.mark.parametrize(("transport", "text"), [("http", ""), ("sse", "spil: {}")])
@@ -195,7 +226,7 @@ def test_a_token_that_is_gone_from_an_empty_or_broken_file_loses_its_stream(tmp_
 
 
 @pytest.mark.anyio
-async def test_a_save_ends_no_call_and_restarts_only_the_upstream_that_changed(tmp_path):
+async def test_a_save_ends_no_call_and_restarts_only_the_upstream_that_changed(serve_with):
     replies = []
 
     async def call(client, name, **arguments):
@@ -205,20 +236,20 @@ async def test_a_save_ends_no_call_and_restarts_only_the_upstream_that_changed(t
         upstreams = {"a": upstream(SCRIPTED), "b": upstream(SCRIPTED, env={"V": value})}
         return {"upstreams": upstreams, "http": {"tokens": {"ann": {"token": "t", "upstreams": ["*"]}}}}
 
-    with serving("http", tmp_path, policy("old")) as server:
-        async with connect(server, "t") as ann, anyio.create_task_group() as tasks:
-            await call(ann, "b/do", env="V")
-            tasks.start_soon(partial(call, ann, "a/do", sleep=1.5, text="finished"))
-            await anyio.sleep(0.5)
-            (server.home / "policy.yaml").unlink()
-            tasks.start_soon(partial(call, ann, "b/do", env="V"))
-            await anyio.sleep(0.3)
-            write_policy(server.home / "policy.yaml", policy("new"))
+    server = serve_with(policy("old"), "t")
+    async with connect(server, "t") as ann, anyio.create_task_group() as tasks:
+        await call(ann, "b/do", env="V")
+        tasks.start_soon(partial(call, ann, "a/do", sleep=1.5, text="finished"))
+        await anyio.sleep(0.5)
+        (server.home / "policy.yaml").unlink()
+        tasks.start_soon(partial(call, ann, "b/do", env="V"))
+        await anyio.sleep(0.3)
+        write_policy(server.home / "policy.yaml", policy("new"))
     assert sorted(replies) == ["finished", "new", "old"]
 
 
 @pytest.mark.anyio
-async def test_a_form_that_one_host_leaves_open_does_not_suspend_anothers_timeout(tmp_path):
+async def test_a_form_that_one_host_leaves_open_does_not_suspend_anothers_timeout(serve_with):
     form = {"message": "Well?", "requestedSchema": {"type": "object", "properties": {}}}
     question = json.dumps({"jsonrpc": "2.0", "id": "q", "method": "elicitation/create", "params": form}) + "\n"
     asked = anyio.Event()
@@ -230,11 +261,12 @@ async def test_a_form_that_one_host_leaves_open_does_not_suspend_anothers_timeou
     async def call(client, raw):
         return await call_text(client, "tool_call", name="a/do", arguments={"raw": raw})
 
-    policy = {"upstreams": {"a": upstream(SCRIPTED, timeout="1s")}}
-    with serving("http", tmp_path, policy, CTXLEDGER_TOKEN="t") as server, anyio.fail_after(20):
+    tokens = {"cy": {"token": "cy-secret", "upstreams": ["a"]}}
+    server = serve_with({"upstreams": {"a": upstream(SCRIPTED, timeout="1s")}, "http": {"tokens": tokens}}, "cy-secret")
+    with anyio.fail_after(20):
         async with (
-            connect(server, "t", elicitation_callback=never_answer) as away,
-            connect(server, "t") as other,
+            connect(server, "cy-secret", elicitation_callback=never_answer) as away,
+            connect(server, "cy-secret") as other,
             anyio.create_task_group() as tasks,
         ):
             tasks.start_soon(call, away, [[question, 1]])
@@ -254,14 +286,13 @@ def test_sigterm_ends_the_server_cleanly(tmp_path, transport):
 
 
 @pytest.mark.anyio
-async def test_a_million_token_history_fits_a_request(tmp_path):
+async def test_a_million_token_history_fits_a_request(changing):
     history = []
     for n in range(201):
         role = "assistant" if n % 2 else "user"
         history.append({"role": role, "content": f"{n} " + "ordinary words " * 2500})
-    with serving("http", tmp_path, CTXLEDGER_TOKEN="t") as server:
-        async with connect(server, "t", "stateless") as client:
-            reply = await call_text(client, "assemble_context", history=history, window=30_000)
+    async with connect(changing, "owner", "stateless") as client:
+        reply = await call_text(client, "assemble_context", history=history, window=30_000)
     assert json.loads(reply)["budget_report"]["total"] <= 30_000
 
 

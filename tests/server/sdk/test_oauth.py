@@ -1,12 +1,13 @@
 """Logging in to a remote upstream, and out again."""
 
 import json
+import os
 import subprocess
 import sys
 from urllib.request import urlopen
 
 import pytest
-from support.commands import FIXTURES, cli, posix_only
+from support.commands import FIXTURES, cli
 
 WITHOUT_A_BROWSER = """
 import runpy, webbrowser
@@ -38,22 +39,14 @@ def test_an_upstream_that_needs_a_login_says_how(launch):
 
 
 @pytest.mark.usefixtures("origin")
-def test_a_login_is_used_and_refreshed(launch):
+def test_a_login_is_used_and_refreshed_and_stays_private(launch, home):
     log_in()
     host = launch("serve")
     assert host.text("tool_call", name="far/whoami") == "authorization_code-0"
-    assert host.text("tool_call", name="far/whoami") == "refresh_token-2"
-
-
-@posix_only
-@pytest.mark.usefixtures("origin")
-def test_a_login_is_kept_private(launch, home):
-    log_in()
-    host = launch("serve")
-    for _ in range(2):  # the second call refreshes the tokens, and writes them again
-        host.text("tool_call", name="far/whoami")
-    access_of_others = {path.stat().st_mode & 0o077 for path in (home / "oauth").rglob("*")}
-    assert access_of_others == {0}
+    assert host.text("tool_call", name="far/whoami") == "refresh_token-2"  # which writes the tokens again
+    if os.name != "nt":
+        access_of_others = {path.stat().st_mode & 0o077 for path in (home / "oauth").rglob("*")}
+        assert access_of_others == {0}
 
 
 def test_a_logout_revokes_the_login_and_forgets_it(origin, launch):

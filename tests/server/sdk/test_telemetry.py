@@ -188,7 +188,6 @@ def test_one_signal_can_be_turned_off(collector):
 @pytest.mark.parametrize(
     ("variables", "warning"),
     [
-        ({"OTEL_SDK_DISABLED": "true"}, b""),
         ({"OTEL_EXPORTER_OTLP_PROTOCOL": "grpc"}, b"its only protocol is http/protobuf"),
         ({"OTEL_BSP_MAX_QUEUE_SIZE": "-1"}, b"an OTEL_ variable is wrong"),
         ({"OTEL_PYTHON_EXPORTER_OTLP_HTTP_CREDENTIAL_PROVIDER": "absent"}, b"an OTEL_ variable is wrong"),

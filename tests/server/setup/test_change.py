@@ -2,7 +2,7 @@ import json
 import tomllib
 
 import pytest
-from support.commands import cli
+from support.commands import cli, cli_here
 from support.configs import given_config
 
 PROJECT_CONFIG = '{"mcpServers": {"a": {"command": "a"}}}'
@@ -12,9 +12,9 @@ PROJECT_CONFIG = '{"mcpServers": {"a": {"command": "a"}}}'
 def test_uninstall_keeps_what_changed_since(host):
     path = given_config(host)
     original = path.read_bytes()
-    cli("install", host, "--only", "files")
+    cli_here("install", host, "--only", "files")
     path.write_bytes(path.read_bytes().replace(b"kept", b"edited"))
-    cli("install", host)
+    cli_here("install", host)
     cli("uninstall", host)
     assert path.read_bytes().split() == original.replace(b"kept", b"edited").split()
 
@@ -25,7 +25,7 @@ def test_a_missing_config_is_made(user):
 
 
 def test_files_that_install_made_are_removed(user):
-    cli("install", "claude-code", "--hooks")
+    cli_here("install", "claude-code", "--hooks")
     cli("uninstall", "claude-code")
     assert not list(user.rglob("*.json"))
 
@@ -60,7 +60,7 @@ EXACT = [
 @pytest.mark.parametrize(("host", "text"), EXACT, ids=range(len(EXACT)))
 def test_uninstall_restores_every_byte_around_a_later_edit(host, text):
     path = given_config(host, text)
-    cli("install", host)
+    cli_here("install", host)
     comment = b"# later\n" if host == "codex" else b"// later\n"
     path.write_bytes(comment + path.read_bytes())
     cli("uninstall", host)

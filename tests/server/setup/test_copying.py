@@ -7,7 +7,7 @@ import sys
 from contextlib import ExitStack
 
 import pytest
-from support.commands import FIXTURES, cli, write_policy
+from support.commands import FIXTURES, cli, cli_here, write_policy
 from support.spills import put
 
 from ctxledger.policies.model import SpillPolicy
@@ -66,9 +66,9 @@ def test_data_of_format_1_goes_there_and_back_unchanged(home, tmp_path, database
     file = write_policy(other / "policy.yaml", {"storage": {"url": database_url}})
     cli("storage", "copy", "--back", "--home", other)
     file.unlink()
-    assert cli("read", OLD_SPILL, "--raw", "--home", other) == "kept 保留"
-    assert cli("memory", "export", "--home", other) == (home / "export.jsonl").read_text("utf-8")
-    assert json.loads(cli("report", "--json", "--days", 99999, "--home", other))["total"]["spills"] == 1
+    assert cli_here("read", OLD_SPILL, "--raw", "--home", other) == "kept 保留"
+    assert cli_here("memory", "export", "--home", other) == (home / "export.jsonl").read_text("utf-8")
+    assert json.loads(cli_here("report", "--json", "--days", 99999, "--home", other))["total"]["spills"] == 1
 
 
 def test_each_tenant_and_the_team_get_their_own_data_whole(copy, home, tmp_path, database_url):
@@ -175,7 +175,7 @@ class TestDoctor:
         shared()
         assert "memories, ledger totals, spills.\n  Fix: Run ctxledger storage copy." in cli("doctor")
         copy()
-        assert "No problems found" in cli("doctor")
+        assert "No problems found" in cli_here("doctor")
 
     def test_names_a_database_that_is_down(self, shared, outage):
         shared()
@@ -186,7 +186,7 @@ class TestDoctor:
         import psycopg
 
         shared()
-        cli("doctor")
+        cli_here("doctor")
         with psycopg.connect(database_url) as db:
             db.execute("UPDATE ctxledger.versions SET version = 99 WHERE name = 'memory'")
         assert "from a newer ctxledger. Upgrade to use it.\n  Fix: Upgrade ctxledger" in cli("doctor", status=1)

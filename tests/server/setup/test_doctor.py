@@ -3,7 +3,7 @@ import re
 import sys
 
 import pytest
-from support.commands import CTXLEDGER, SCRIPTED, cli, upstream
+from support.commands import CTXLEDGER, SCRIPTED, cli, cli_here, upstream
 from support.configs import given_config, servers_in, use_scratch_user
 
 
@@ -23,7 +23,7 @@ def report(tmp_path_factory):
         patch.setenv("CTXLEDGER_HOME", str(folder / "home"))
         patch.delenv("CTXLEDGER_POLICY", raising=False)
         given_config("cursor", json.dumps({"mcpServers": servers}))
-        cli("install", "cursor", "--skip", "plain")
+        cli_here("install", "cursor", "--skip", "plain")
         return cli("doctor", status=1)
 
 
@@ -50,7 +50,7 @@ def test_a_remote_server_is_left_to_its_host(report):
 
 def test_pointers_that_no_entry_can_read_are_a_fault():
     path = given_config("cursor", json.dumps({"mcpServers": {"good": upstream(SCRIPTED)}}))
-    cli("install", "cursor")
+    cli_here("install", "cursor")
     path.write_text(json.dumps({"mcpServers": {"good": servers_in("cursor")["good"]}}))
     assert "no running entry offers spill_read" in cli("doctor", "cursor", status=1)
 
@@ -59,7 +59,7 @@ def test_an_entry_with_its_home_after_an_equals_sign_cannot_read_another_homes_p
     monkeypatch.delenv("CTXLEDGER_HOME")
     own = upstream(CTXLEDGER, "serve", f"--home={tmp_path}")
     given_config("cursor", json.dumps({"mcpServers": {"good": upstream(SCRIPTED), "ctxledger": own}}))
-    cli("install", "cursor")
+    cli_here("install", "cursor")
     assert "good: no running entry offers spill_read" in cli("doctor", "cursor", status=1)
 
 

@@ -1,18 +1,16 @@
-import io
 import json
 import os
 import re
 import shutil
 import sys
-from contextlib import closing, redirect_stderr, redirect_stdout
+from contextlib import closing
 from pathlib import Path
 
 import pytest
-from support.commands import cli, posix_only, write_policy
+from support.commands import cli, cli_here, posix_only, write_policy
 from support.configs import given_config, servers_in
 from support.host import Host
 
-from ctxledger.server.cli import main
 from ctxledger.server.setup.hosts import HOSTS
 
 # Each of its tools answers with the surroundings in which it runs.
@@ -53,18 +51,8 @@ def set_server(host, name, fields):
     given_servers(host, **{name: fields for name, fields in servers.items() if fields})
 
 
-def run(*args, status=0):
-    """Like `cli`, but in this process, since Python's start would be most of each test's time."""
-    output = io.TextIOWrapper(io.BytesIO(), encoding="utf-8", write_through=True)
-    with redirect_stdout(output), redirect_stderr(output):
-        actual = main(list(map(str, args)))
-    said = output.buffer.getvalue().decode()
-    assert actual == status, said
-    return said
-
-
 def move(host, *options):
-    return run("install", host, "--gateway", "--yes", *options)
+    return cli_here("install", host, "--gateway", "--yes", *options)
 
 
 def file_of(host):
@@ -187,7 +175,7 @@ def test_what_cannot_move_faithfully_stays():
 @pytest.mark.parametrize("host", HOSTS)
 def test_a_move_needs_the_users_word_since_it_changes_approvals(host):
     given_servers(host, a=ABSENT)
-    assert "add --yes" in run("install", host, "--gateway", status=1)
+    assert "add --yes" in cli_here("install", host, "--gateway", status=1)
     assert servers_in(host) == {"a": ABSENT}
 
 
@@ -215,12 +203,12 @@ def test_a_server_added_later_is_moved_by_running_it_again_and_two_hosts_do_not_
 def test_uninstall_undoes_a_move_on_top_of_a_plain_install_after_the_host_has_written(host):
     path = given_config(host)
     path.write_bytes(original := path.read_bytes().replace(b"npx", b"absent"))
-    run("install", host)
+    cli_here("install", host)
     said = move(host)
     assert list(servers_in(host)) == ["far", "ctxledger"]
     assert "Nothing to change" in move(host)
     path.write_bytes(path.read_bytes().replace(b"kept", b"edited"))
-    said += run("uninstall", host)
+    said += cli_here("uninstall", host)
     assert path.read_bytes() == original.replace(b"kept", b"edited")
     assert "hunter" not in said
     assert list(path.parent.iterdir()) == [path]
@@ -232,7 +220,7 @@ def test_an_entry_of_the_users_own_is_as_it_was_after_uninstall():
     path = given_config("codex", text)
     move("codex")
     path.write_text("model = 'm'\n\n" + path.read_text().lstrip())
-    run("uninstall", "codex")
+    cli_here("uninstall", "codex")
     assert path.read_text() == "model = 'm'\n\n" + text
 
 
@@ -240,7 +228,7 @@ def test_a_plain_install_keeps_the_gateway():
     given_servers("claude-code", a=ABSENT)
     move("claude-code")
     gateway = servers_in("claude-code")["ctxledger"]["args"][-1]
-    run("install", "claude-code", "--policy", "lean")
+    cli_here("install", "claude-code", "--policy", "lean")
     assert servers_in("claude-code")["ctxledger"]["args"][-3:] == ["--policy", "lean", gateway]
 
 
@@ -259,7 +247,7 @@ def test_uninstall_keeps_our_entry_if_the_moved_servers_cannot_be_read():
     set_server("claude-code", "b", ABSENT)
     file_of("claude-code").write_text("{")
     before = path.read_text()
-    assert "holds the moved servers" in run("uninstall", "claude-code", status=1)
+    assert "holds the moved servers" in cli_here("uninstall", "claude-code", status=1)
     assert path.read_text() == before
 
 
@@ -267,7 +255,7 @@ def test_deleting_the_data_folder_loses_no_server(home):
     given_servers("cursor", a=KEYED)
     move("cursor")
     shutil.rmtree(home)
-    run("uninstall", "cursor")
+    cli_here("uninstall", "cursor")
     assert servers_in("cursor") == {"a": KEYED}
 
 
@@ -277,7 +265,7 @@ def test_uninstall_does_not_go_back_to_a_backup_that_lacks_a_moved_server(tmp_pa
     move("gemini")
     monkeypatch.setenv("CTXLEDGER_HOME", str(tmp_path / "another"))
     move("gemini", "--hooks", *options)
-    run("uninstall", "gemini")
+    cli_here("uninstall", "gemini")
     assert servers_in("gemini")["a"] == KEYED
 
 
@@ -286,7 +274,7 @@ def test_deleting_our_entry_and_installing_again_loses_no_server():
     move("cursor")
     set_server("cursor", "ctxledger", None)
     move("cursor")
-    run("uninstall", "cursor")
+    cli_here("uninstall", "cursor")
     assert servers_in("cursor") == {"a": KEYED}
 
 
@@ -294,8 +282,8 @@ def test_a_new_server_with_a_moved_ones_name_replaces_nothing():
     given_servers("cursor", a=KEYED)
     move("cursor")
     set_server("cursor", "a", ABSENT)
-    assert "a is also behind the gateway" in run("doctor", "cursor", status=1)
-    assert "Rename" in run("uninstall", "cursor", status=1)
+    assert "a is also behind the gateway" in cli_here("doctor", "cursor", status=1)
+    assert "Rename" in cli_here("uninstall", "cursor", status=1)
     assert "hunter2" in file_of("cursor").read_text()
 
 
@@ -303,8 +291,8 @@ def test_uninstalling_a_copy_of_a_config_leaves_the_first_its_servers(tmp_path):
     path = given_servers("cursor", a=KEYED)
     move("cursor")
     copy = Path(shutil.copy(path, tmp_path))
-    run("uninstall", "cursor", "--config", copy)
-    run("uninstall", "cursor")
+    cli_here("uninstall", "cursor", "--config", copy)
+    cli_here("uninstall", "cursor")
     assert json.loads(copy.read_text())["mcpServers"] == servers_in("cursor") == {"a": KEYED}
 
 
@@ -313,14 +301,14 @@ def test_a_key_that_was_changed_in_the_gateways_file_comes_back():
     move("cursor")
     file = file_of("cursor")
     file.write_text(file.read_text().replace('"hunter2"', '"new"'))
-    run("uninstall", "cursor")
+    cli_here("uninstall", "cursor")
     assert servers_in("cursor")["a"]["env"] == {"KEY": "new"}
 
 
 def test_a_plain_install_that_names_a_moved_server_says_where_it_is():
     given_servers("cursor", a=ABSENT)
     move("cursor")
-    assert "a is behind the gateway" in run("install", "cursor", "--skip", "a", status=1)
+    assert "a is behind the gateway" in cli_here("install", "cursor", "--skip", "a", status=1)
 
 
 def test_a_server_with_a_chinese_name_can_be_called():
@@ -363,5 +351,5 @@ def test_servers_come_back_beside_their_own_comments(host):
     path = given_config(host, COMMENTED[host])
     move(host)
     path.write_bytes(path.read_bytes().replace(b"kept", b"edited"))
-    run("uninstall", host)
+    cli_here("uninstall", host)
     assert path.read_text() == COMMENTED[host].replace("kept", "edited")

@@ -4,7 +4,7 @@ import shlex
 import subprocess
 
 import pytest
-from support.commands import CTXLEDGER, cli, posix_only
+from support.commands import CTXLEDGER, cli, cli_here, posix_only
 from support.configs import given_config
 
 from ctxledger.server.hooks import guarding, restoring
@@ -87,7 +87,7 @@ def test_trusting_a_codex_hook_is_left_to_the_user():
 
 
 def test_hooks_added_later_share_the_policy_of_our_entry():
-    cli("install", "claude-code", "--policy", "lean")
+    cli_here("install", "claude-code", "--policy", "lean")
     cli("install", "claude-code", "--hooks")
     assert "lean" in hooks_of("claude-code")["PostToolUse"][0]["hooks"][0]["args"]
 
@@ -96,7 +96,7 @@ def test_hooks_added_later_share_the_policy_of_our_entry():
 def test_uninstall_leaves_only_the_users_hooks_after_the_host_has_written(host):
     theirs = {"SessionStart": [{"hooks": [{"type": "command", "command": "greet"}]}]}
     path = given_hooks(host, theirs)
-    cli("install", host, "--hooks")
+    cli_here("install", host, "--hooks")
     path.write_text(json.dumps(json.loads(path.read_text())))
     cli("uninstall", host)
     assert json.loads(path.read_text()) == {"hooks": theirs}
@@ -104,12 +104,12 @@ def test_uninstall_leaves_only_the_users_hooks_after_the_host_has_written(host):
 
 @each_host
 def test_the_hook_is_added_once(host):
-    cli("install", host, "--hooks")
+    cli_here("install", host, "--hooks")
     assert "Nothing to change" in cli("install", host, "--hooks")
 
 
 def test_uninstall_keeps_a_hook_that_the_user_put_beside_ours(user):
-    cli("install", "claude-code", "--hooks")
+    cli_here("install", "claude-code", "--hooks")
     path, theirs = user / ".claude/settings.json", {"type": "command", "command": "lint"}
     settings = json.loads(path.read_text())
     settings["hooks"]["PostToolUse"][0]["hooks"].append(theirs)
@@ -119,7 +119,7 @@ def test_uninstall_keeps_a_hook_that_the_user_put_beside_ours(user):
 
 
 def test_a_hook_beside_ours_is_not_shown(user):
-    cli("install", "claude-code", "--hooks")
+    cli_here("install", "claude-code", "--hooks")
     path = user / ".claude/settings.json"
     settings = json.loads(path.read_text())
     settings["hooks"]["PostToolUse"][0]["hooks"].append({"type": "command", "command": "notify hunter2"})
@@ -128,7 +128,7 @@ def test_a_hook_beside_ours_is_not_shown(user):
 
 
 def test_uninstall_takes_out_the_containers_that_it_added(user):
-    cli("install", "claude-code", "--hooks")
+    cli_here("install", "claude-code", "--hooks")
     path = user / ".claude/settings.json"
     path.write_text(json.dumps(json.loads(path.read_text()) | {"model": "m"}))
     cli("uninstall", "claude-code")

@@ -2,7 +2,7 @@ import tomllib
 from types import SimpleNamespace
 
 import pytest
-from support.commands import cli
+from support.commands import cli, cli_here
 from support.configs import given_config, servers_in, use_scratch_user
 
 from ctxledger.server.setup.hosts import HOSTS
@@ -12,6 +12,7 @@ from ctxledger.server.setup.hosts import HOSTS
 def installed(request, tmp_path_factory):
     """What each step of install, install again and uninstall did to one host's config."""
     host, folder, seen = request.param, tmp_path_factory.mktemp("installed"), SimpleNamespace()
+    run = cli if host == "cursor" else cli_here
     with pytest.MonkeyPatch.context() as patch:
         use_scratch_user(patch, folder / "user")
         patch.setenv("CTXLEDGER_HOME", str(folder / "home"))
@@ -19,11 +20,11 @@ def installed(request, tmp_path_factory):
         path = given_config(host)
         path.chmod(0o640)
         seen.old_data, seen.old_mode, seen.old_servers = path.read_bytes(), path.stat().st_mode, servers_in(host)
-        seen.host, seen.listing = host, cli("install")
-        seen.dry_output, seen.dry_data = cli("install", host, "--dry-run"), path.read_bytes()
+        seen.host, seen.listing = host, run("install")
+        seen.dry_output, seen.dry_data = run("install", host, "--dry-run"), path.read_bytes()
         seen.output = cli("install", host)
         seen.data, seen.mode, seen.servers = path.read_bytes(), path.stat().st_mode, servers_in(host)
-        seen.second_output, seen.second_data = cli("install", host), path.read_bytes()
+        seen.second_output, seen.second_data = run("install", host), path.read_bytes()
         cli("uninstall", host)
         seen.uninstalled_data = path.read_bytes()
     return seen

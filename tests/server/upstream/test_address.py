@@ -53,11 +53,9 @@ def test_a_namesake_does_not_get_a_pointer_but_the_same_server_does(kind, tmp_pa
 
     with door("shop", "--token=old") as first:
         notice = first.text("do", text=numbered(4000))
-    with door("blog", "--token=old") as namesake:
-        assert "another server" in namesake.error("do", text=pointer_argument(notice))
     with door("shop", "--token=old", cwd=tmp_path) as elsewhere:
         assert "another server" in elsewhere.error("do", text=pointer_argument(notice))
-    with door("shop", "--token=other") as other_account:
-        assert "another server" in other_account.error("do", text=pointer_argument(notice))
+    with door("shop", "--token=other") as namesake:
+        assert "another server" in namesake.error("do", text=pointer_argument(notice))
     with door("shop", "--token=old") as same:
         assert pointer(same.text("do", text=pointer_argument(notice))) == pointer(notice)

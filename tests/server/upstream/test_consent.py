@@ -54,9 +54,8 @@ class TestWithASession:
             assert fact in question["params"]["message"]
         assert "same name" not in question["params"]["message"]
 
-    @pytest.mark.parametrize("kind", DOORS)
-    def test_the_question_tells_two_servers_of_one_name_apart(self, kind, folder, foreign):
-        with closing(Door(kind, folder, server="source", command=[*SCRIPTED, "b"], capabilities=ELICITS)) as namesake:
+    def test_the_question_tells_two_servers_of_one_name_apart(self, folder, foreign):
+        with closing(Door("wrap", folder, server="source", command=[*SCRIPTED, "b"], capabilities=ELICITS)) as namesake:
             _, question = self.ask(namesake, foreign)
             namesake.send({"id": question["id"], "result": {"action": "decline"}})
         assert "same name but another command, folder or URL" in question["params"]["message"]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from support.commands import cli
-from support.doors import DOORS, both_doors
+from support.doors import DOORS, wrap_only
 from support.replies import numbered, pointer, pointer_argument, text_block, text_of
 
 # Where a test has two sizes, the larger is too long for memory, and so is read through a file.
@@ -14,19 +14,9 @@ LARGE = numbered(4000)
 IMAGE = {"type": "image", "data": "AA", "mimeType": "image/png"}
 
 
-@pytest.fixture(scope="module")
-def doors(tmp_path_factory):
-    with both_doors(tmp_path_factory) as doors:
-        for door in doors.values():
-            door.text("do")  # `serve` lists an upstream's tools once it has met it
-        yield doors
-
-
 @pytest.fixture(params=DOORS)
 def door(request, doors):
-    """A shared door. A test may change its policy, which is then put back."""
-    yield doors[request.param]
-    doors[request.param].set_spill_policy({})
+    return doors[request.param]
 
 
 def tools_of_every_page(door):
@@ -79,6 +69,7 @@ class TestOversizedText:
     def test_an_unknown_host_is_not_told_the_files_path(self, door, tmp_path_factory):
         assert str(tmp_path_factory.getbasetemp()) not in door.text("do", text="上下文很贵。", times=5000)
 
+    @wrap_only
     def test_a_host_with_a_lower_limit_gets_a_path_and_pages_that_fit(self, open_door):
         door = open_door(name="Visual Studio Code - Insiders")
         notice = door.text("do", text=numbered(400))
@@ -200,6 +191,7 @@ class TestPointerArguments:
         notice = door.text("do", text=LARGE)
         assert pointer(door.text("other", text=pointer_argument(notice))) == pointer(notice)
 
+    @wrap_only
     def test_a_pointer_goes_to_another_upstream_only_by_a_route(self, open_door, tmp_path):
         notice = open_door().text("do", text=LARGE)
         second, log = open_door(server="second"), tmp_path / "log"

@@ -1,25 +1,22 @@
 """A pointer that we issued is expanded or refused wherever it stands, in both doors."""
 
 import json
+from pathlib import Path
 
 import pytest
 from support.commands import cli
-from support.doors import DOORS, both_doors
+from support.doors import DOORS
 from support.replies import pointer, pointer_argument
 
 CONTENT = 'a "b" \\ 中\ud800\r\n' * 5000
 UNKNOWN = "{{spill://0123456789ab}}"
 
 
-@pytest.fixture(scope="module")
-def doors(tmp_path_factory):
-    with both_doors(tmp_path_factory, spill={"rules": [{"match": "other", "spill": "never"}]}) as doors:
-        yield doors
-
-
 @pytest.fixture(params=DOORS)
 def door(request, doors):
-    return doors[request.param]
+    door = doors[request.param]
+    door.set_spill_policy({"rules": [{"match": "other", "spill": "never"}]})
+    return door
 
 
 @pytest.fixture
@@ -107,9 +104,9 @@ def test_an_expired_pointer_inside_text_is_refused(door):
     assert "expired" in door.error("do", text="# Title\n" + pointer_argument(notice))
 
 
-def test_a_damaged_spill_inside_text_is_not_sent(open_door, home, tmp_path):
-    door, log = open_door(), tmp_path / "log"
-    notice = door.text("do", text=CONTENT)
+def test_a_damaged_spill_inside_text_is_not_sent(door, tmp_path):
+    home, log = Path(door._environment["CTXLEDGER_HOME"]), tmp_path / "log"
+    notice = door.text("do", text=f"to be damaged\n{CONTENT}")
     (file,) = home.rglob(f"{pointer(notice)}.txt")
     file.chmod(0o600)
     file.write_bytes(file.read_bytes().replace(b"a", b"z"))

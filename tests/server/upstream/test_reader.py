@@ -4,7 +4,7 @@ import json
 from typing import NamedTuple
 
 import pytest
-from support.doors import DOORS, both_doors
+from support.doors import DOORS, both_doors, wrap_only
 from support.replies import text_of
 
 # A reply is OPEN, a text, and CLOSE. A script's `raw` lists the pieces to write, each with a number of repeats.
@@ -48,17 +48,15 @@ ENDLESS_LINE = [[OPEN, 1], ["x", 3_000_000]]
 HALF_A_REPLY = [[OPEN, 1], ["x", 900_000]]
 
 
-@pytest.fixture(scope="module")
-def doors(tmp_path_factory):
-    with both_doors(tmp_path_factory, spill=SPILL) as doors:
-        yield doors
+@pytest.fixture(autouse=True)
+def low_limit(doors):
+    for door in doors.values():
+        door.set_spill_policy(SPILL)
 
 
 @pytest.fixture(params=DOORS)
 def door(request, doors):
-    """A shared door. A test may change its policy, which is then put back."""
-    yield doors[request.param]
-    doors[request.param].set_spill_policy(SPILL)
+    return doors[request.param]
 
 
 def get_prompt(door, **script):
@@ -98,10 +96,12 @@ def test_both_doors_fail_a_call_whose_upstream_exits_in_the_same_words(tmp_path_
     assert served == wrapped
 
 
+@wrap_only
 def test_an_exit_during_another_method_is_a_protocol_error(open_door):
     assert "exited with status 7" in get_prompt(open_door(), exit=7)["error"]["message"]
 
 
+@wrap_only
 def test_an_upstream_that_dies_in_the_middle_of_a_reply_fails_the_call(open_door):
     assert "cannot be read" in open_door().error("do", raw=HALF_A_REPLY, exit=1)
 

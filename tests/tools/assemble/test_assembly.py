@@ -53,7 +53,8 @@ def conversations(tmp_path_factory):
     home = tmp_path_factory.mktemp("home")
     with pytest.MonkeyPatch.context() as patch:
         patch.delenv("CTXLEDGER_POLICY", raising=False)
-        cases = [*product(["openai", "anthropic"], WINDOWS, [False, True])]
+        cases = [*product(["openai"], WINDOWS[::2], [True]), *product(["openai"], WINDOWS[1::2], [False])]
+        cases += [*product(["anthropic"], WINDOWS[::2], [False]), *product(["anthropic"], WINDOWS[1::2], [True])]
         cases += product(["responses", "gemini"], WINDOWS[1::2], [True])
         return [replay(*case, home) for case in cases]
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import httpx2
 import pytest
-from support.commands import CTXLEDGER, cli, scratch_environment
+from support.commands import CTXLEDGER, cli, cli_here, scratch_environment
 from support.issuer import Issuer
 from support.waiting import listener
 
@@ -297,17 +297,18 @@ class TestTheOwner:
         assert (own, shared) == ("- Use tabs.", "- (team, by bo) Use spaces. The user says: push.")
         assert "not the user's" in header
 
-    def test_the_teams_entries_are_exported_and_imported_only_when_named(self, allow):
+    def test_the_teams_entries_are_exported_and_imported_only_when_named(self, allow, storage_url):
+        run = cli_here if storage_url else cli
         allow("manage")
         private = write("Mine.").entry.id
         line = json.dumps({"id": "m0123456789", "scope": "team", "text": "Ours.", "author": "ann"}).encode()
-        assert "--scope team" in cli("memory", "import", "-", stdin=line, status=1)
-        cli("memory", "import", "-", "--scope", "team", stdin=line)
-        assert "(team, by ann): Ours." in cli("memory", "list")
-        assert json.loads(cli("memory", "export", "--scope", "team"))["author"] == "ann"
-        own = cli("memory", "export")
+        assert "--scope team" in run("memory", "import", "-", stdin=line, status=1)
+        run("memory", "import", "-", "--scope", "team", stdin=line)
+        assert "(team, by ann): Ours." in run("memory", "list")
+        assert json.loads(run("memory", "export", "--scope", "team"))["author"] == "ann"
+        own = run("memory", "export")
         assert json.loads(own)["id"] == private
-        assert "private scope" in cli("memory", "import", "-", "--scope", "team", stdin=own.encode(), status=1)
+        assert "private scope" in run("memory", "import", "-", "--scope", "team", stdin=own.encode(), status=1)
 
     def test_files_of_one_name_keep_their_own_keys_and_show_no_path(self, policy, tmp_path, monkeypatch):
         policy("memory: {model: none, team: manage}")
@@ -316,7 +317,7 @@ class TestTheOwner:
             (tmp_path / name / "README.md").write_text(f"# Build\nRun make {name}.")
         for project, file in (("shop", "README.md"), ("blog", "README.md"), ("blog", "../notes/README.md")):
             monkeypatch.chdir(tmp_path / project)
-            cli("memory", "import", file, "--scope", "team")
+            cli_here("memory", "import", file, "--scope", "team")
         keys = {entry.key for entry in search("make").entries}
         assert keys == {f"{name}/README.md > Build" for name in ("shop", "blog", "notes")}
 

@@ -9,14 +9,18 @@ from mcp_types import ListRootsResult, Root
 from support.commands import CTXLEDGER
 from support.spills import put
 
+from ctxledger.tools.memory import write
 
-def test_a_projects_memory_is_not_seen_from_another(launch, tmp_path):
+
+def test_a_projects_memory_is_not_seen_from_another(launch, tmp_path, monkeypatch):
     for name in ("one", "two"):
         (tmp_path / name).mkdir()
-    one, two = launch("serve", cwd=tmp_path / "one"), launch("serve", cwd=tmp_path / "two")
-    assert "project one" in one.text("memory_write", text="port 8001", key="port")
+    monkeypatch.chdir(tmp_path / "one")
+    write("port 8001", key="port")
+    two = launch("serve", cwd=tmp_path / "two")
     assert "No match" in two.text("memory_search", query="port")
     assert "No memory" in two.error("memory_read", id="port")
+    assert "project two" in two.text("memory_write", text="port 8002", key="port")
 
 
 def test_a_server_that_is_started_in_the_root_folder_writes_to_global(launch, tmp_path):

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from support.commands import cli
+from support.commands import cli, cli_here
 
 from ctxledger.tools.memory import read, search, write
 from ctxledger.tools.memory.transfer import read_entries
@@ -15,7 +15,7 @@ def exported():
     write("old \u2028 值", key="k", tags=["a"], thread="t", at="2024-01-02")
     write("new\r\nvalue", key="k")
     write("shared", scope="global")
-    return cli("memory", "export")
+    return cli_here("memory", "export")
 
 
 def test_an_export_comes_back_unchanged_from_another_home(exported, tmp_path):
@@ -59,15 +59,15 @@ def test_a_sections_key_is_its_path_in_the_project_and_its_titles(tmp_path):
 def test_importing_an_edited_file_updates_only_the_section_that_changed(tmp_path):
     notes = tmp_path / "n.md"
     notes.write_text("# Build\nUse make.\n# Style\nUse tabs.\n")
-    cli("memory", "import", notes)
+    cli_here("memory", "import", notes)
     notes.write_text("# Build\nUse just.\n# Style\nUse tabs.\n")
     assert "1 of 2" in cli("memory", "import", notes)
     assert [entry.text for entry in search("build").entries] == ["# Build\nUse just."]
 
 
 def test_imports_from_standard_input_do_not_replace_each_other():
-    for text in (b"Will owns billing", b"Deploys happen on Tuesday"):
-        cli("memory", "import", "-", stdin=text)
+    cli_here("memory", "import", "-", stdin=b"Will owns billing")
+    cli("memory", "import", "-", stdin=b"Deploys happen on Tuesday")
     assert len(search().entries) == 2
 
 

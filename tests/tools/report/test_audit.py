@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 from support.audits import audited, log_of
-from support.commands import CTXLEDGER, cli
+from support.commands import CTXLEDGER, cli, cli_here
 from support.conversations import MCP_TOOLS, assistant, user, work
 
 from ctxledger.policies.errors import LedgerError
@@ -58,7 +58,7 @@ def test_a_log_without_requests_is_refused(log, error):
 
 def test_the_command_prints_the_fix_that_its_json_gives():
     log = log_of(request("Be brief."), request("Be kind.")).encode()
-    assert json.loads(cli("audit", "-", "--json", stdin=log))[1]["broke"]["fix"] in cli("audit", "-", stdin=log)
+    assert json.loads(cli_here("audit", "-", "--json", stdin=log))[1]["broke"]["fix"] in cli("audit", "-", stdin=log)
 
 
 def test_a_log_with_images_gives_the_same_audit_in_every_process():
@@ -85,4 +85,4 @@ def test_skipped_lines_are_named_in_the_text_the_page_and_beside_the_json(tmp_pa
     assert [each["log_line"] for each in json.loads(done.stdout)] == [1, 3]
     assert note in done.stderr.decode()
     assert note in page.read_text("utf-8")
-    assert note in cli("audit", "-", stdin=log)
+    assert note in cli_here("audit", "-", stdin=log)

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support.doors import DOORS, both_doors
+from support.doors import DOORS, both_doors, wrap_only
 from support.replies import pointer, pointer_argument, text_block, text_of
 from support.unpacking import unpacked
 
@@ -108,6 +108,7 @@ def test_an_error_stays_an_error(door):
     assert result_for(door, PROSE, isError=True)["isError"]
 
 
+@wrap_only
 def test_a_client_that_is_no_known_host_gets_the_result_as_it_came(open_door):
     assert texts_of(result_for(open_door(), PRETTY)) == [PRETTY]
 
@@ -121,6 +122,7 @@ def test_the_policy_can_turn_off_each_step(door):
     assert texts_of(result_for(door, PRETTY)) == [PRETTY]
 
 
+@wrap_only
 def test_a_result_that_cannot_be_stored_passes_as_it_came(open_door, home):
     home.mkdir(exist_ok=True)
     (home / "spills").write_text("not a folder")

@@ -5,14 +5,8 @@ import json
 
 import pytest
 from support.commands import cli
-from support.doors import DOORS, both_doors
+from support.doors import DOORS
 from support.replies import numbered, pointer, printed_call, text_block
-
-
-@pytest.fixture(scope="module")
-def doors(tmp_path_factory):
-    with both_doors(tmp_path_factory) as doors:
-        yield doors
 
 
 @pytest.fixture

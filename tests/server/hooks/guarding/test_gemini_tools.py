@@ -7,9 +7,11 @@ import sys
 from pathlib import Path
 
 import pytest
-from support.commands import CTXLEDGER
+from support.commands import CTXLEDGER, write_policy
 from support.replies import numbered
 from support.stored import stored
+
+from ctxledger.server.hooks.guarding.gemini_limits import may_read_files
 
 LARGE = numbered(9000)
 SHOP = {"mcp_context": {"server_name": "shop", "tool_name": "export", "url": "http://127.0.0.1/mcp"}}
@@ -98,10 +100,16 @@ def test_a_wrapped_server_is_not_guarded_twice(hook):
     ],
     ids=["not listed", "excluded", "a policy", "an agent", "a comment", "a path in doubt", "a hook", "an extension"],
 )
-def test_a_result_is_left_alone_where_read_file_may_not_run(hook, tmp_path, name, content):
-    file = tmp_path / ".gemini" / name
-    file.parent.mkdir(parents=True)
-    file.write_text(content)
+def test_whatever_may_keep_read_file_from_running_is_noticed(tmp_path, monkeypatch, name, content):
+    monkeypatch.setenv("GEMINI_CLI_HOME", str(tmp_path))
+    event = {"cwd": str(tmp_path / "project")}
+    assert may_read_files(event)
+    write_policy(tmp_path / ".gemini" / name, content)
+    assert not may_read_files(event)
+
+
+def test_a_result_is_left_alone_where_read_file_may_not_run(hook, tmp_path):
+    write_policy(tmp_path / ".gemini/policies/mine.toml", DENIAL)
     assert hook("run_shell_command", LARGE) is None
 
 

@@ -2,7 +2,7 @@ import json
 import re
 
 import pytest
-from support.commands import cli
+from support.commands import cli, cli_here
 from support.compacted import SUMMARY, ClaudeCode, Codex, Gemini
 from support.stored import stored
 
@@ -236,7 +236,7 @@ def test_geminis_next_request_follows_a_change_of_the_standing_rules(tmp_path, h
     chat.user(RULES[0])
     if is_compacted:
         chat.compact()
-    cli("memory", "add", "--always", "--key", "signing", "Sign with the heron key.")
+    cli_here("memory", "add", "--always", "--key", "signing", "Sign with the heron key.")
     assert "heron" in chat.handed()
     cli("memory", "forget", "signing")
     remember("Write in British spelling.")
