@@ -82,11 +82,12 @@ class _Splitter:
         if self._depth > _MOST_NESTED or _NEVER_DATA.search(text.read(start, min(_NEVER_DATA_WITHIN, end - start))):
             return
         position = prose_start = start
-        line_before = title = b""
+        line_before = b""
+        passed: list[bytes] = []  # the lines since the last part, one of which may be the next one's title
         self._effort.renew()
         while position < (limit := min(end, prose_start + self._reach)):
             if (ahead := self._effort.next_line(position, limit)) > position:
-                position, line_before, title = ahead, b"", b""
+                position, line_before, passed = ahead, b"", []
                 self.has_skipped_prose = True
                 continue
             self._effort.spend(LINE)
@@ -96,14 +97,14 @@ class _Splitter:
             line = text.line_at(position, min(_LINE_SEEN, end - position))
             part = self._read_at(position, end, line, line_before, start) if line.strip() else None
             if part and not part.is_prose:
-                self._add(part, file, title)
-                prose_start, title = part.end, b""
+                self._add(part, file, next(filter(_may_be_title, reversed(passed)), b""))
+                prose_start, passed = part.end, []
             elif part and part.problem:
                 self.found.append(part)
-            elif _may_be_title(line):
-                title = line
+            else:
+                passed.append(line)
             line_before = b"" if part else line
-            position = part.end if part else text.line_end(position)
+            position = part.end if part else _line_end(text, position, line)
         self.has_skipped_prose |= position < end
 
     def _read_at(self, position: int, end: int, line: bytes, line_before: bytes, section_start: int) -> Part | None:
@@ -146,6 +147,10 @@ class _Splitter:
             for part in self.found:
                 for table in part.tables:
                     table.scale = end / position
+
+
+def _line_end(text: Text, start: int, seen: bytes) -> int:
+    return start + len(seen) if seen.endswith(b"\n") else text.line_end(start)
 
 
 def _may_be_title(line: bytes) -> bool:
