@@ -90,6 +90,7 @@ class BasicMemory:
         return session.time("write_note", title=title, content=entry["text"], directory="notes")
 
     def search(self, session, query):
-        reply = session.call("search_notes", query=query, page_size=10)
+        by_words = {} if self.has_model else {"search_type": "text"}  # or it tries to load its own model all the same
+        reply = session.call("search_notes", query=query, page_size=10, **by_words)
         assert not session.last.get("isError") and not reply.startswith("# Search Failed"), reply
         return [title.replace("x", ":") for title in re.findall(r"^### (\S+)", reply, re.M)]
