@@ -73,9 +73,8 @@ class JsonEditor:
             old = members[name]
             self._replace(old.start, old.end, self._render(value, self._margin(old.start)))
         elif members:
-            last = max(
-                members.values(), key=lambda member: member.start
-            )  # a name that is repeated keeps its first place
+            # In a dict, a name that is repeated keeps its first place.
+            last = max(members.values(), key=lambda member: member.start)
             self._add_member_after(last, parent, name, value)
         else:
             self._add_only_member(parent, name, value)

@@ -37,14 +37,15 @@ def write_brief(arguments: BriefArguments, caller: Caller) -> str:
     host_limits = caller.limits()
     limits = host_limits.lower(tokens=arguments.window)
     spills = search_spills(arguments.sources, query, caller)
-    brief = _Brief(arguments, [search_memory(query, limits.tokens, caller), *spills], rule_pieces(caller), limits)
+    memory, rules = search_memory(query, limits.tokens, caller), rule_pieces(caller)
+    brief = _Brief(arguments, [memory, *spills], rules, limits)
 
     rankings = [ranking for source in brief.sources for ranking in source.rankings]
     room = brief.room()
     rankings = [[shortened(piece, query, room) for piece in ranking] for ranking in rankings]
     relevant = with_disagreements(most_relevant(rankings, query), query, caller.policy.assemble)
     packer = Packer(room)
-    for piece in [*_rules_to_add(brief.rules, relevant, room), *relevant]:
+    for piece in [*_rules_to_add(rules, relevant, room), *relevant]:
         packer.add(piece)
 
     # Sizes do not quite add up, and the host's limit is on an estimate, so the whole is measured.
@@ -71,7 +72,7 @@ def _rules_to_add(rules: list[Piece], relevant: list[Piece], room: Limits) -> li
 class _Brief:
     def __init__(self, arguments: BriefArguments, sources: list[Findings], rules: list[Piece], limits: Limits) -> None:
         self.sources = sources
-        self.rules = rules
+        self._rules = rules
         self._limits = limits
         self._query_note = cut_note(arguments.query, LONGEST_QUESTION, MOST_TERMS if arguments.sources else None)
         is_capped = limits.tokens < arguments.window
@@ -101,7 +102,7 @@ class _Brief:
         if repeats:
             lines.append(f"- {plural(repeats, 'repeat')} of what is shown.")
         lines += filter(None, (_left_out_of(source, covered) for source in self.sources))
-        if unseen := {rule.source for rule in self.rules} - {piece.source for piece in covered}:
+        if unseen := {rule.source for rule in self._rules} - {piece.source for piece in covered}:
             lines.append(f"- {plural(len(unseen), 'standing rule')}: {call('memory_search', query='', always=True)}.")
         if self._query_note:
             lines.append(f"- {self._query_note}")
