@@ -31,10 +31,11 @@ def find_narrowing(db: duckdb.DuckDBPyConnection, sql: str) -> Narrowing | None:
     for cast in (node for node in widest if node.get("type") == "OPERATOR_CAST"):
         needed, kept = _of_type(cast["children"][0], "scale"), _of_type(cast, "scale")
         if needed > kept and f"({MOST_DIGITS},{kept})" not in asked_for:
-            causes = (
+            too_short = (
                 node for node in widest if node.get("type") != "OPERATOR_CAST" and _of_type(node, "scale") == kept
             )
-            return Narrowing(needed, set(map(location, causes)))
+            # More places for a factor of the rounded value would only make that value need more still.
+            return Narrowing(needed, set(map(location, too_short)) - set(map(location, nodes_of(cast))))
     return None
 
 

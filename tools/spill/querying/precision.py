@@ -42,6 +42,7 @@ _MAY_COMBINE = re.compile(
     r"(?i)\b(?:union|except|intersect|case|coalesce|ifnull|if|greatest|least|using|values|list_value)\b|\["
 )
 _MOST_WIDENINGS = 8  # each removes one number of places from a query
+_ADDED_ZERO = re.compile(r"\.0+")
 _MAY_BE_ROUNDED = f"Decimals that are combined in one column may be rounded to fit {MOST_DIGITS} digits."
 _APPROXIMATE = f"are approximate (about 15 digits): exact ones need over {MOST_DIGITS}."
 
@@ -142,6 +143,7 @@ class AdjustedQuery:
         """Give decimals that are combined the same places, so that none is rounded."""
         if not _MAY_COMBINE.search(self.sql) or not find_narrowing(db, self.sql):
             return
+        original = self.sql
         self._apply(self._locate_sum)
         for _ in range(_MOST_WIDENINGS):
             narrowing = find_narrowing(db, self.sql)
@@ -149,6 +151,7 @@ class AdjustedQuery:
                 return
             if not self._apply(partial(self._widen, narrowing)):
                 break
+        self.sql = original  # the additions did not help, and a remedy would nest a macro in each
         if _MAY_BE_ROUNDED not in self.notes:
             self.notes.append(_MAY_BE_ROUNDED)
 
@@ -158,8 +161,14 @@ class AdjustedQuery:
             self._add("0", node)
 
     def _widen(self, narrowing: Narrowing, node: Json) -> None:
-        if node.get("class") == "FUNCTION" and location(node) in narrowing.causes:
-            self._add("." + "0" * narrowing.places, node)
+        if node.get("class") != "FUNCTION" or location(node) not in narrowing.causes:
+            return
+        zero = "." + "0" * narrowing.places
+        added = function_arguments(node)[-1].get("literal", {}) if node["function_name"] == "+" else {}
+        if _ADDED_ZERO.fullmatch(added.get("text", "")):
+            added["text"] = zero  # one more addition for each would double the query at each widening
+        else:
+            self._add(zero, node)
 
     def _add(self, zero: str, node: Json) -> None:
         wrap(node, tree_of(self._parser, f"SELECT 0 + {zero}")["statements"][0]["node"]["select_list"][0])

@@ -23,17 +23,22 @@ from ctxledger.tools.spill.querying.statement import SqlStatement, read_sql
 
 _MARKDOWN_ESCAPE = re.compile(r"\\[_*|]")  # as a model copies it from the text that it was shown
 _NAMES_JSON = re.compile("->|json", re.I)
+_Deliver = Callable[[Iterator[str], list[str]], QueryReply]
 _kept: list[QueryDatabase] = []  # the last one, for the next question about the same tables
 
 
-def run_sql(
-    job: QueryJob, question: SqlQuestion, deliver: Callable[[Iterator[str], list[str]], QueryReply]
-) -> QueryReply:
+def run_sql(job: QueryJob, question: SqlQuestion, deliver: _Deliver) -> QueryReply:
     """`deliver` gets the lines of CSV or JSON, and the notes. It is called again if a number overflows on the way."""
     try:
-        statement = read_sql(_parser(), question.sql)
+        return _answer(job, question, deliver)
     except duckdb.ParserException as error:
         raise LedgerError(duckdb_message(error)) from None
+    except (RecursionError, duckdb.SerializationException):
+        raise LedgerError("sql is nested too deeply. Split its longest expression into steps, using WITH.") from None
+
+
+def _answer(job: QueryJob, question: SqlQuestion, deliver: _Deliver) -> QueryReply:
+    statement = read_sql(_parser(), question.sql)
     others = _other_spills(statement, question)
     contents = DatabaseContents(job.spill, question.path, statement.tables, others, job.max_memory)
     scratch = Path(job.scratch_file)

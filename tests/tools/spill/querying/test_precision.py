@@ -1,6 +1,8 @@
 import pytest
 from support.spills import query_text
 
+from ctxledger.policies.errors import LedgerError
+
 AMOUNTS = ["1234.123456789012345678", "1234.123456789012345679", "0.000000000000000001"]
 FLOATS = ["0.30000000000000004", "0.12345678901234568", "1.2345678901234568e-05", "1e-20"]
 WIDE_RANGE = ["1e-50", "0.9433962264150944", "1.5e+60"]
@@ -123,9 +125,21 @@ def test_a_nested_number_that_cannot_be_cast_is_not_lost():
     ("expression", "exact"),
     [
         ("coalesce(1.005, sum(b))", "1.005"),
+        ("if(count(*) > 0, to_number('0.00000007') * 0.1, to_number(max(b))) + 1", "1.000000007"),
         ("CASE WHEN count(*) > 0 THEN to_number(max(a)) ELSE sum(b) END", AMOUNTS[0]),
         ("(SELECT max(v) FROM (VALUES (9.005), ((SELECT sum(b) FROM t))) AS x(v)) + 0 * count(*)", "9.005"),
     ],
 )
 def test_a_literal_or_a_quantity_is_not_rounded_to_the_places_of_a_sum(expression, exact):
     assert query_text(f"a,b\n{AMOUNTS[0]},1.25\n", f"SELECT {expression} AS s FROM t").splitlines() == ["s", exact]
+
+
+def test_decimals_that_no_widening_can_combine_are_said_to_be_rounded():
+    reply = query_text(f"a,b\n{'1' * 22}.5,{AMOUNTS[0]}\n", "SELECT [a, b][1] + 3 = 3 AS s FROM t")
+    assert "may be rounded" in reply
+
+
+@pytest.mark.parametrize("terms", [100, 400])
+def test_a_query_too_deep_to_adjust_is_refused_with_advice(terms):
+    with pytest.raises(LedgerError, match="nested too deeply"):
+        query_text("n\n1\n2\n", f"SELECT {'+'.join(['n'] * terms)} FROM t WHERE n < 1e5")
