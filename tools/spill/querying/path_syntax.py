@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from decimal import Decimal
 from typing import Any
 
 from jsonpath_rfc9535 import JSONPathEnvironment, JSONPathError, JSONPathNodeList, JSONPathQuery, Parser
@@ -54,9 +55,11 @@ class _ExactParser(Parser):
     def parse_integer_literal(self, stream: Any) -> Any:
         """The library goes through a float, which rounds large ids."""
         written = stream.current.value
-        literal: Any = super().parse_integer_literal(stream)
-        if written.lstrip("-").isdigit():
-            literal.value = int(written)
+        try:
+            literal: Any = super().parse_integer_literal(stream)
+        except OverflowError:
+            raise JSONPathError("a number is too large", token=stream.current) from None
+        literal.value = int(Decimal(written))
         return literal
 
     def parse_float_literal(self, stream: Any) -> Any:

@@ -34,6 +34,15 @@ def test_a_big_integer_is_not_rounded():
     assert query_text('[{"n": 123456789012345678901234567}]', path="$[0].n") == "123456789012345678901234567"
 
 
+def test_a_whole_number_with_an_exponent_is_compared_exactly():
+    assert query_text(f'[{{"n": {10**30}, "id": 1}}, {{"n": 2, "id": 2}}]', path="$[?@.n == 1e30].id") == "1"
+
+
+def test_a_number_beyond_every_float_is_refused():
+    with pytest.raises(LedgerError, match="a number is too large"):
+        query_text(ITEMS, path="$.items[?@.size < 2e320]")
+
+
 def test_a_wrong_key_is_answered_with_the_real_ones():
     with pytest.raises(LedgerError, match="keys name, size"):
         query_text(ITEMS, path="$.items[*].nmae")
