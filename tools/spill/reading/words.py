@@ -72,7 +72,7 @@ def with_frames(pattern: str) -> str:
     """The pattern for a `FramedText`. No mark both opens and closes, so a match cannot fall out of step."""
 
     def frame(part: re.Match[str]) -> str:
-        if part["boundary"] or part["syntax"]:
+        if part["boundary"] or part["syntax"] or part["quoted"] == "":  # an empty \Q\E may keep two repetitions apart
             return part[0]
         characters = [part[0]] if part["quoted"] is None else [f"\\x{{{ord(each):x}}}" for each in part["quoted"]]
         return "".join(f"(?:[0(]{character}[1)])" for character in characters)
