@@ -1,6 +1,7 @@
 """Who may use the scope that a team shares, and whose an entry in it is. Hooks import this, so it stays light."""
 
 import re
+from typing import NamedTuple
 
 from ctxledger.policies.errors import LedgerError
 from ctxledger.policies.section import TEAM_LEVELS, TeamAccess
@@ -14,6 +15,20 @@ _PERSON = re.compile(r"(?P<name>.*) <(?P<tenant>[^<>]+)>")
 _NOT_IN_A_NAME = re.compile(r"[^\w.@+'-]+")  # people choose their names, and one must not read as more than a name
 _ONE_WORD = re.compile(r"[\w./:@+-]*")
 _SHOWN_OF_A_TENANT = 4  # characters: enough to tell namesakes apart
+
+
+class _Author(NamedTuple):
+    name: str
+    tenant: str = ""  # only a person who signed in has one
+
+    @property
+    def identity(self) -> str:
+        return self.tenant or self.name
+
+
+def _read_author(stored: str) -> _Author:
+    person = _PERSON.fullmatch(stored)
+    return _Author(person["name"], person["tenant"]) if person else _Author(stored)
 
 
 def may(caller: Caller, needed: TeamAccess) -> bool:
@@ -35,22 +50,20 @@ def author_of(caller: Caller) -> str:
 
 def is_by(entry: Entry, author: str) -> bool:
     """Every entry outside the team's scope is its reader's own."""
-    return not entry.is_shared or _identity(entry.author) == _identity(author)
+    return not entry.is_shared or _read_author(entry.author).identity == _read_author(author).identity
 
 
 def byline(entry: Entry) -> str:
     """For example "team, by ci" or "team, by Ann Lee#9c2e". Empty for an entry that is not shared."""
     if not entry.is_shared:
         return ""
-    person = _PERSON.fullmatch(entry.author)
-    name = f"{person['name']}#{person['tenant'][-_SHOWN_OF_A_TENANT:]}" if person else entry.author
-    return f"team, by {name}"
+    name, tenant = _read_author(entry.author)
+    return f"team, by {name}#{tenant[-_SHOWN_OF_A_TENANT:]}" if tenant else f"team, by {name}"
 
 
 def author_name(entry: Entry) -> str:
     """Without the tenant. Empty for an entry that is not shared."""
-    person = _PERSON.fullmatch(entry.author)
-    return person["name"] if person else entry.author
+    return _read_author(entry.author).name
 
 
 def cited(entry: Entry, citation: str) -> str:
@@ -72,8 +85,3 @@ def refuse_change(entry: Entry, author: str) -> None:
             f"That would change {cited(entry, entry.id)}. Read it, and to supersede it give your own text with "
             f'replaces="{entry.id}", scope="team". Nothing was saved.'
         )
-
-
-def _identity(author: str) -> str:
-    person = _PERSON.fullmatch(author)
-    return person["tenant"] if person else author
