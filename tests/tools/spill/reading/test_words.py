@@ -30,7 +30,7 @@ def found(data, pattern):
         ("José, Привет 错误", r"\w+", ["José", "Привет", "错误"]),
         ("发生ERROR了 ERRORS", r"\bERROR\b", ["ERROR"]),
         ("发生错误了 错误", r"\b错误\b", ["错误", "错误"]),
-        ("é aa", r"a+\Q\E*\b", ["aa"]),
+        ("é aa", r"a+\Q\E*a\b", ["aa"]),
         ("⚠️ERROR", r"\bERROR\b", ["ERROR"]),
         ("é \\b", r"\\b", ["\\b"]),
         ("aé 1", r"\b(?P<word>\x61\p{Ll})\040[[:digit:]]\b", ["aé 1"]),
