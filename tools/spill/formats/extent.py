@@ -41,6 +41,18 @@ def read_line(text: Text, start: int, most: int) -> tuple[str, int]:
     return decode(line).rstrip("\r\n"), end
 
 
+def read_lines(text: Text, start: int, limit: int, most: int) -> Iterator[tuple[str, int]]:
+    """As `read_line`, for each line that starts before `limit`. It is several times as quick as asking for each."""
+    while start < limit:
+        *whole_lines, _ = text.read(start, min(_FIRST_WINDOW, limit - start)).split(b"\n")
+        for line in whole_lines:
+            start += len(line) + 1
+            yield decode(line).rstrip("\r"), start
+        if not whole_lines:
+            long_line, start = read_line(text, start, most)
+            yield long_line, start
+
+
 def tail_of(text: Text, start: int, end: int) -> bytes:
     """The last bytes of a value, where a total or a `has_more` stands that a sample of its start would miss."""
     start = max(start, end - _TAIL)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from ctxledger.tools.spill.formats.caveats import says_partial
-from ctxledger.tools.spill.formats.extent import read_line, tail_of
+from ctxledger.tools.spill.formats.extent import read_line, read_lines, tail_of
 from ctxledger.tools.spill.formats.parts import ContentReader, Part, Place
 from ctxledger.tools.spill.formats.tables import CellTable
 from ctxledger.tools.text.unicode import decode, encode
@@ -60,23 +60,24 @@ class _Records:
         found = self._field.fullmatch(line)
         return found[1] if found else ""
 
-    def blocks(self, position: int, limit: int) -> Iterator[_Block]:
-        block, follows_gap = _Block(), False
-        while position < limit and len(block.lines) < _MOST_LINES_IN_A_VALUE:
-            line, position = read_line(self._place.text, position, _LONGEST_LINE)
-            if block.lines and self._starts_record(line, position, follows_gap=follows_gap):
+    def blocks(self, start: int, limit: int) -> Iterator[_Block]:
+        block = _Block()
+        for line, end in read_lines(self._place.text, start, limit, _LONGEST_LINE):
+            if block.lines and self._starts_record(line, end, line_before=block.lines[-1]):
                 yield _trimmed(block)
                 block = _Block()
             block.lines.append(line)
-            block.ends.append(position)
-            follows_gap = bool(_GAP.fullmatch(line))
+            block.ends.append(end)
+            if len(block.lines) == _MOST_LINES_IN_A_VALUE:
+                break
         yield _trimmed(block)
 
-    def _starts_record(self, line: str, end: int, *, follows_gap: bool) -> bool:
+    def _starts_record(self, line: str, end: int, *, line_before: str) -> bool:
         """A value may quote the first key, but hardly with another key under it."""
         if self.has_rules:
             return bool(_RECORD_RULE.fullmatch(line))
-        if not follows_gap or self.key_of(line) != self.first_key:
+        has_first_key = line.startswith(self.first_key) and self.key_of(line) == self.first_key
+        if not has_first_key or not _GAP.fullmatch(line_before):
             return False
         return bool(self.key_of(read_line(self._place.text, end, _HEAD)[0]))
 
@@ -100,9 +101,9 @@ class _Records:
     def _may_follow_text(self, key: str) -> bool:
         return not self.usual_keys or key in self.usual_keys
 
-    def without_text_after(self, last: _Block, others: list[_Block]) -> _Block:
+    def without_text_after(self, last: _Block, others: list[_Block], their_keys: set[str]) -> _Block:
         """Nothing marks the end of the last record, so its last value goes on only as those of the others do."""
-        keys = {key for block in others for key in self.fields(block)} | self.usual_keys
+        keys = their_keys | self.usual_keys
         has_paragraphs = any("" in block.lines for block in others)
         has_text = any(not self.key_of(line) for block in others for line in block.lines[1:])
         last_key = max(number for number, line in enumerate(last.lines) if number == 0 or self.key_of(line) in keys)
@@ -133,8 +134,9 @@ def _read(place: Place) -> Part | None:
     if not records.usual_keys or not (records.has_rules or _are_records(place, records, sample)):
         return None
     blocks, is_whole = _blocks_to_read(place, records)
-    blocks[-1] = records.without_text_after(blocks[-1], blocks[:-1])
-    rows = [records.fields(block) for block in blocks]
+    rows = [records.fields(block) for block in blocks[:-1]]
+    blocks[-1] = records.without_text_after(blocks[-1], blocks[:-1], set().union(*rows))
+    rows.append(records.fields(blocks[-1]))
     names = list(dict.fromkeys(key for row in rows for key in row))
     if not 0 < len(names) <= _MOST_COLUMNS:
         return None
