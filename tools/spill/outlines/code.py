@@ -3,11 +3,15 @@
 import math
 import re
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from ctxledger.tools.spill.outlines.languages import LANGUAGES, Language
-from ctxledger.tools.spill.outlines.sections import Outline, OutlineKind, Region, RegionLines
+from ctxledger.tools.spill.outlines.sections import HEAD, Outline, OutlineKind, Region, RegionLines, Section
 from ctxledger.tools.text.unicode import decode
 from ctxledger.tools.text.wording import plural
+
+if TYPE_CHECKING:
+    from ctxledger.tools.spill.outlines.definitions import Definition
 
 _FENCE = re.compile(rb"^(?:```+|~~~+) ?([\w+#]*).*\n?", re.M)
 _FENCED_SHARE = 0.8  # a fence that holds this much of a text is its content; a smaller one is an example
@@ -16,7 +20,6 @@ _MOST_PARSERS_TRIED = 4
 # Tokens that the parser could not place, for each line. Macros and cut-off code give a few, and prose gives several.
 _MOST_ERRORS = 0.3
 _MOST_ERRORS_WITH_FENCES = 0.01  # it is more likely a manual with examples
-_NEGLIGIBLE_ERRORS = 0.0002  # as where a large file is cut; the wrong parser would take seconds to do no better
 _LEAST_DEFINED_SHARE = 0.1  # of the text that is in definitions
 
 
@@ -47,36 +50,56 @@ def _may_be_code(region: Region) -> bool:
 
 def _outline(region: Region) -> Outline | None:
     named = _languages_of_file(region)
-    fences = list(_FENCE.finditer(region.read()))
+    data = region.read()
+    fences = list(_FENCE.finditer(data))
     if inside := _inside_fence(region, fences):
         named = named or _languages_named(decode(fences[0][1]))
         region, fences = inside, []
     if named:
         return _parsed_outline(region, named, most_errors=math.inf)
-    outline = _parsed_outline(
-        region, _languages_hinted(region.head), most_errors=_MOST_ERRORS_WITH_FENCES if fences else _MOST_ERRORS
-    )
+    if fences:  # a manual's examples are no reason to parse all of it
+        hinted = _languages_hinted(_head_outside(fences, data))
+        outline = _parsed_outline(region, hinted, most_errors=_MOST_ERRORS_WITH_FENCES)
+    else:
+        outline = _parsed_outline(region, _languages_hinted(region.head), most_errors=_MOST_ERRORS)
     if outline and sum(section.size for section in outline.sections) >= _LEAST_DEFINED_SHARE * region.size:
         return outline
     return None
 
 
 def _parsed_outline(region: Region, languages: list[Language], *, most_errors: float) -> Outline | None:
-    """By the parser that finds the fewest errors, unless even that finds too many for each line."""
-    from ctxledger.tools.spill.outlines.definitions import ParsedCode  # the grammars are a library of 45 MB
+    if not languages:
+        return None
+    from ctxledger.tools.spill.outlines.parsing import parse_code  # the grammars are a library of 45 MB
 
     lines = RegionLines(region)
-    best = None
-    for language in languages:
-        parsed = ParsedCode(lines, language)
-        if best is None or parsed.errors < best.errors:
-            best = parsed
-        if best.errors <= _NEGLIGIBLE_ERRORS * len(lines.lines):
-            break
-    if best is None or best.errors > most_errors * len(lines.lines):
+    code = parse_code(lines.lines, languages, most_errors)
+    if code is None:
         return None
-    sections = best.sections(region)
-    return Outline(f"{best.language.title} code, {plural(len(sections), 'definition')}", sections)
+    sections = [_section(region, lines, definition) for definition in code.definitions]
+    return Outline(f"{code.language.title} code, {plural(len(sections), 'definition')}", sections)
+
+
+def _section(region: Region, lines: RegionLines, definition: "Definition") -> Section:
+    *parents, name = definition.path
+    dotted = ".".join(definition.path)
+    return Section(
+        region=region,
+        start=lines.start_of(definition.first_line),
+        end=lines.start_of(definition.last_line + 1),
+        noun=definition.noun,
+        name=name,
+        label=dotted if definition.noun == "function" else f"{definition.noun} {dotted}",
+        parents=parents,
+        rank=definition.rank,
+    )
+
+
+def _head_outside(fences: list[re.Match[bytes]], data: bytes) -> str:
+    """The first text that is not between a pair of fences."""
+    starts = [0, *(closing.end() for closing in fences[1::2])]
+    ends = [*(opening.start() for opening in fences[:-1:2]), len(data)]
+    return decode(b"".join(data[start:end] for start, end in zip(starts, ends, strict=True))[:HEAD])
 
 
 def _inside_fence(region: Region, fences: list[re.Match[bytes]]) -> Region | None:

@@ -1,11 +1,11 @@
 """The classes and functions in a syntax tree."""
 
 import re
+from typing import NamedTuple
 
 from ast_grep_py import SgNode, SgRoot
 
 from ctxledger.tools.spill.outlines.languages import BINDING, Language
-from ctxledger.tools.spill.outlines.sections import Region, RegionLines, Section
 from ctxledger.tools.text.unicode import sendable
 
 _FUNCTION_VALUES = {"arrow_function", "function_expression", "generator_function", "class"}
@@ -19,16 +19,24 @@ _TYPE_ARGUMENTS = re.compile(r"<.*>|\[.*\]", re.S)
 _QUALIFIER = re.compile(r"\.prototype\.|::|\.")
 
 
+class Definition(NamedTuple):
+    noun: str  # such as "function"
+    path: tuple[str, ...]  # its name, after those of what it is in
+    rank: int  # as a section's
+    first_line: int  # counted from 0
+    last_line: int
+
+
 class ParsedCode:
-    def __init__(self, lines: RegionLines, language: Language) -> None:
+    def __init__(self, lines: list[str], language: Language) -> None:
         self.language = language
         self._lines = lines
-        self._root = SgRoot(sendable("\n".join(lines.lines)), language.grammar).root()
+        self._root = SgRoot(sendable("\n".join(lines)), language.grammar).root()
         self.errors = sum(len(error.children()) or 1 for error in self._root.find_all(kind="ERROR"))
 
-    def sections(self, region: Region) -> list[Section]:
-        sections = []
-        enclosing: list[tuple[int, Section]] = []  # each with the character at which it ends
+    def definitions(self) -> list[Definition]:
+        definitions = []
+        enclosing: list[tuple[int, Definition]] = []  # each with the character at which it ends
         for node in self._root.find_all(any=[{"kind": kind} for kind in self.language.definitions]):
             names = _names(node) if self._is_definition(node) else []
             if not names:
@@ -36,10 +44,10 @@ class ParsedCode:
             extent = node.range()
             while enclosing and enclosing[-1][0] <= extent.start.index:
                 enclosing.pop()
-            section = self._section(region, node, names, enclosing[-1][1] if enclosing else None)
-            sections.append(section)
-            enclosing.append((extent.end.index, section))
-        return sections
+            definition = self._definition(node, names, enclosing[-1][1] if enclosing else None)
+            definitions.append(definition)
+            enclosing.append((extent.end.index, definition))
+        return definitions
 
     def _is_definition(self, node: SgNode) -> bool:
         if self.language.definitions[node.kind()] == BINDING:
@@ -48,26 +56,16 @@ class ParsedCode:
             return node.field("body") is not None
         return True
 
-    def _section(self, region: Region, node: SgNode, names: list[str], parent: Section | None) -> Section:
+    def _definition(self, node: SgNode, names: list[str], parent: Definition | None) -> Definition:
         noun = self.language.definitions[node.kind()].replace(BINDING, "function")
-        path = [*parent.parents, parent.name, *names] if parent else names
-        dotted = ".".join(path)
+        path = (*parent.path, *names) if parent else tuple(names)
         rank = parent.rank + 1 if parent else 0
         is_private = path[-1].startswith(("_", "#")) and not path[-1].endswith("__")
         is_local = parent is not None and parent.noun == "function"
         if is_private or is_local:
             rank += 1
         whole = _with_wrappers(node)
-        return Section(
-            region=region,
-            start=self._lines.start_of(self._first_line(whole)),
-            end=self._lines.start_of(_last_line(whole) + 1),
-            noun=noun,
-            name=path[-1],
-            label=dotted if noun == "function" else f"{noun} {dotted}",
-            parents=path[:-1],
-            rank=rank,
-        )
+        return Definition(noun, path, rank, self._first_line(whole), _last_line(whole))
 
     def _first_line(self, node: SgNode) -> int:
         """Of the comments and attributes that stand directly above it, if there are any."""
@@ -75,7 +73,7 @@ class ParsedCode:
         above = node.prev()
         while above and above.kind() in _PREAMBLES and _last_line(above) >= first - 1:
             start = above.range().start
-            if self._lines.lines[start.line][: start.column].strip():
+            if self._lines[start.line][: start.column].strip():
                 break  # a comment at the end of another statement
             first, above = start.line, above.prev()
         return first

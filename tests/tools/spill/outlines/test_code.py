@@ -1,9 +1,11 @@
 import pytest
+from ast_grep_py import SgRoot
 from support.replies import printed_call
 from support.spills import put
 
 from ctxledger.policies.errors import LedgerError
 from ctxledger.tools.spill import guard, read
+from ctxledger.tools.spill.outlines import definitions
 
 # Each is a title, the name of a section, the text before it, the section, and the text after it.
 SOURCES = [
@@ -77,3 +79,37 @@ def test_a_test_report_that_quotes_functions_is_not_code():
     report = "=== FAILURES ===\n" + "    def test_a():\n        assert 0\nE       assert 0\n" * 20
     with pytest.raises(LedgerError, match="no sections"):
         read(put(report), section="*")
+
+
+@pytest.fixture
+def parsed(monkeypatch):
+    """The grammar of each parser that is run."""
+    grammars = []
+
+    def parse(text, grammar):
+        grammars.append(grammar)
+        return SgRoot(text, grammar)
+
+    monkeypatch.setattr(definitions, "SgRoot", parse)
+    return grammars
+
+
+def test_code_is_parsed_once_for_all_its_sections(parsed):
+    first, edited = (put(MODULE.replace("b = a + 7\n", f"b = a - {n}\n")) for n in (70, 71))
+    assert "b = a + 8" in read(first, section="step_8")
+    assert "b = a - 70" in read(first, section="step_7")
+    assert parsed == ["python"]
+    assert "b = a - 71" in read(edited, section="step_7")
+
+
+def test_a_manual_is_not_parsed_for_the_sake_of_its_examples(parsed):
+    manual = "".join(
+        f"# Step {n}\n\nRun this.\n\n```python\nimport os\ndef f{n}():\n    pass\n```\n\n" for n in range(50)
+    )
+    assert "def f7" in read(put(manual), section="Step 7")
+    assert parsed == []
+
+
+def test_code_with_an_example_in_a_docstring_is_still_code():
+    source = '"""Use it so:\n```python\nstep_1(2)\n```\n"""\n' + MODULE
+    assert "b = a + 7" in read(put(source), section="step_7")
