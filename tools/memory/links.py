@@ -42,4 +42,4 @@ class Links:
 
     def _count(self, terms: list[str]) -> None:
         for term, holders in zip(terms, self._snapshot.latest_holders(terms, _ROWS_COUNTED, self._scopes), strict=True):
-            self._holders[term] = sum(holder.is_fact for holder in holders)
+            self._holders[term] = len(holders.facts)

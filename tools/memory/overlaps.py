@@ -36,9 +36,8 @@ def rows_like(snapshot: Snapshot, entry: Entry, scopes: list[str]) -> list[int]:
     terms = sorted(subject.terms, key=lambda term: (term not in subject.given_up, -len(term), term))
     weights: defaultdict[int, float] = defaultdict(float)
     for holders in snapshot.latest_holders(terms[:_MOST_TERMS], _ROWS_FOR_A_TERM, scopes):
-        for holder in holders:
-            if holder.is_fact:
-                weights[holder.row] += 1 / sqrt(len(holders))
+        for row in holders.facts:
+            weights[row] += 1 / sqrt(holders.total)
     return sorted(weights, key=lambda row: (weights[row], row), reverse=True)[:_MOST_COMPARED]
 
 

@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 from itertools import accumulate
 
 from ctxledger.tools.memory.entry import Entry
-from ctxledger.tools.memory.storage.interface import Holder, Storage, Transaction
+from ctxledger.tools.memory.storage.interface import Holders, Storage, Transaction
 
 
 class Snapshot:
@@ -22,12 +22,14 @@ class Snapshot:
                 found |= {stored.row + offset: stored.entry for stored in db.at(own_rows)}
         return [found[row] for row in rows]
 
-    def latest_holders(self, terms: Sequence[str], limit: int, scopes: Sequence[str]) -> list[list[Holder]]:
+    def latest_holders(self, terms: Sequence[str], limit: int, scopes: Sequence[str]) -> list[Holders]:
         """For each term, the last `limit` rows of each part that hold it."""
-        found: list[list[Holder]] = [[] for _ in terms]
+        found = [Holders(0, [])] * len(terms)
         for db, offset in self.filled_parts() if terms else ():
-            for holders, more in zip(found, db.latest_holders(terms, limit, scopes), strict=True):
-                holders += [Holder(row + offset, is_fact) for row, is_fact in more] if offset else more
+            found = [
+                Holders(earlier.total + more.total, earlier.facts + [row + offset for row in more.facts])
+                for earlier, more in zip(found, db.latest_holders(terms, limit, scopes), strict=True)
+            ]
         return found
 
     def filled_parts(self) -> list[tuple[Transaction, int]]:

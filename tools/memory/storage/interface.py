@@ -66,20 +66,23 @@ class Traits(NamedTuple):
     chinese: bool
 
 
-class Holder(NamedTuple):
-    """An entry that holds a term."""
+class Holders(NamedTuple):
+    """The last entries that hold a term."""
 
-    row: int
-    is_fact: bool  # it has no thread, and is in one of the scopes that were asked for
+    total: int
+    facts: list[int]  # the rows of those that have no thread, and are in one of the scopes that were asked for
+
+    @classmethod
+    def of(cls, rows: list[tuple[int, bool]]) -> "Holders":
+        """From each row, and whether it is a fact."""
+        return cls(len(rows), [row for row, is_fact in rows if is_fact])
 
 
 class Transaction(Protocol):
     """One tenant's memory. Changes go through an `Editor`, which records the commit."""
 
     head: Commit  # the last one before this transaction
-    index_growth: (
-        int  # bytes that it has added to the search index, or freed if negative, where the storage counts them
-    )
+    index_growth: int  # bytes that it added to the search index, or freed if negative, where the storage counts them
 
     def with_id(self, id: str) -> Stored | None: ...
 
@@ -112,7 +115,7 @@ class Transaction(Protocol):
     def counts_after(self, term: str, row: int) -> list[tuple[int, int]]:
         """For a term that `postings` has found, each later row that holds it, and how often."""
 
-    def latest_holders(self, terms: Sequence[str], limit: int, scopes: Sequence[str]) -> list[list[Holder]]:
+    def latest_holders(self, terms: Sequence[str], limit: int, scopes: Sequence[str]) -> list[Holders]:
         """For each term, the last rows that hold it, in any scope. Its time does not grow with the store."""
 
     def traits_from(self, row: int) -> list[Traits]:

@@ -16,7 +16,7 @@ from ctxledger.tools.memory.entry import Entry
 from ctxledger.tools.memory.storage.interface import (
     KEPT_COMMITS,
     Commit,
-    Holder,
+    Holders,
     Identity,
     NewRow,
     Stored,
@@ -100,10 +100,10 @@ class LocalTransaction:
                    WHERE words MATCH ? AND rowid > ?"""
         return self._db.execute(query, (f'"{term}"', row)).fetchall()
 
-    def latest_holders(self, terms: Sequence[str], limit: int, scopes: Sequence[str]) -> list[list[Holder]]:
+    def latest_holders(self, terms: Sequence[str], limit: int, scopes: Sequence[str]) -> list[Holders]:
         query = f"""SELECT row, thread = '' AND scope IN ({",".join("?" for _ in scopes)}) FROM entries
                     WHERE row IN (SELECT rowid FROM words WHERE words MATCH ? ORDER BY rowid DESC LIMIT ?)"""
-        return [list(map(Holder._make, self._db.execute(query, (*scopes, f'"{term}"', limit)))) for term in terms]
+        return [Holders.of(self._db.execute(query, (*scopes, f'"{term}"', limit)).fetchall()) for term in terms]
 
     def traits_from(self, row: int) -> list[Traits]:
         query = f"SELECT {', '.join(Traits._fields)} FROM entries WHERE row >= ? AND current"

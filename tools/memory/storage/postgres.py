@@ -14,7 +14,7 @@ from ctxledger.tools.memory.entry import Entry
 from ctxledger.tools.memory.storage.interface import (
     KEPT_COMMITS,
     Commit,
-    Holder,
+    Holders,
     Identity,
     NewRow,
     Stored,
@@ -159,13 +159,13 @@ class PostgresTransaction:
                    WHERE tenant = %(tenant)s AND term = %(term)s AND row > %(row)s"""
         return self._run(query, term=_number(term), row=row).fetchall()
 
-    def latest_holders(self, terms: Sequence[str], limit: int, scopes: Sequence[str]) -> list[list[Holder]]:
-        holders: list[list[Holder]] = [[] for _ in terms]
+    def latest_holders(self, terms: Sequence[str], limit: int, scopes: Sequence[str]) -> list[Holders]:
+        rows: list[list[tuple[int, bool]]] = [[] for _ in terms]
         encoded = [scope.encode() for scope in scopes]
         found = self._run(_LATEST_HOLDERS, terms=_array(map(_number, terms)), limit=limit, scopes=encoded)
         for place, row, is_fact in found.fetchall():
-            holders[place - 1].append(Holder(row, is_fact))
-        return holders
+            rows[place - 1].append((row, is_fact))
+        return list(map(Holders.of, rows))
 
     def traits_from(self, row: int) -> list[Traits]:
         query = """SELECT row, scope, thread, place, length, time, asks, by_rule IS NOT NULL, written, chinese
