@@ -120,9 +120,9 @@ def _schema(arguments: type[Arguments]) -> dict[str, Any]:
 
 def _allowed_range(problem: re.Match[str]) -> str:
     bound = f"at {'most' if problem['sign'] == '<' else 'least'} {problem['bound']}"
-    return (
-        f"{problem['name']} must have {bound} items" if problem["of_length"] else f"{problem['name']} must be {bound}"
-    )
+    if problem["of_length"]:
+        return f"{problem['name']} must have {bound} items"
+    return f"{problem['name']} must be {bound}"
 
 
 def _choices(arguments: type[Arguments], field: str) -> list[str]:

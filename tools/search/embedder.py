@@ -15,7 +15,7 @@ from ctxledger.policies.errors import warn
 from ctxledger.tools.search.analyser import CJK
 from ctxledger.tools.search.ranker import Array
 from ctxledger.tools.text.unicode import sendable
-from ctxledger.tools.text.wording import clip
+from ctxledger.tools.text.wording import one_line
 
 _LIBRARIES = ("onnxruntime", "tokenizers", "huggingface_hub")
 _NO_MODEL = ("", "none", "off")
@@ -104,7 +104,7 @@ class Embedder:
                 self._open(vocabulary, weights)
             self.ready = True
         except Exception as error:
-            self.problem = clip(" ".join(str(error).split()) or type(error).__name__, _PROBLEM_WIDTH)
+            self.problem = one_line(str(error), _PROBLEM_WIDTH) or type(error).__name__
             if self._warns:
                 warn(self.status)
         finally:

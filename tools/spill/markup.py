@@ -70,10 +70,8 @@ def _places(text: str) -> Iterator[MarkupPlace]:
 
 def _places_for_text(text: str) -> tuple[MarkupPlace, MarkupPlace]:
     """What holds between tags: inside an element, and outside all of them."""
-    escaped, unclear = (
-        MarkupPlace(0, _escape_text),
-        MarkupPlace(0, unsafe="among tags in text that may or may not be HTML"),
-    )
+    escaped = MarkupPlace(0, _escape_text)
+    unclear = MarkupPlace(0, unsafe="among tags in text that may or may not be HTML")
     if _STARTS_AS_DOCUMENT.match(text):
         return escaped, escaped
     if not starts_as_markup(text):

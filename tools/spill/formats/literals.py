@@ -58,9 +58,8 @@ def as_json(data: bytes, first_line: int = 1) -> Rewritten:
         pieces[-3:] = ["".join(pieces[-3:])]
     tokens = pieces[1::2]
     frame = _HOLE.join(pieces[::2])
-    is_python = any(token[0] != '"' for token in tokens[:_JUDGED_TOKENS]) or bool(
-        _PYTHON_WORD.search(frame, 0, _JUDGED_CHARS)
-    )
+    has_python_token = any(token[0] != '"' for token in tokens[:_JUDGED_TOKENS])
+    is_python = has_python_token or bool(_PYTHON_WORD.search(frame, 0, _JUDGED_CHARS))
     frame, is_cut = _closed(frame, tokens)
     problem = "" if is_python else _trailing_comma(frame, first_line)
     if ellipsis := _ELLIPSIS.search(frame):

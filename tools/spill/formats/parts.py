@@ -60,9 +60,9 @@ class Place(NamedTuple):
         is_first = (
             self.is_near_start and not self.text.read(self.section_start, self.start - self.section_start).strip()
         )
-        return (is_first or self.is_fenced) and bool(
-            _CLOSING.match(self.text.read(end, min(_CLOSING_WITHIN, self.end - end)))
-        )
+        if not is_first and not self.is_fenced:
+            return False
+        return bool(_CLOSING.match(self.text.read(end, min(_CLOSING_WITHIN, self.end - end))))
 
     def unparsed(self, form: str, start: int, end: int) -> Part:
         """Prose, with a note that it looks like this form."""

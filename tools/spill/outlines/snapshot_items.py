@@ -63,9 +63,8 @@ def _nodes_by_path(lines: list[str]) -> list[list[_Node]]:
 
 
 def _may_be_items(nodes: list[_Node], all_lines: int) -> bool:
-    return len(nodes) >= _FEWEST_ITEMS and _LEAST_SHARE * all_lines <= _line_count(nodes) <= _MOST_ITEM_LINES * len(
-        nodes
-    )
+    their_lines = _line_count(nodes)
+    return len(nodes) >= _FEWEST_ITEMS and _LEAST_SHARE * all_lines <= their_lines <= _MOST_ITEM_LINES * len(nodes)
 
 
 def _line_count(nodes: list[_Node]) -> int:

@@ -23,7 +23,7 @@ from ctxledger.tools.spill.querying.spelling import DottedName, Spelling, Spelli
 from ctxledger.tools.spill.querying.text_columns import TypedColumn
 from ctxledger.tools.spill.querying.text_rows import lines_query
 from ctxledger.tools.spill.querying.to_number import define_to_number
-from ctxledger.tools.text.wording import clip
+from ctxledger.tools.text.wording import clip, one_line
 
 DESCRIBED_COLUMNS = 80  # of each table, in an error
 _DUCKDB_SHARE = 0.75  # of the worker's memory; the rest is for Python
@@ -59,7 +59,7 @@ def connect(**settings: Any) -> duckdb.DuckDBPyConnection:
 
 def duckdb_message(error: Exception) -> str:
     first_part = re.split(r"\n\n|\s*Candidate (?:bindings|functions)|\s*Did you mean", str(error))[0]
-    return clip(" ".join(first_part.split()), _LONGEST_MESSAGE)
+    return one_line(first_part, _LONGEST_MESSAGE)
 
 
 class QueryDatabase:
