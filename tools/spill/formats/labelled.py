@@ -24,7 +24,7 @@ _MOST_LINES_IN_A_VALUE = 2000
 _MOST_COLUMNS = 2000
 
 _KEY = r"[^\W\d][\w.()/-]{0,40}+(?: [\w.()/-]{1,30}+){0,3}+"
-_FIELD = re.compile(rf"({_KEY})(?::(?: +|$)|： *)(.*)")
+_FIELD = re.compile(rf"({_KEY}) *+(?::(?: +|$)|： *)(.*)")  # PowerShell pads its keys
 _MYSQL_FIELD = re.compile(r" *([^\s:][^:]{0,63}):(?: |$)(.*)")
 _PSQL_FIELD = re.compile(r"([^|]*?) *\|(?: |$)(.*)")
 _MYSQL_RULE = r"\*{3,} \d+\. row \*{3,}"
@@ -82,7 +82,10 @@ class _Records:
         return bool(self.key_of(read_line(self._place.text, end, _HEAD)[0]))
 
     def fields(self, block: _Block) -> dict[str, str]:
-        """A line goes on with the last value unless it has a new key. After such a line, only a usual key counts."""
+        """A line goes on with the last value unless it has a new key. After such a line, only a usual key counts.
+
+        That caution is needless where the lines of a value are indented, as in dpkg's records.
+        """
         values: dict[str, list[str]] = {}
         last: list[str] = []
         is_in_text = False
@@ -95,7 +98,7 @@ class _Records:
                 last[-1:] = [last[-1].removesuffix("+").rstrip(), found[2]]
             else:
                 last.append(line)
-                is_in_text = True
+                is_in_text = is_in_text or self.has_rules or not line.startswith((" ", "\t"))
         return {key: "\n".join(lines).strip() for key, lines in values.items()}
 
     def _may_follow_text(self, key: str) -> bool:
@@ -186,5 +189,5 @@ def _blocks_to_read(place: Place, records: _Records) -> tuple[list[_Block], bool
     return [*blocks, next(records.blocks(last_start, place.end))], False
 
 
-_OPENING = rf"{_MYSQL_RULE}|{_PSQL_RULE}|[^\s:]{{1,60}}?(?: [^\s:]{{1,30}}?){{0,3}}(?:: |：)"
+_OPENING = rf"{_MYSQL_RULE}|{_PSQL_RULE}|[^\s:]{{1,60}}?(?: [^\s:]{{1,30}}?){{0,3}} *+(?:: |：)"
 LABELLED = ContentReader(re.compile(_OPENING.encode()), _read)

@@ -35,3 +35,18 @@ def test_a_git_log_keeps_its_outline_and_sections():
 )
 def test_other_text_with_labels_is_not_a_table(block):
     assert query_text("\n".join([block] * 12), "SELECT * FROM t LIMIT 1").startswith("line,text")
+
+
+def test_a_rare_key_after_an_indented_value_is_a_column():
+    blocks = [f"Package: p{n}\nVersion: {n}\nDescription: short\n and more\n .\n Note: kept\n" for n in range(20)]
+    blocks[15] += "Homepage: https://example.com\n"
+    sql = "SELECT Package, Homepage, Description LIKE '%Note: kept' AS whole FROM t WHERE Homepage IS NOT NULL"
+    assert query_text("\n".join(blocks), sql) == "Package,Homepage,whole\np15,https://example.com,true"
+
+
+def test_keys_may_be_padded_as_powershell_pads_them():
+    text = "".join(f"Name    : svc-{n}\r\nStatus  : Running\r\nHandles : {n}\r\nPath    :\r\n\r\n" for n in range(10))
+    assert (
+        query_text(text, "SELECT sum(Handles) AS n, count(Path) AS paths FROM t WHERE Status = 'Running'")
+        == "n,paths\n45,0"
+    )
