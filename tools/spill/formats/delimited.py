@@ -38,6 +38,7 @@ class _Delimited(LineForm):
         self.separator = delimiter
         self.dialect = Dialect(delimiter, '"')
         self.has_spaces = False  # after its delimiters, as prose has after commas
+        self.first_width = 0  # the cells of the first record, once it has been read
         mark = re.escape(delimiter)
         self._cell = re.compile(rf' *"((?:[^"]++|"")*+)" *(?={mark}|\r?\n|\Z)|([^{mark}\n]*)')
 
@@ -84,6 +85,8 @@ class _Delimited(LineForm):
 
     def _swallows_rows(self, whole: Record, first_line_cells: int) -> bool:
         """Two stray quotes make one valid cell of all the rows between them. Each of its lines is then a whole row."""
+        if len(whole.cells) == self.first_width != first_line_cells:  # only the whole of it is a row of this table
+            return False
         inner = [line for line in whole.line.split("\n")[1:] if line.strip()]
         whole_rows = sum(line.count(self.separator) + 1 == first_line_cells for line in inner)
         return first_line_cells > 1 and whole_rows > _LEAST_AGREEING * len(inner) and self._starts_alike(whole, inner)
@@ -198,6 +201,7 @@ def _first_records(place: Place, form: _Delimited) -> list[Record]:
             break
         if record.cells:
             records.append(record)
+            form.first_width = len(records[0].cells)
             misfits = 0 if _is_like_the_first(record, records) else misfits + 1
             if len(records) == _ROWS_TO_TELL_PROSE and _is_prose_with_commas(records):
                 return []
@@ -249,6 +253,8 @@ def _is_plausible(place: Place, form: _Delimited, header: Header, records: list[
 
 def _is_plausible_under_names(header: Header, *, has_spaces: bool, is_alone: bool) -> bool:
     if not has_names(header, strictly=has_spaces or not header.typed):
+        return False
+    if not header.typed and not is_alone and sum(map(bool, header.rows[-1])) < 2:  # lines of code that end in commas
         return False
     if is_alone or (header.typed and not has_spaces):
         return True

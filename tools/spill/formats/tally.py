@@ -18,6 +18,7 @@ _TOTAL = re.compile(rf"[*_ ]*(?:{TOTAL_LABEL}|[Ss]um|SUM|Average|AVERAGE|平均�
 _TOTAL_OF_SOMETHING = re.compile(rf"[*_ ]*{TOTAL_LABEL}(?: .+|[\u4e00-\u9fff]+[:：]?)")  # as in `Total amount`
 _UNMISTAKABLE = re.compile(r"(?i)sub-?total|grand total|小\s*计")
 _ELLIPSIS = re.compile(r"\.{2,}|[…·⋮]")
+_WITH_THOUSANDS = re.compile(r"-?[$€£¥]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
 _SHOWN_CHARS = 80
 _MOST_REMARKS = 20
 
@@ -142,19 +143,28 @@ class Tally:
             return True
 
     def _narrowed(self, cells: list[str], join: Callable[[list[str]], str]) -> list[str]:
-        """If only one text column can take the extra cells and leave the values in place, it takes them."""
+        """The extra cells go to a column that can take them and leave the values in place."""
         extra, typed = len(cells) - self._width, self._header.typed
         mended = []
-        for column in set(range(self._width)) - set(typed):
-            row = [*cells[:column], join(cells[column : column + extra + 1]), *cells[column + extra + 1 :]]
+        for column in range(self._width):
+            joined = join(cells[column : column + extra + 1])
+            if column in typed and not _WITH_THOUSANDS.fullmatch(joined):
+                continue
+            row = [*cells[:column], joined, *cells[column + extra + 1 :]]
             if all(is_value(row[each]) or is_missing(row[each]) for each in typed):
                 mended.append(row)
-        if len(mended) == 1:
-            self._mended.add(join(cells))
-            return mended[0]
-        self._long.add(join(cells))
-        # Whichever text column it was, the values after it are in place.
-        return mended[0] if mended else cells[: self._width]
+        (self._mended if len(mended) == 1 else self._long).add(join(cells))
+        return max(mended, key=self._likelihood, default=cells[: self._width])
+
+    def _likelihood(self, row: list[str]) -> tuple[int, int]:
+        """Of a mended row: its texts that other rows have in the same column, and then its numbers such as 1,204."""
+        familiar = sum(row[column] in texts for column, texts in self._texts_seen.items())
+        return familiar, sum(bool(_WITH_THOUSANDS.fullmatch(cell)) for cell in row)
+
+    @cached_property
+    def _texts_seen(self) -> dict[int, set[str]]:
+        columns = (column for column in range(self._width) if column not in self._header.typed)
+        return {column: {row[column] for row in self._header.sample} for column in columns}
 
 
 def _label(cells: list[str]) -> str:

@@ -133,3 +133,24 @@ def test_the_note_on_merged_cells_has_sql_that_fills_them_down(gap):
     text = report("小计,,19\n", gap)
     filled = query_text(text, COUNT_AND_SUM).partition("To fill down: ")[2].partition("FROM t)")
     assert answer(text, f"SELECT count(*), sum(amount) {filled[0]}{filled[1]} WHERE team = 'd7'") == "10,19"
+
+
+@pytest.mark.parametrize("others", ["870", "2.5M"], ids=["in a column of numbers", "in a column of text"])
+def test_an_unquoted_thousands_mark_moves_no_other_cell(others):
+    text = "kind,amount,views\n" + f"buy,1.5,{others}\n" * 9 + "buy,2.5,1,204\n"
+    reply = query_text(
+        text, "SELECT kind, sum(amount) AS s, bool_or(to_number(views) = 1204) AS found FROM t GROUP BY 1"
+    )
+    assert reply.splitlines()[:2] == ["kind,s,found", "buy,16,true"]
+    assert "too many cells" in reply
+
+
+def test_a_cell_whose_lines_have_commas_is_one_cell_if_only_that_makes_a_row():
+    text = 'id,name,status\n1,a,paid\n2,"sizes\n1,5\n2,5\n3,5",paid\n3,c,paid\n'
+    assert query_text(text, "SELECT count(*) AS n FROM t WHERE status = 'paid'") == "n\n3"
+
+
+def test_lines_of_code_that_end_in_commas_are_no_table():
+    fields = "".join(f"    field_{letter}: unknown,\n" for letter in "abcdefghijklmnop")
+    text = f"function make(\n{fields}    check: (a: A, b: B) => C\n) {{\n  return 1;\n}}\n"
+    assert query_text(text, "SELECT text FROM t WHERE line = 1").startswith("text\nfunction make(")
