@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 _FENCE = re.compile(rb"^(?:```+|~~~+) ?([\w+#]*).*\n?", re.M)
 _FENCED_SHARE = 0.8  # a fence that holds this much of a text is its content; a smaller one is an example
-_TOOL_OUTPUT = re.compile(r"^(?:=+ (?:FAILURES|ERRORS|test session starts) =|Traceback \(most|E   +\w)", re.M)
+_TEST_OUTPUT = re.compile(r"^(?:=+ (?:FAILURES|ERRORS|test session starts) =|E   +\w)", re.M)
 _MOST_PARSERS_TRIED = 4
 # Tokens that the parser could not place, for each line. Macros and cut-off code give a few, and prose gives several.
 _MOST_ERRORS = 0.3
@@ -35,7 +35,8 @@ def _languages_of_file(region: Region) -> list[Language]:
 
 def _languages_hinted(head: str) -> list[Language]:
     """The likeliest first."""
-    if _TOOL_OUTPUT.search(head):  # test runners quote whole functions
+    has_traceback = "\nTraceback (most" in "\n" + head and "\n>>> " not in head  # not one in a docstring's example
+    if has_traceback or _TEST_OUTPUT.search(head):  # test runners quote whole functions
         return []
     hits = {each.grammar: len(re.findall(f"\n(?:{each.hint})", "\n" + head, re.M)) for each in LANGUAGES}
     hinted = [language for language in LANGUAGES if hits[language.grammar]]

@@ -5,14 +5,20 @@ from typing import NamedTuple
 
 from ast_grep_py import SgNode, SgRoot
 
-from ctxledger.tools.spill.outlines.languages import BINDING, Language
+from ctxledger.tools.spill.outlines.languages import BINDING, SIGNATURE, Language
 from ctxledger.tools.text.unicode import sendable
 
 _FUNCTION_VALUES = {"arrow_function", "function_expression", "generator_function", "class"}
 _NAME_FIELDS = ("name", "left", "key", "property", "type")
 _NAME_KINDS = {"simple_identifier", "type_identifier"}  # Kotlin's grammar has no field for the name
 # These hold one definition with what belongs to it, such as its decorators or `export`.
-_WRAPPERS = {"decorated_definition", "export_statement", "template_declaration", "type_definition"}
+_WRAPPERS = {
+    "decorated_definition",
+    "export_statement",
+    "ambient_declaration",
+    "template_declaration",
+    "type_definition",
+}
 _ONLY_CHILD_WRAPPERS = {"lexical_declaration", "variable_declaration", "expression_statement", "type_declaration"}
 _PREAMBLES = {"comment", "line_comment", "block_comment", "multiline_comment", "attribute_item", "decorator"}
 _TYPE_ARGUMENTS = re.compile(r"<.*>|\[.*\]", re.S)
@@ -25,6 +31,7 @@ class Definition(NamedTuple):
     rank: int  # as a section's
     first_line: int  # counted from 0
     last_line: int
+    is_signature: bool
 
 
 class ParsedCode:
@@ -47,17 +54,20 @@ class ParsedCode:
             definition = self._definition(node, names, enclosing[-1][1] if enclosing else None)
             definitions.append(definition)
             enclosing.append((extent.end.index, definition))
-        return definitions
+        return _without_needless_signatures(definitions)
 
     def _is_definition(self, node: SgNode) -> bool:
         if self.language.definitions[node.kind()] == BINDING:
             return _holds_function(node.field("value") or node.field("right"))
+        if self.language.definitions[node.kind()] == SIGNATURE:
+            return _is_signature(node)
         if node.kind().endswith("_specifier"):  # C has the same node for each mention of a struct
             return node.field("body") is not None
         return True
 
     def _definition(self, node: SgNode, names: list[str], parent: Definition | None) -> Definition:
-        noun = self.language.definitions[node.kind()].replace(BINDING, "function")
+        kind = self.language.definitions[node.kind()]
+        noun = "function" if kind in (BINDING, SIGNATURE) else kind
         path = (*parent.path, *names) if parent else tuple(names)
         rank = parent.rank + 1 if parent else 0
         is_private = path[-1].startswith(("_", "#")) and not path[-1].endswith("__")
@@ -65,18 +75,49 @@ class ParsedCode:
         if is_private or is_local:
             rank += 1
         whole = _with_wrappers(node)
-        return Definition(noun, path, rank, self._first_line(whole), _last_line(whole))
+        return Definition(noun, path, rank, self._first_line(whole), _last_line(whole), kind == SIGNATURE)
 
     def _first_line(self, node: SgNode) -> int:
         """Of the comments and attributes that stand directly above it, if there are any."""
         first = node.range().start.line
         above = node.prev()
-        while above and above.kind() in _PREAMBLES and _last_line(above) >= first - 1:
+        while above and above.kind() in _PREAMBLES and _reaches(above, first):
             start = above.range().start
             if self._lines[start.line][: start.column].strip():
                 break  # a comment at the end of another statement
             first, above = start.line, above.prev()
         return first
+
+
+def _reaches(preamble: SgNode, line: int) -> bool:
+    """Only a documentation comment may have a blank line under it."""
+    blank_lines = line - _last_line(preamble) - 1
+    return blank_lines <= 0 or (blank_lines == 1 and preamble.text().startswith("/**"))
+
+
+def _is_signature(node: SgNode) -> bool:
+    """Not a member of an interface, which is read whole, nor in C a variable or a pointer to a function."""
+    parent = node.parent()
+    if parent and parent.kind() in ("interface_body", "object_type", "compound_statement"):
+        return False
+    if node.kind().endswith("_signature"):
+        return True
+    declarator = node.field("declarator")
+    while declarator and declarator.kind() in ("pointer_declarator", "reference_declarator"):
+        declarator = declarator.named_children()[-1] if declarator.named_children() else None
+    name = declarator.field("declarator") if declarator and declarator.kind() == "function_declarator" else None
+    return name is not None and name.kind() != "parenthesized_declarator"
+
+
+def _without_needless_signatures(definitions: list[Definition]) -> list[Definition]:
+    """Overloads join what follows them, and a prototype gives way to its function, so that a name stays unique."""
+    joined: list[Definition] = []
+    for definition in definitions:
+        if joined and joined[-1].is_signature and joined[-1].path == definition.path:
+            definition = definition._replace(first_line=joined.pop().first_line)
+        joined.append(definition)
+    defined = {definition.path for definition in joined if not definition.is_signature}
+    return [definition for definition in joined if not definition.is_signature or definition.path not in defined]
 
 
 def _holds_function(value: SgNode | None) -> bool:
@@ -99,6 +140,8 @@ def _names(node: SgNode) -> list[str]:
     written = name.text()
     if not written.startswith(("operator", "[")):
         written = _TYPE_ARGUMENTS.sub("", written)
+    if name.kind() == "qualified_identifier" and "::" not in written:  # a type is taken for one after an unknown macro
+        written = written.split()[-1]
     receiver = node.field("receiver")
     owner = receiver.find(kind="type_identifier") if receiver else None
     names = [part.strip("'\"& \n") for part in _QUALIFIER.split(written)]

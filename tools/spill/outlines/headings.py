@@ -9,7 +9,7 @@ from ctxledger.tools.spill.outlines.sections import Outline, OutlineKind, Region
 from ctxledger.tools.text.wording import plural
 
 # Comments in scripts also start with #, but seldom stand between blank lines.
-_HASH_HEADING = re.compile(r"(?:\A|\n\r?\n)#{1,3} \S.*\n\r?\n|^#{2,4} \w", re.M)
+_HASH_HEADING = re.compile(r"(?:\A|\n\r?\n)#{1,3} \S.*\n\r?\n|^#{2,4} [*_`\[]*\w", re.M)
 _SCRIPT = re.compile(r'#!|(?:#.*\n|\n)*(?:import |from \S+ import |""")')
 _UNDERLINED = re.compile(r"(?:\A|\n\r?\n)(?:[-=~^*#]{3,}\r?\n *)?[^\s=-].{0,100}\n([-=~^*#])\1{2,}\r?$", re.M)
 _LATEX_LEVELS = ["part", "chapter", "section", "subsection", "subsubsection"]

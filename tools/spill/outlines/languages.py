@@ -17,6 +17,8 @@ def _declarations(*nouns: str) -> dict[str, str]:
 
 # Nodes that are definitions only if their value is a function, as in `const f = () => {}`.
 BINDING = "binding"
+# Functions with no body: a header's prototypes, and the overloads that stand above an implementation.
+SIGNATURE = "signature"
 
 _SCRIPT_HINT = (
     r"[ \t]*(?:export )?(?:default )?(?:async )?function\b.*\(|import .*from ['\"]"
@@ -39,6 +41,8 @@ _TYPED_DEFINITIONS = {
     "type_alias_declaration": "type",
     "internal_module": "namespace",
     "public_field_definition": BINDING,
+    "function_signature": SIGNATURE,
+    "method_signature": SIGNATURE,
 }
 _C_HINT = r"# ?include ?[<\"]|#define \w|typedef |(?:static|void|int|char|struct) [\w *]+\("
 _C_DEFINITIONS = {
@@ -46,6 +50,7 @@ _C_DEFINITIONS = {
     "struct_specifier": "struct",
     "union_specifier": "union",
     "enum_specifier": "enum",
+    "declaration": SIGNATURE,
 }
 _MEMBER_HINT = r"[ \t]*(?:public|private|protected|internal) [\w<>\[\], ]+[({]"
 _CLASS_DEFINITIONS = {
@@ -104,7 +109,7 @@ LANGUAGES = [
         "cpp",
         ["cpp", "cc", "cxx", "h", "hpp"],
         rf"{_C_HINT}|namespace \w+ ?\{{|template ?<|using namespace |[\w *&]*\w::~?\w+\(",
-        {**_C_DEFINITIONS, "class_specifier": "class"},
+        {**_C_DEFINITIONS, "class_specifier": "class", "field_declaration": SIGNATURE},
     ),
     Language(
         "Ruby",

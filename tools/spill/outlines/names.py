@@ -13,7 +13,7 @@ _LONGEST_COMPARED = 100  # characters; comparing takes quadratic time
 
 def sections_named(sections: list[Section], name: str) -> list[Section]:
     """The best matches. `name@12` is the one of them that starts at line 12, and `name@12:2` the second there."""
-    for matches in (_is_exactly, _is_also_called, _is_loosely, _starts_as):
+    for matches in (_is_exactly, _is_also_called, _is_loosely, _starts_as, _opens_with):
         if found := [section for section in sections if matches(section, name)]:
             return found
     if placed := _AT_PLACE.fullmatch(name):
@@ -51,6 +51,14 @@ def _starts_as(section: Section, name: str) -> bool:
     """A notice cuts a long name short, with an ellipsis."""
     start = name.removesuffix("…")
     return start != name and (section.name.startswith(start) or section.label.startswith(start))
+
+
+def _opens_with(section: Section, name: str) -> bool:
+    """`Chapter 2` means `Chapter 2: Setting up`, and `glob` the heading `glob(pattern)`. `1.2` is not `1.2.3`."""
+    wanted, title = _words(name), _words(section.name)
+    if section.noun != "heading" or not wanted or title[: len(wanted)] != wanted or _AT_PLACE.fullmatch(name):
+        return False
+    return not re.search(rf"{re.escape(name)}\.\d", section.name)
 
 
 def _words(name: str) -> list[str]:

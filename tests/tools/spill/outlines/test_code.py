@@ -113,3 +113,27 @@ def test_a_manual_is_not_parsed_for_the_sake_of_its_examples(parsed):
 def test_code_with_an_example_in_a_docstring_is_still_code():
     source = '"""Use it so:\n```python\nstep_1(2)\n```\n"""\n' + MODULE
     assert "b = a + 7" in read(put(source), section="step_7")
+
+
+def test_a_traceback_in_a_docstrings_example_does_not_make_code_a_log():
+    source = '"""\n>>> 1 / 0\nTraceback (most recent call last):\nZeroDivisionError\n"""\n' + MODULE
+    assert "b = a + 7" in read(put(source), section="step_7")
+
+
+def test_a_headers_prototype_is_a_section_with_its_comment():
+    header = "#include <stdio.h>\nint count;\nvoid (*hook)(int);\n\n/* Opens it. */\nAPI db_t *db_open(\n  const char *name\n);\nint db_close(int);\n"
+    assert read(put(header), section="db_open").endswith(
+        "/* Opens it. */\nAPI db_t *db_open(\n  const char *name\n);\n"
+    )
+    assert "2 definitions" in read(put(header), section="*")
+
+
+def test_a_prototype_gives_way_to_its_function():
+    source = "#include <stdio.h>\nstatic int get(void);\nint main(void) { return get(); }\nstatic int get(void) { return 7; }\n"
+    assert read(put(source), section="get").endswith("]\nstatic int get(void) { return 7; }\n")
+
+
+def test_a_methods_section_starts_at_the_documentation_of_its_overloads():
+    method = "  /** Gets. */\n\n  get(key: string): string\n  get(key: number): number\n  get(key: any) {\n    return key\n  }\n"
+    source = f"export interface Reader {{\n  get(key: any): any\n}}\nexport class Store {{\n  size = 1\n\n{method}}}\n"
+    assert read(put(source), section="get").endswith(f"]\n{method}")

@@ -3,6 +3,7 @@ import json
 import pytest
 from support.spills import put
 
+from ctxledger.policies.errors import LedgerError
 from ctxledger.tools.spill import guard, read
 
 SNAPSHOT = """\
@@ -89,3 +90,16 @@ def test_an_outline_says_when_it_has_shown_every_title():
     notice = guard("".join(f"## 分公司{chr(0x4E00 + n)}\n\n{benefits}" for n in range(20)))
     assert "### 体检费 (x20)\n" in notice
     assert "Not listed: 57 headings with these same titles" in notice
+
+
+@pytest.mark.parametrize("title", ["**{}**", "[{}] - 2025-01-01", "`{}`"])
+def test_a_changelog_whose_headings_open_with_markup_has_sections(title):
+    text = "".join(f"## {title.format(f'1.{n}.0')}\n- change {n}\n" for n in range(5))
+    assert read(put(text), section="1.3.0").endswith("\n- change 3\n")
+
+
+def test_a_heading_is_found_by_its_first_words_but_not_by_part_of_a_number():
+    pointer = put("# 手册\n\n## 第2章 部署\n\n甲\n\n## 第20章 维护\n\n乙\n\n## 1.2.3 Limits\n\nText\n")
+    assert read(pointer, section="第2章").endswith("甲\n\n")
+    with pytest.raises(LedgerError, match="No section is named"):
+        read(pointer, section="1.2")
