@@ -13,6 +13,7 @@ from ctxledger.tools.spill.querying.syntax_tree import (
     pass_through,
     replace_node,
     set_function,
+    string_constant,
 )
 from ctxledger.tools.text.jsonvalues import Json
 
@@ -99,6 +100,6 @@ def _take_fields_singly(tables: frozenset[str], reference: Json) -> None:
     reference["column_names"] = names[:first_field]
     for field in names[first_field:]:
         source = reference | {"alias": ""}
-        key = {"class": "CONSTANT", "type": "VALUE_CONSTANT", "literal": {"kind": "STRING", "text": field}}
+        key = string_constant(field)
         replace_node(reference, {"class": "OPERATOR", "type": "STRUCT_EXTRACT", "children": [source, key]})
         _extract_exactly(reference, source, "marked_if_json")

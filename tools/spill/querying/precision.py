@@ -28,7 +28,7 @@ from ctxledger.tools.spill.querying.syntax_tree import (
     tree_of,
     wrap,
 )
-from ctxledger.tools.spill.querying.to_number import FINE, FLOATING, NEEDS_DIGITS
+from ctxledger.tools.spill.querying.to_number import CANNOT_READ, FINE, FLOATING, NEEDS_DIGITS, allow_unread
 from ctxledger.tools.text.jsonvalues import Json
 
 # Of these types only DOUBLE takes a DECIMAL, so the macro changes decimals and nothing else.
@@ -91,11 +91,12 @@ def _match_literals(doubles: frozenset[str], node: Json) -> None:
 class _Remedy(NamedTuple):
     error: str  # a pattern
     change: Callable[[Json], None]  # is given each node of the syntax tree
-    note: str = ""
+    note: str = ""  # it may quote the pattern's groups
 
 
 # The mildest come first. A column that is only selected or grouped is never changed.
 _REMEDIES = (
+    _Remedy(f'{CANNOT_READ} (".*")', allow_unread, r"to_number gave NULL for text such as \1. Sums leave it out."),
     _Remedy(NEEDS_DIGITS, partial(_rename, "to_number", FINE)),
     _Remedy(NEEDS_DIGITS, partial(_rename, FINE, FLOATING), f"to_number's results {_APPROXIMATE}"),
     _Remedy(
@@ -175,10 +176,13 @@ class AdjustedQuery:
 
     def remedy(self, error: duckdb.Error) -> bool:
         """Whether the query could be changed so that it may avoid this error."""
-        for remedy in [each for each in self._remedies if re.search(each.error, str(error))]:
+        for remedy in list(self._remedies):
+            cause = re.search(remedy.error, str(error))
+            if not cause:
+                continue
             self._remedies.remove(remedy)
             if self._apply(remedy.change):
-                self.notes += [remedy.note] if remedy.note else []
+                self.notes += [cause.expand(remedy.note)] if remedy.note else []
                 return True
         return False
 

@@ -34,6 +34,10 @@ def function_arguments(call: Json) -> list[Json]:
     return [argument["expression"] for argument in call.get("arguments", ())]
 
 
+def string_constant(text: str) -> Json:
+    return {"class": "CONSTANT", "type": "VALUE_CONSTANT", "literal": {"kind": "STRING", "text": text}}
+
+
 def set_function(call: Json, name: str) -> None:
     call["function_name"] = name
     call["qualified_name"] = {"path": [*call.get("qualified_name", {}).get("path", ())[:-1], name]}

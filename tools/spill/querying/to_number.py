@@ -2,14 +2,19 @@
 
 import duckdb
 
-from ctxledger.tools.spill.formats.column_types import QUANTITY
+from ctxledger.tools.spill.formats.column_types import MISSING, QUANTITY
 from ctxledger.tools.spill.querying.number_text import MOST_DIGITS, in_full
 from ctxledger.tools.spill.querying.raw import literal
+from ctxledger.tools.spill.querying.syntax_tree import string_constant
+from ctxledger.tools.text.jsonvalues import Json
 
 # A macro has one type. A query whose numbers do not fit it fails with this message, and is run with the next macro.
 NEEDS_DIGITS = "to_number needs more digits"
 FINE, FLOATING = "to_fine_number", "to_floating_number"
 _PLACES = {"to_number": 8, FINE: 18}
+# A query that meets text which is no quantity fails too, and is run again with a note, since a sum would pass over it.
+CANNOT_READ = "to_number cannot read"
+_QUOTED_CHARS = 40
 
 _PARTS = f"regexp_extract(trim(x::VARCHAR), {literal(f'^{QUANTITY}$')}, ['before', 'digits', 'scale', 'unit', 'after'])"
 _DIGITS = """CASE mark WHEN ',' THEN translate(part.digits, ',. \xa0\u202f''’', '.')
@@ -25,7 +30,20 @@ def define_to_number(db: duckdb.DuckDBPyConnection) -> None:
     for name, number in numbers.items():
         # The list of one item names the parts, so that the pattern is matched once.
         scaled = f"list_transform([{_PARTS}], lambda part: {number} * {_SIGN} * {_SCALE})[1]"
-        db.execute(f"CREATE MACRO IF NOT EXISTS {name}(x, mark := '.') AS {scaled}")
+        db.execute(f"CREATE MACRO IF NOT EXISTS {name}(x, mark := '.', unread := 'error') AS {_checked(scaled)}")
+
+
+def allow_unread(node: Json) -> None:
+    """Make a call give NULL for text that is no quantity."""
+    if str(node.get("function_name")).lower() in (*_PLACES, FLOATING):
+        node.setdefault("arguments", []).append({"name": "unread", "expression": string_constant("null")})
+
+
+def _checked(number: str) -> str:
+    is_unread = f"found IS NULL AND NOT regexp_full_match(trim(x::VARCHAR), {literal(f'|{MISSING}')})"
+    refusal = f"error('{CANNOT_READ} ' || to_json(left(x::VARCHAR, {_QUOTED_CHARS})))"
+    checked = f"CASE WHEN unread = 'error' AND {is_unread} THEN {refusal} ELSE found END"
+    return f"list_transform([{number}], lambda found: {checked})[1]"
 
 
 def _exact(places: int) -> str:

@@ -143,3 +143,13 @@ def test_decimals_that_no_widening_can_combine_are_said_to_be_rounded():
 def test_a_query_too_deep_to_adjust_is_refused_with_advice(terms):
     with pytest.raises(LedgerError, match="nested too deeply"):
         query_text("n\n1\n2\n", f"SELECT {'+'.join(['n'] * terms)} FROM t WHERE n < 1e5")
+
+
+def test_to_number_says_when_a_sum_leaves_out_text():
+    reply = ask(["3万", "十二万", "1.2k", "N/A", ""], "SELECT sum(to_number(v)) FROM t")
+    assert reply[:2] == ["sum(to_number(v))", "31200"]
+    assert 'Note: to_number gave NULL for text such as "十二万". Sums leave it out.' in reply
+
+
+def test_to_number_has_no_note_for_a_missing_value():
+    assert not any("gave NULL" in line for line in ask(["3万", "1.2k", "N/A", ""], "SELECT sum(to_number(v)) FROM t"))

@@ -45,3 +45,16 @@ def test_a_wrong_column_is_answered_with_the_real_ones():
 def test_a_large_result_becomes_a_spill_that_can_be_queried():
     notice = query_text(PRICES, "SELECT range AS n, item FROM t, range(5000)")
     assert query(pointer(notice), sql="SELECT count(*) FROM t") == "count\n15000"
+
+
+def test_a_word_boundary_beside_another_script_is_refused_with_a_pattern_that_works():
+    text = "un café noir\nles cafés\n"
+    with pytest.raises(LedgerError, match="only ASCII") as refusal:
+        query_text(text, r"SELECT line FROM lines WHERE regexp_matches(text, '\bcafé\b')")
+    advised = str(refusal.value).partition("Write ")[2].split()[0].replace("word", "café")
+    assert query_text(text, f"SELECT line FROM lines WHERE regexp_matches(text, '{advised}')") == "line\n1"
+
+
+@pytest.mark.parametrize(("text", "has_note"), [("José left\n", True), ("Joe left\n", False)])
+def test_a_pattern_of_words_gets_a_note_only_on_text_outside_ascii(text, has_note):
+    assert ("only ASCII" in query_text(text, r"SELECT regexp_extract(text, '\w+') FROM lines")) is has_note
