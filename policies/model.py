@@ -60,8 +60,8 @@ class SpillPolicy(PolicySection, frozen=True):
     max_tokens: Tokens = Count(20_000)
     """A result with more tokens than this spills too. The count is an estimate that errs on the high side."""
     min_chars: Chars = Count(2000)
-    """A result that has this many characters but is too small to spill is passed on and also stored. A host that is
-    named under `hosts` gets its pointer."""
+    """For a host that is named under `hosts`, a result that has this many characters but is too small to spill is also
+    stored, and is followed by its pointer."""
     repack: bool = True
     """Whether a result between `min_chars` and the limits is rewritten in fewer tokens, with nothing lost."""
     sample_chars: Count = Count(1000)

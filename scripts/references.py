@@ -24,7 +24,17 @@ that cannot call tools. A *spill* is a stored result, its *pointer* is its `spil
 behind ctxledger.
 
 The descriptions here are for people. A model is sent shorter ones, because it pays for them on every turn. The token
-counts are of each definition as it is sent, in the o200k_base vocabulary."""
+counts are of each definition as it is sent, in the o200k_base vocabulary.
+
+`ctxledger query` takes the same arguments as `spill_query`, so this shows a call and its reply:
+
+```console
+$ printf 'city,total\\nOslo,5\\nOslo,7\\n' | ctxledger spill | head -1
+[spill://a7e9d886bc19: 25 chars, 3 lines. CSV, 2 rows. This is only a sample.]
+$ ctxledger query a7e9d886bc19 --sql 'SELECT city, sum(total) AS total FROM t GROUP BY city'
+city,total
+Oslo,12
+```"""
 UNLISTED = (
     "A program may give these arguments instead. They are not listed to hosts, and cannot be mixed with those above."
 )
@@ -35,7 +45,13 @@ runs the model, and an *upstream* is a server behind ctxledger. A *spill* is a s
 
 Every command takes `--policy FILE|PRESET`, which chooses the [policy](../policies.md), and `--home DIR`, which chooses
 the [folder for data](../storage.md). A command that fails exits with status 1, or with 2 if its arguments cannot be
-parsed."""
+parsed. For example, this gives `read` an id that no spill has:
+
+```console
+$ ctxledger read 0123456789ab; echo "status $?"
+ctxledger: There is no spill://0123456789ab. Check the id; spill_read() lists recent spills.
+status 1
+```"""
 POLICY_INTRODUCTION = """\
 This page lists every key of the [policy](../policies.md), which is ctxledger's YAML settings. A *host* is the
 application that runs the model, and an *upstream* is a server behind ctxledger. A *spill* is a stored result, its
@@ -43,7 +59,14 @@ application that runs the model, and an *upstream* is a server behind ctxledger.
 ctxledger, and *o200k_base* is the vocabulary in which ctxledger counts tokens.
 
 A dot in a key steps into a mapping, `[]` stands for each item of a list, and `NAME` for a name that you choose. Write a
-count as `8000` or `50k`, a size as `500MB` or `2GB`, and a time with its unit, as `30s`, `12h` or `7d`."""
+count as `8000` or `50k`, a size as `500MB` or `2GB`, and a time with its unit, as `30s`, `12h` or `7d`. For example,
+this sets the key `spill.max_chars`:
+
+```console
+$ echo 'spill: {max_chars: 20k}' > small.yaml
+$ ctxledger policy check small.yaml
+/shop/small.yaml: ok
+```"""
 
 
 def row(*cells):
