@@ -56,7 +56,8 @@ def ordered_json(value: Any) -> bytes:
 
 def _repaired(value: Any, *, sort_keys: bool) -> bytes:
     text = json.dumps(value, sort_keys=sort_keys, ensure_ascii=False, default=_dump_model)
-    return without_surrogates(text).encode()
+    encode = _encode_sorted if sort_keys else _encode  # which write NaN as null, where `json` writes what is not JSON
+    return encode(json.loads(without_surrogates(text)))
 
 
 def without_surrogates(text: str) -> str:

@@ -34,3 +34,9 @@ def test_another_conversation_has_its_own_order_of_a_schema():
     with_fields(["why", "how"], "openai")
     (tool,) = with_fields(["how", "why"], "openai")["tools"]
     assert list(tool["function"]["parameters"]["properties"]) == ["how", "why"]
+
+
+def test_a_schema_with_both_a_lone_surrogate_and_infinity_is_made_sendable():
+    tool = {"name": "read", "inputSchema": {"description": "\ud800", "maximum": float("inf")}}
+    request = assemble_context(history=[{"role": "user", "content": "Hi"}], tools=[tool], window=8000)
+    assert request["tools"][0]["function"]["parameters"] == {"description": "\ufffd", "maximum": None}
