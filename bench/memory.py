@@ -115,8 +115,8 @@ def main():
     if args.peers:
         program = peer(args.peers, "basic-memory", "basic-memory")
         servers["server-memory"] = ServerMemory()
-        servers["basic-memory"] = BasicMemory(program, has_model=False)
-        servers["basic-memory with the model"] = BasicMemory(program, has_model=True)
+        servers["basic-memory"] = BasicMemory(program, by_words=True)
+        servers["basic-memory with the model"] = BasicMemory(program, by_words=False)
     chosen = {name: server for name, server in servers.items() if args.only in ("", name)}
     for part in (recall, times):
         if args.part in ("", part.__name__):

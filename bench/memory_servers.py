@@ -68,21 +68,22 @@ class ServerMemory:
 class BasicMemory:
     tools = ("write_note", "search_notes")
 
-    def __init__(self, program, *, has_model):
+    def __init__(self, program, *, by_words):
         self.program = program
-        self.has_model = has_model
+        self.options = {"search_type": "text"} if by_words else {}  # by default its search is hybrid
 
     def start(self):
-        settings = {"AUTO_UPDATE": "false", "NO_PROMOS": "1", "SEMANTIC_SEARCH_ENABLED": str(self.has_model)}
-        if self.has_model:  # its search is then hybrid, as it is by default
-            settings |= {
-                "SEMANTIC_EMBEDDING_PROVIDER": "openai",
-                "SEMANTIC_EMBEDDING_API_BASE": embeddings.serve_embeddings(),
-                "SEMANTIC_EMBEDDING_API_KEY": "unused",
-                "SEMANTIC_EMBEDDING_MODEL": MODEL,
-                "SEMANTIC_EMBEDDING_DIMENSIONS": str(embeddings.DIMENSIONS),
-                "SEMANTIC_MIN_SIMILARITY": "0",  # its default cut-off suits another model, and would cost it recall
-            }
+        """It embeds what is written whichever way it searches, so it is always given a model."""
+        settings = {
+            "AUTO_UPDATE": "false",
+            "NO_PROMOS": "1",
+            "SEMANTIC_EMBEDDING_PROVIDER": "openai",
+            "SEMANTIC_EMBEDDING_API_BASE": embeddings.serve_embeddings(),
+            "SEMANTIC_EMBEDDING_API_KEY": "unused",
+            "SEMANTIC_EMBEDDING_MODEL": MODEL,
+            "SEMANTIC_EMBEDDING_DIMENSIONS": str(embeddings.DIMENSIONS),
+            "SEMANTIC_MIN_SIMILARITY": "0",  # its default cut-off suits another model, and would cost it recall
+        }
         return Session([self.program, "mcp"], env={f"BASIC_MEMORY_{name}": value for name, value in settings.items()})
 
     def write(self, session, entry):
@@ -90,7 +91,6 @@ class BasicMemory:
         return session.time("write_note", title=title, content=entry["text"], directory="notes")
 
     def search(self, session, query):
-        by_words = {} if self.has_model else {"search_type": "text"}  # or it tries to load its own model all the same
-        reply = session.call("search_notes", query=query, page_size=10, **by_words)
+        reply = session.call("search_notes", query=query, page_size=10, **self.options)
         assert not session.last.get("isError") and not reply.startswith("# Search Failed"), reply
         return [title.replace("x", ":") for title in re.findall(r"^### (\S+)", reply, re.M)]
