@@ -38,8 +38,11 @@ class ParsedCode:
     def __init__(self, lines: list[str], language: Language) -> None:
         self.language = language
         self._lines = lines
-        self._root = SgRoot(sendable("\n".join(lines)), language.grammar).root()
-        self.errors = sum(len(error.children()) or 1 for error in self._root.find_all(kind="ERROR"))
+        code = sendable("\n".join(lines))
+        if language.noise:
+            code = re.sub(language.noise, lambda noise: " " * len(noise[0]), code, flags=re.MULTILINE)
+        self._root = SgRoot(code, language.grammar).root()
+        self.errors = sum(map(_unplaced, self._root.find_all(kind="ERROR")))
 
     def definitions(self) -> list[Definition]:
         definitions = []
@@ -81,18 +84,23 @@ class ParsedCode:
         """Of the comments and attributes that stand directly above it, if there are any."""
         first = node.range().start.line
         above = node.prev()
-        while above and above.kind() in _PREAMBLES and _reaches(above, first):
+        while above and above.kind() in _PREAMBLES and self._reaches(above, first):
             start = above.range().start
             if self._lines[start.line][: start.column].strip():
                 break  # a comment at the end of another statement
             first, above = start.line, above.prev()
         return first
 
+    def _reaches(self, preamble: SgNode, line: int) -> bool:
+        """Only a documentation comment may have a blank line under it."""
+        blank_lines = sum(not each.strip() for each in self._lines[_last_line(preamble) + 1 : line])
+        return blank_lines == 0 or (blank_lines == 1 and preamble.text().startswith("/**"))
 
-def _reaches(preamble: SgNode, line: int) -> bool:
-    """Only a documentation comment may have a blank line under it."""
-    blank_lines = line - _last_line(preamble) - 1
-    return blank_lines <= 0 or (blank_lines == 1 and preamble.text().startswith("/**"))
+
+def _unplaced(error: SgNode) -> int:
+    """One unmatched bracket can put all of a file's declarations into an error, though each of them was parsed."""
+    kinds = (child.kind() for child in error.children())
+    return sum(not kind.endswith(("declaration", "definition", "comment")) for kind in kinds) or 1
 
 
 def _is_signature(node: SgNode) -> bool:

@@ -9,6 +9,7 @@ class Language(NamedTuple):
     extensions: list[str]  # also as the label of a code fence
     hint: str  # the start of a line that is typical of it. Hints only choose which parsers are tried.
     definitions: dict[str, str]  # the noun for each kind of node
+    noise: str = ""  # a pattern for what its parser would stumble over, which is blanked first
 
 
 def _declarations(*nouns: str) -> dict[str, str]:
@@ -45,6 +46,13 @@ _TYPED_DEFINITIONS = {
     "method_signature": SIGNATURE,
 }
 _C_HINT = r"# ?include ?[<\"]|#define \w|typedef |(?:static|void|int|char|struct) [\w *]+\("
+_MACRO = r"\b_*[A-Z][A-Z0-9]*_[A-Z0-9_]+\b"
+# A parser cannot expand the macros that stand for attributes or fields.
+_C_NOISE = (
+    rf"^[ \t]*+(?:{_MACRO}[ \t]*+)++$"  # on a line of their own
+    rf"|^[ \t]*+{_MACRO}(?=[ \t]++\w++[ \t*&]++\w)"  # before a type and a name
+    rf"|(?:(?<=\))|(?<=\bconst))(?:[ \t]++{_MACRO})++(?=[ \t]*+(?:[{{;]|$))"  # after a function's parameters
+)
 _C_DEFINITIONS = {
     "function_definition": "function",
     "struct_specifier": "struct",
@@ -103,13 +111,14 @@ LANGUAGES = [
             "macro_definition": "macro",
         },
     ),
-    Language("C", "c", ["c"], _C_HINT, _C_DEFINITIONS),
+    Language("C", "c", ["c"], _C_HINT, _C_DEFINITIONS, _C_NOISE),
     Language(
         "C++",
         "cpp",
         ["cpp", "cc", "cxx", "h", "hpp"],
         rf"{_C_HINT}|namespace \w+ ?\{{|template ?<|using namespace |[\w *&]*\w::~?\w+\(",
         {**_C_DEFINITIONS, "class_specifier": "class", "field_declaration": SIGNATURE},
+        _C_NOISE,
     ),
     Language(
         "Ruby",
@@ -147,7 +156,7 @@ LANGUAGES = [
         "Shell",
         "bash",
         ["sh"],
-        r"#! ?/.*\b(?:ba|z)?sh\b|(?:function )?[\w-]+ ?\(\) ?\{",
+        r"#! ?/.*\b(?:ba|z)?sh\b|(?:function )?[\w-]+ ?\(\)\s*\{",
         {"function_definition": "function"},
     ),
 ]

@@ -13,7 +13,7 @@ _LONGEST_COMPARED = 100  # characters; comparing takes quadratic time
 
 def sections_named(sections: list[Section], name: str) -> list[Section]:
     """The best matches. `name@12` is the one of them that starts at line 12, and `name@12:2` the second there."""
-    for matches in (_is_exactly, _is_also_called, _is_loosely, _starts_as, _opens_with):
+    for matches in (_is_exactly, _is_also_called, _is_loosely, _starts_as, _opens_with, _mentions):
         if found := [section for section in sections if matches(section, name)]:
             return found
     if placed := _AT_PLACE.fullmatch(name):
@@ -54,11 +54,21 @@ def _starts_as(section: Section, name: str) -> bool:
 
 
 def _opens_with(section: Section, name: str) -> bool:
-    """`Chapter 2` means `Chapter 2: Setting up`, and `glob` the heading `glob(pattern)`. `1.2` is not `1.2.3`."""
-    wanted, title = _words(name), _words(section.name)
-    if section.noun != "heading" or not wanted or title[: len(wanted)] != wanted or _AT_PLACE.fullmatch(name):
+    """`Chapter 2` means the heading `Chapter 2: Setting up`, and `glob` the heading `glob(pattern)`."""
+    return _has_words(section, name, before=r"^\W*")
+
+
+def _mentions(section: Section, name: str) -> bool:
+    """`1.2.0` means the heading `2024-01-05, Version 1.2.0`."""
+    return _has_words(section, name, before=r"(?<!\w)(?<!\d\.)")
+
+
+def _has_words(section: Section, name: str, *, before: str) -> bool:
+    """Whole words only, so `1.2` is not in `1.2.3`."""
+    if section.noun != "heading" or not _words(name) or _AT_PLACE.fullmatch(name):
         return False
-    return not re.search(rf"{re.escape(name)}\.\d", section.name)
+    words = r"\W+".join(_words(name))
+    return bool(re.search(rf"{before}{words}(?!\w|\.\d)", section.name.casefold()))
 
 
 def _words(name: str) -> list[str]:

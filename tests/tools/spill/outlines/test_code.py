@@ -137,3 +137,16 @@ def test_a_methods_section_starts_at_the_documentation_of_its_overloads():
     method = "  /** Gets. */\n\n  get(key: string): string\n  get(key: number): number\n  get(key: any) {\n    return key\n  }\n"
     source = f"export interface Reader {{\n  get(key: any): any\n}}\nexport class Store {{\n  size = 1\n\n{method}}}\n"
     assert read(put(source), section="get").endswith(f"]\n{method}")
+
+
+def test_macros_around_a_method_do_not_take_its_name():
+    method = (
+        "  /** Counts. */\n  LIB_NODISCARD LIB_CONSTEXPR\n  size_type\n  size() const LIB_NOEXCEPT\n  { return 1; }\n"
+    )
+    source = f"#include <map>\nLIB_BEGIN_NAMESPACE\ntemplate <class T>\nstruct vector {{\n{method}}};\n"
+    assert read(put(source), section="vector.size").endswith(f"]\n{method}")
+
+
+def test_a_shell_function_may_open_its_brace_on_the_next_line():
+    source = "# Completion.\n" + "".join(f"_step_{n} ()\n{{\n\techo {n}\n}}\n\n" for n in range(3))
+    assert read(put(source), section="_step_1").endswith("]\n_step_1 ()\n{\n\techo 1\n}\n")

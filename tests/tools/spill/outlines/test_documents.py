@@ -98,8 +98,10 @@ def test_a_changelog_whose_headings_open_with_markup_has_sections(title):
     assert read(put(text), section="1.3.0").endswith("\n- change 3\n")
 
 
-def test_a_heading_is_found_by_its_first_words_but_not_by_part_of_a_number():
+def test_a_heading_is_found_by_some_of_its_words_but_not_by_part_of_a_number():
     pointer = put("# 手册\n\n## 第2章 部署\n\n甲\n\n## 第20章 维护\n\n乙\n\n## 1.2.3 Limits\n\nText\n")
     assert read(pointer, section="第2章").endswith("甲\n\n")
-    with pytest.raises(LedgerError, match="No section is named"):
-        read(pointer, section="1.2")
+    assert read(pointer, section="维护").endswith("乙\n\n")
+    for part_of_a_number in ("1.2", "2.3"):
+        with pytest.raises(LedgerError, match="No section is named"):
+            read(pointer, section=part_of_a_number)
