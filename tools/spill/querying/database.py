@@ -23,12 +23,13 @@ from ctxledger.tools.spill.querying.spelling import DottedName, Spelling, Spelli
 from ctxledger.tools.spill.querying.text_columns import TypedColumn
 from ctxledger.tools.spill.querying.text_rows import lines_query
 from ctxledger.tools.spill.querying.to_number import define_to_number
-from ctxledger.tools.text.wording import clip, one_line
+from ctxledger.tools.text.wording import clip, one_line, some
 
 DESCRIBED_COLUMNS = 80  # of each table, in an error
 _DUCKDB_SHARE = 0.75  # of the worker's memory; the rest is for Python
 _LONGEST_MESSAGE = 400  # characters, in an error
 _LONGEST_TYPE = 200
+_MOST_OFFSETS = 4  # in a note
 _MOST_NOTES = 8  # about one spill, or about columns
 _CLOSING_NOTES = 2  # a spill's last notes are about all of it, such as that it is untrusted
 _CONFIG: dict[str, Any] = {
@@ -60,6 +61,15 @@ def connect(**settings: Any) -> duckdb.DuckDBPyConnection:
 def duckdb_message(error: Exception) -> str:
     first_part = re.split(r"\n\n|\s*Candidate (?:bindings|functions)|\s*Did you mean", str(error))[0]
     return one_line(first_part, _LONGEST_MESSAGE)
+
+
+def _in_utc(offsets: set[str]) -> str:
+    """A count by day or month is then not the one that the text shows."""
+    others = sorted(offsets - {"+00:00"})
+    return (
+        f"is converted to UTC, since the offsets differ ({some(sorted(offsets), _MOST_OFFSETS)}). "
+        f"For local days, use x AT TIME ZONE 'GMT{others[-1]}'."
+    )
 
 
 class QueryDatabase:
@@ -156,7 +166,7 @@ class QueryDatabase:
             for name, column in _chosen(table, choice).items():
                 notes += (f"{prefix}{sql_name(name)} {note}." for note in column.notes)
                 if column.offsets and offsets_differ:
-                    notes.append(f"{prefix}{sql_name(name)} is converted to UTC, since the offsets differ.")
+                    notes.append(f"{prefix}{sql_name(name)} {_in_utc(self.offsets)}")
         return [*self._spill_notes, *_abridged(notes)]
 
     def description(self) -> list[str]:

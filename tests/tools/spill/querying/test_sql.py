@@ -58,3 +58,11 @@ def test_a_word_boundary_beside_another_script_is_refused_with_a_pattern_that_wo
 @pytest.mark.parametrize(("text", "has_note"), [("José left\n", True), ("Joe left\n", False)])
 def test_a_pattern_of_words_gets_a_note_only_on_text_outside_ascii(text, has_note):
     assert ("only ASCII" in query_text(text, r"SELECT regexp_extract(text, '\w+') FROM lines")) is has_note
+
+
+def test_the_note_on_mixed_offsets_gives_the_days_as_written():
+    text = "at,n\n2023-04-01T00:26:40+08:00,1\n2023-04-01T09:00:00Z,2\n"
+    advice = query_text(text, 'SELECT max("at") FROM t').partition("For local days, use ")[2].removesuffix(".")
+    assert query_text(text, f'SELECT ({advice})::DATE AS day FROM (SELECT "at" AS x FROM t WHERE n = 1)').startswith(
+        "day\n2023-04-01"
+    )
