@@ -16,7 +16,8 @@ _MOST_HEADER_LINES = 4
 _MOST_LINES_IN_A_ROW = 200
 _SAMPLE_BYTES = 64 * 1024
 _BOX_BARS = "│┃║┆"
-_RULE = re.compile(r"[ \t]*(?=.*[-=─━═╌])(?=.*[|+\u2502-\u257f])[-=:+| \u2500-\u257f]+")
+# That of `dpkg -l`, which starts with +++-, is under aligned columns.
+_RULE = re.compile(r"(?!\+\+\+-)[ \t]*(?=.*[-=─━═╌])(?=.*[|+\u2502-\u257f])[-=:+| \u2500-\u257f]+")
 _MARKDOWN_RULE = re.compile(r"[ \t]*\|?(?: *:?-+:? *\|)*(?: *:?-+:? *\|?) *")
 _BAR = re.compile(r"(?<!\\)\|")
 _ESCAPE = re.compile(r"\\([\\`*_{}\[\]()#+.!|<>~-])")

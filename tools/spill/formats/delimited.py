@@ -145,9 +145,11 @@ def _read(place: Place) -> Part | None:
     header = find_header([record.cells[:width] for record in records])
     if not header.rows and (continued := _header_to_continue(place, form, width)):
         return _part(place, form, continued, records)
-    if not _is_plausible(place, form, header, records):
-        return Part(place.start, sample[-1].end)  # so that each of its lines is not tried in turn
-    return _part(place, form, header, records)
+    if _is_plausible(place, form, header, records):
+        return _part(place, form, header, records)
+    if len(sample) == 1 and "  " in line.strip():  # it may be the header of aligned columns
+        return None
+    return Part(place.start, sample[-1].end)  # so that each of its lines is not tried in turn
 
 
 def _part(place: Place, form: _Delimited, header: Header, records: list[Record]) -> Part:
@@ -248,7 +250,15 @@ def _is_plausible(place: Place, form: _Delimited, header: Header, records: list[
         return False
     if header.rows:
         return _is_plausible_under_names(header, has_spaces=form.has_spaces, is_alone=is_alone)
+    if not header.typed and _are_statements(records, form):
+        return False
     return _is_plausible_without_names(header, has_spaces=form.has_spaces, is_alone=is_alone)
+
+
+def _are_statements(records: list[Record], form: _Delimited) -> bool:
+    """As the lines of code that is indented with tabs are."""
+    endings = tuple({";", "{", "}"} - {form.separator})
+    return 2 * sum(record.line.rstrip().endswith(endings) for record in records) > len(records)
 
 
 def _is_plausible_under_names(header: Header, *, has_spaces: bool, is_alone: bool) -> bool:

@@ -2,8 +2,9 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -39,6 +40,8 @@ _MINOR_SHARE = 0.02
 _FEW_ROWS = 5
 _CELLS_IN_A_NOTICE = 512 * 1024  # bytes of a grid that are read where a notice must be quick
 _MANY_KEYS = 50
+_MANY_OBJECTS = 10
+_ALIKE_SHARE = 0.8
 
 _decode_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
@@ -208,7 +211,7 @@ class TableFinder:
 
     def _of_objects(self, span: Span, members: dict[str, Span]) -> Table | None:
         keys = [_first_keys(child) for child in islice(members.values(), PREVIEW_ITEMS)]
-        if not all(2 * len(set(each) & set(keys[0])) > len(keys[0]) for each in keys):
+        if not _are_alike(keys):
             return None
         # pandas writes each column as an object from the row's number to its value.
         if all(map(str.isdecimal, keys[0])) and not all(map(str.isdecimal, members)):
@@ -258,6 +261,15 @@ def _holds_arrays(span: Span) -> bool:
 
 def _first_keys(span: Span) -> list[str]:
     return [key for key, _ in islice(span.members(), PREVIEW_ITEMS)]
+
+
+def _are_alike(keys: list[list[str]]) -> bool:
+    """Whether objects with these keys are of one kind. Of many, a few may differ, as a lock file's root does."""
+    if all(2 * len(set(each) & set(keys[0])) > len(keys[0]) for each in keys):
+        return True
+    usual = {key for key, times in Counter(chain(*keys)).items() if 2 * times > len(keys)}
+    alike = sum(2 * len(usual.intersection(each)) > len(usual) for each in keys)
+    return len(keys) >= _MANY_OBJECTS and alike >= _ALIKE_SHARE * len(keys)
 
 
 def _sort_of(first_byte: bytes) -> bytes:

@@ -1,5 +1,7 @@
 """Tables as programs print them and people save them."""
 
+import json
+
 import pytest
 from support.spills import query_text
 
@@ -154,3 +156,27 @@ def test_lines_of_code_that_end_in_commas_are_no_table():
     fields = "".join(f"    field_{letter}: unknown,\n" for letter in "abcdefghijklmnop")
     text = f"function make(\n{fields}    check: (a: A, b: B) => C\n) {{\n  return 1;\n}}\n"
     assert query_text(text, "SELECT text FROM t WHERE line = 1").startswith("text\nfunction make(")
+
+
+def test_the_list_that_dpkg_prints_is_a_table():
+    legend = "Desired=Unknown/Install/Remove/Purge/Hold\n| Status=Not/Inst/Conf-files\n|/ Err?=(none)/Reinst-required\n"
+    header = "||/ Name       Version    Architecture Description\n+++-==========-==========-============-===========\n"
+    rows = "".join(f"ii  package-{n}  1.{n}-2      amd64        does a thing\n" for n in range(10))
+    assert query_text(legend + header + rows, "SELECT count(*) AS n FROM t WHERE Architecture = 'amd64'") == "n\n10"
+
+
+def test_code_that_is_indented_with_tabs_is_no_table():
+    text = "sub run {\n" + "".join(f"\t\tmy $name_{n} = shift;\n#\t\tprint $name_{n};\n" for n in range(20)) + "}\n"
+    assert query_text(text, "SELECT text FROM t WHERE line = 1").startswith("text\nsub run {")
+
+
+def test_an_amount_with_a_currency_settles_the_mark_of_other_columns():
+    text = '金额,数量\n"¥29,824.50","1,786"\n"¥1,505.50",411\n'
+    assert query_text(text, "SELECT max(数量) AS n FROM t") == "n\n1786"
+
+
+def test_records_by_id_are_a_table_though_the_first_is_unlike_the_others():
+    packages = {"": {"name": "app", "workspaces": []}}
+    packages |= {f"node_modules/p{n}": {"version": "1.0.0", "resolved": "r", "dev": True} for n in range(20)}
+    text = json.dumps({"lockfileVersion": 3, "packages": packages})
+    assert query_text(text, "SELECT count(*) AS n, count(dev) AS dev FROM t") == "n,dev\n21,20"
