@@ -68,7 +68,7 @@ def _in_utc(offsets: set[str]) -> str:
     others = sorted(offsets - {"+00:00"})
     return (
         f"is converted to UTC, since the offsets differ ({some(sorted(offsets), _MOST_OFFSETS)}). "
-        f"For local days, use x AT TIME ZONE 'GMT{others[-1]}'."
+        f"For days at {others[-1]}, use x AT TIME ZONE 'GMT{others[-1]}'."
     )
 
 

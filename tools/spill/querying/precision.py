@@ -124,6 +124,7 @@ class AdjustedQuery:
         self.notes: list[str] = []
         self._parser = parser
         self._remedies = list(_REMEDIES)
+        self._before_widening = ""  # kept where widening did not end the rounding
         self._apply(partial(_match_literals, doubles))
 
     def keep_json_digits(self, db: duckdb.DuckDBPyConnection) -> None:
@@ -152,7 +153,7 @@ class AdjustedQuery:
                 return
             if not self._apply(partial(self._widen, narrowing)):
                 break
-        self.sql = original  # the additions did not help, and a remedy would nest a macro in each
+        self._before_widening = original
         if _MAY_BE_ROUNDED not in self.notes:
             self.notes.append(_MAY_BE_ROUNDED)
 
@@ -176,6 +177,8 @@ class AdjustedQuery:
 
     def remedy(self, error: duckdb.Error) -> bool:
         """Whether the query could be changed so that it may avoid this error."""
+        if self._before_widening:  # a remedy would nest a macro in each of its many additions, which binds very slowly
+            self.sql, self._before_widening = self._before_widening, ""
         for remedy in list(self._remedies):
             cause = re.search(remedy.error, str(error))
             if not cause:

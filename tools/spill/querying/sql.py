@@ -23,9 +23,10 @@ from ctxledger.tools.spill.querying.statement import SqlStatement, read_sql
 from ctxledger.tools.storage.blocks import last_mark
 
 _MARKDOWN_ESCAPE = re.compile(r"\\[_*|]")  # as a model copies it from the text that it was shown
-_USES_PATTERN = re.compile(r"regexp|~|SIMILAR", re.I)
 _WORD_ESCAPE = re.compile(r"(?<!\\)\\[bBwW]")
-_BOUNDARY_OUTSIDE_ASCII = re.compile(r"(?<!\\)\\b[^\W\0-\x7f]|[^\W\0-\x7f]\\b")
+_OTHER_LETTER = r"[^\W\0-\x7f]"
+# Between such a letter and an ASCII one, as in 码\b404, the boundary is what its writer meant.
+_MISPLACED_BOUNDARY = re.compile(rf"(?<![A-Za-z0-9_\\])\\b{_OTHER_LETTER}|{_OTHER_LETTER}\\b(?![A-Za-z0-9_]|\\[dw])")
 _ASCII_WORDS = r"In SQL, \b and \w know only ASCII. Write (^|\PL)word($|\PL) and \pL, or use spill_read's grep."
 _NAMES_JSON = re.compile("->|json", re.I)
 _Deliver = Callable[[Iterator[str], list[str]], QueryReply]
@@ -51,7 +52,7 @@ def _answer(job: QueryJob, question: SqlQuestion, deliver: _Deliver) -> QueryRep
     notes = database.notes(statement.columns)
     if _MARKDOWN_ESCAPE.search(question.sql) and database.has_markdown:
         notes.append(r"Markdown's escapes are not part of a cell's value: write a_b for a\_b.")
-    notes += _notes_on_word_patterns(question.sql, job.spill)
+    notes += _notes_on_word_patterns(statement.patterns, job.spill)
     spellings = database.spellings(statement.columns)
     reply_size = min(job.reply_limits.bytes, job.reply_limits.chars)
     query = AdjustedQuery(_parser(), question.sql, database.doubles(statement.columns))
@@ -74,14 +75,12 @@ def _answer(job: QueryJob, question: SqlQuestion, deliver: _Deliver) -> QueryRep
                 raise LedgerError("\n".join([duckdb_message(error), *notes, *described.description()])) from None
 
 
-def _notes_on_word_patterns(sql: str, spill: StoredSpill) -> list[str]:
+def _notes_on_word_patterns(patterns: list[str], spill: StoredSpill) -> list[str]:
     r"""DuckDB's `\bcafé\b` matches cafés and not café, which nobody means."""
-    if not _USES_PATTERN.search(sql):
-        return []
-    if _BOUNDARY_OUTSIDE_ASCII.search(sql):
+    if any(map(_MISPLACED_BOUNDARY.search, patterns)):
         raise LedgerError(_ASCII_WORDS)
     size = last_mark(spill.index)
-    return [_ASCII_WORDS] if _WORD_ESCAPE.search(sql) and size.chars < size.bytes else []
+    return [_ASCII_WORDS] if any(map(_WORD_ESCAPE.search, patterns)) and size.chars < size.bytes else []
 
 
 @cache

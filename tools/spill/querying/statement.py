@@ -9,8 +9,8 @@ import duckdb
 from ctxledger.policies.errors import LedgerError
 from ctxledger.tools.spill.querying.raw import ALL_COLUMNS, ColumnChoice
 from ctxledger.tools.spill.querying.shown_columns import ShownColumns
-from ctxledger.tools.spill.querying.syntax_tree import nodes_of
-from ctxledger.tools.text.jsonvalues import Json
+from ctxledger.tools.spill.querying.syntax_tree import function_arguments, nodes_of
+from ctxledger.tools.text.jsonvalues import Json, dig
 
 MAX_SQL = 100_000
 _ALLOWED_TABLE_FUNCTIONS = {"unnest", "range", "generate_series", "json_each", "json_tree"}
@@ -27,6 +27,7 @@ class SqlStatement(NamedTuple):
     pointers: list[str]  # that it uses as tables
     columns: ColumnChoice
     shown: ShownColumns
+    patterns: list[str]  # its regular expressions, as they are written
 
 
 def read_sql(db: duckdb.DuckDBPyConnection, sql: str) -> SqlStatement:
@@ -36,7 +37,14 @@ def read_sql(db: duckdb.DuckDBPyConnection, sql: str) -> SqlStatement:
         _refuse_outside_access(node)
     tables = set(_table_names(tree, frozenset()))
     pointers = {name for name in tables if name.startswith("spill://")}
-    return SqlStatement(frozenset(tables - pointers), sorted(pointers), _columns(nodes), ShownColumns(nodes))
+    patterns = list(filter(None, map(_pattern, nodes)))
+    return SqlStatement(frozenset(tables - pointers), sorted(pointers), _columns(nodes), ShownColumns(nodes), patterns)
+
+
+def _pattern(node: Json) -> str:
+    """The parser makes `~` and SIMILAR TO into such calls too."""
+    arguments = function_arguments(node) if str(node.get("function_name")).startswith("regexp_") else []
+    return str(dig(arguments[1], "literal", "text") or "") if len(arguments) > 1 else ""
 
 
 def _parse_select(db: duckdb.DuckDBPyConnection, sql: str) -> Any:

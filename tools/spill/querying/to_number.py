@@ -16,7 +16,7 @@ _PLACES = {"to_number": 8, FINE: 18}
 CANNOT_READ = "to_number cannot read"
 _QUOTED_CHARS = 40
 
-_PARTS = f"regexp_extract(trim(x::VARCHAR), {literal(f'^{QUANTITY}$')}, ['before', 'digits', 'scale', 'unit', 'after'])"
+_PARTS = f"regexp_extract(trim(written), {literal(f'^{QUANTITY}$')}, ['before', 'digits', 'scale', 'unit', 'after'])"
 _DIGITS = """CASE mark WHEN ',' THEN translate(part.digits, ',. \xa0\u202f''’', '.')
     ELSE translate(part.digits, ', \xa0\u202f''’', '') END"""
 _SIGN = "CASE WHEN regexp_matches(part.before || part.after, '[-−(]') THEN -1 ELSE 1 END"
@@ -28,9 +28,10 @@ def define_to_number(db: duckdb.DuckDBPyConnection) -> None:
     numbers = {name: _exact(places) for name, places in _PLACES.items()}
     numbers[FLOATING] = f"TRY_CAST({_DIGITS} AS DOUBLE)"
     for name, number in numbers.items():
-        # The list of one item names the parts, so that the pattern is matched once.
+        # A list of one item names a value, so that it is computed once.
         scaled = f"list_transform([{_PARTS}], lambda part: {number} * {_SIGN} * {_SCALE})[1]"
-        db.execute(f"CREATE MACRO IF NOT EXISTS {name}(x, mark := '.', unread := 'error') AS {_checked(scaled)}")
+        body = f"list_transform([x::VARCHAR], lambda written: {_checked(scaled)})[1]"
+        db.execute(f"CREATE MACRO IF NOT EXISTS {name}(x, mark := '.', unread := 'error') AS {body}")
 
 
 def allow_unread(node: Json) -> None:
@@ -40,8 +41,8 @@ def allow_unread(node: Json) -> None:
 
 
 def _checked(number: str) -> str:
-    is_unread = f"found IS NULL AND NOT regexp_full_match(trim(x::VARCHAR), {literal(f'|{MISSING}')})"
-    refusal = f"error('{CANNOT_READ} ' || to_json(left(x::VARCHAR, {_QUOTED_CHARS})))"
+    is_unread = f"found IS NULL AND NOT regexp_full_match(trim(written), {literal(f'|{MISSING}')})"
+    refusal = f"error('{CANNOT_READ} ' || to_json(left(written, {_QUOTED_CHARS})))"
     checked = f"CASE WHEN unread = 'error' AND {is_unread} THEN {refusal} ELSE found END"
     return f"list_transform([{number}], lambda found: {checked})[1]"
 

@@ -134,6 +134,15 @@ def test_a_literal_or_a_quantity_is_not_rounded_to_the_places_of_a_sum(expressio
     assert query_text(f"a,b\n{AMOUNTS[0]},1.25\n", f"SELECT {expression} AS s FROM t").splitlines() == ["s", exact]
 
 
+def test_a_sum_beside_its_own_product_keeps_the_products_places():
+    sql = "WITH s AS (SELECT sum(p) AS x FROM t) SELECT CASE WHEN x > 3 THEN x * 1.075 ELSE x END AS y FROM s"
+    assert query_text("name,p\na,1.25\nb,2.50\n", sql).splitlines()[1] == "4.03125"
+
+
+def test_to_number_takes_a_subquery():
+    assert ask(["1.5k", "2k"], "SELECT to_number((SELECT min(v) FROM t))")[1] == "1500"
+
+
 def test_decimals_that_no_widening_can_combine_are_said_to_be_rounded():
     reply = query_text(f"a,b\n{'1' * 22}.5,{AMOUNTS[0]}\n", "SELECT [a, b][1] + 3 = 3 AS s FROM t")
     assert "may be rounded" in reply

@@ -62,7 +62,15 @@ def test_a_pattern_of_words_gets_a_note_only_on_text_outside_ascii(text, has_not
 
 def test_the_note_on_mixed_offsets_gives_the_days_as_written():
     text = "at,n\n2023-04-01T00:26:40+08:00,1\n2023-04-01T09:00:00Z,2\n"
-    advice = query_text(text, 'SELECT max("at") FROM t').partition("For local days, use ")[2].removesuffix(".")
+    advice = query_text(text, 'SELECT max("at") FROM t').partition("For days at +08:00, use ")[2].removesuffix(".")
     assert query_text(text, f'SELECT ({advice})::DATE AS day FROM (SELECT "at" AS x FROM t WHERE n = 1)').startswith(
         "day\n2023-04-01"
     )
+
+
+@pytest.mark.parametrize("condition", [r"regexp_matches(text, '码\b404\b')", r"text ~ '.*404 .*' OR text = 'C:\é\bin'"])
+def test_a_boundary_before_ascii_or_outside_a_pattern_is_not_refused(condition):
+    assert query_text("状态码404 x\n状态码4041 y\n", f"SELECT line FROM lines WHERE {condition}").splitlines()[:2] == [
+        "line",
+        "1",
+    ]
