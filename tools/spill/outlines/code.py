@@ -59,7 +59,9 @@ def _outline(region: Region) -> Outline | None:
     if named:
         return _parsed_outline(region, named, most_errors=math.inf)
     if fences:  # a manual's examples are no reason to parse all of it
-        hinted = _languages_hinted(_head_outside(fences, data))
+        outside = _outside(fences, data)
+        is_mostly_fenced = len(outside) <= (1 - _FENCED_SHARE) * len(data)
+        hinted = _languages_hinted(region.head if is_mostly_fenced else decode(outside[:HEAD]))
         outline = _parsed_outline(region, hinted, most_errors=_MOST_ERRORS_WITH_FENCES)
     else:
         outline = _parsed_outline(region, _languages_hinted(region.head), most_errors=_MOST_ERRORS)
@@ -96,11 +98,11 @@ def _section(region: Region, lines: RegionLines, definition: "Definition") -> Se
     )
 
 
-def _head_outside(fences: list[re.Match[bytes]], data: bytes) -> str:
-    """The first text that is not between a pair of fences."""
+def _outside(fences: list[re.Match[bytes]], data: bytes) -> bytes:
+    """The text that is not between a pair of fences."""
     starts = [0, *(closing.end() for closing in fences[1::2])]
     ends = [*(opening.start() for opening in fences[:-1:2]), len(data)]
-    return decode(b"".join(data[start:end] for start, end in zip(starts, ends, strict=True))[:HEAD])
+    return b"".join(data[start:end] for start, end in zip(starts, ends, strict=True))
 
 
 def _inside_fence(region: Region, fences: list[re.Match[bytes]]) -> Region | None:

@@ -92,9 +92,11 @@ class ParsedCode:
         return first
 
     def _reaches(self, preamble: SgNode, line: int) -> bool:
-        """Only a documentation comment may have a blank line under it."""
+        """Only a documentation comment may have a blank line under it. One that opens the text is about all of it."""
         blank_lines = sum(not each.strip() for each in self._lines[_last_line(preamble) + 1 : line])
-        return blank_lines == 0 or (blank_lines == 1 and preamble.text().startswith("/**"))
+        if blank_lines == 1:
+            return preamble.text().startswith("/**") and preamble.range().start.line > 0
+        return blank_lines == 0
 
 
 def _unplaced(error: SgNode) -> int:
@@ -121,11 +123,17 @@ def _without_needless_signatures(definitions: list[Definition]) -> list[Definiti
     """Overloads join what follows them, and a prototype gives way to its function, so that a name stays unique."""
     joined: list[Definition] = []
     for definition in definitions:
-        if joined and joined[-1].is_signature and joined[-1].path == definition.path:
+        if joined and _is_overload_above(joined[-1], definition):
             definition = definition._replace(first_line=joined.pop().first_line)
         joined.append(definition)
-    defined = {definition.path for definition in joined if not definition.is_signature}
-    return [definition for definition in joined if not definition.is_signature or definition.path not in defined]
+    # A body may name more of its owners than its prototype does, as `space::Store::get` does.
+    bodies = {each.path[-2:] for each in joined if each.noun == "function" and not each.is_signature}
+    return [each for each in joined if not each.is_signature or each.path[-2:] not in bodies]
+
+
+def _is_overload_above(upper: Definition, lower: Definition) -> bool:
+    lines_between = lower.first_line - upper.last_line - 1
+    return upper.is_signature and lower.noun == "function" and upper.path == lower.path and lines_between <= 1
 
 
 def _holds_function(value: SgNode | None) -> bool:

@@ -49,8 +49,8 @@ _C_HINT = r"# ?include ?[<\"]|#define \w|typedef |(?:static|void|int|char|struct
 _MACRO = r"\b_*[A-Z][A-Z0-9]*_[A-Z0-9_]+\b"
 # A parser cannot expand the macros that stand for attributes or fields.
 _C_NOISE = (
-    rf"^[ \t]*+(?:{_MACRO}[ \t]*+)++$"  # on a line of their own
-    rf"|^[ \t]*+{_MACRO}(?=[ \t]++\w++[ \t*&]++\w)"  # before a type and a name
+    rf"^[ \t]*+(?:{_MACRO}[ \t]*+)++$(?!\n[ \t*&]*+\w++\()"  # on a line of their own, but not as a return type
+    rf"|^[ \t]*+{_MACRO}(?=[ \t]++(?!const *\*)\w++[ \t*&]++\w)"  # before a type and a name
     rf"|(?:(?<=\))|(?<=\bconst))(?:[ \t]++{_MACRO})++(?=[ \t]*+(?:[{{;]|$))"  # after a function's parameters
 )
 _C_DEFINITIONS = {

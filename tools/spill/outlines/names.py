@@ -7,19 +7,31 @@ from ctxledger.tools.spill.outlines.sections import Section
 
 _AT_PLACE = re.compile(r"(?P<name>.*)@(?P<place>\d{1,12})(?::(?P<number>[1-9]\d{0,5}))?", re.S)
 _WORD = re.compile(r"\w+")
+_IN_A_WORD = r"\w'’+#-"
 _LEAST_LIKENESS = 0.5
 _LONGEST_COMPARED = 100  # characters; comparing takes quadratic time
 
 
 def sections_named(sections: list[Section], name: str) -> list[Section]:
     """The best matches. `name@12` is the one of them that starts at line 12, and `name@12:2` the second there."""
-    for matches in (_is_exactly, _is_also_called, _is_loosely, _starts_as, _opens_with, _mentions):
+    for matches in (_is_exactly, _is_also_called, _is_loosely, _starts_as):
         if found := [section for section in sections if matches(section, name)]:
             return found
     if placed := _AT_PLACE.fullmatch(name):
         number = int(placed["number"] or 1)
         return _named_at(sections, placed["name"], int(placed["place"]))[number - 1 : number]
     return []
+
+
+def headings_that_mention(sections: list[Section], name: str) -> list[Section]:
+    """The last resort: `Chapter 2` is in `Chapter 2: Setting up`, but `1.2` is in neither `1.2.3` nor `1.2-rc`."""
+    if not _words(name):
+        return []
+    whole = rf"(?<![{_IN_A_WORD}])(?<!\d\.){re.escape(name.strip())}(?![{_IN_A_WORD}]|\.\d)"
+    headings = [section for section in sections if section.noun == "heading"]
+    mentioning = [heading for heading in headings if re.search(whole, heading.name, re.I)]
+    opening = [heading for heading in mentioning if re.match(rf"\W*{whole}", heading.name, re.I)]
+    return opening or mentioning
 
 
 def _named_at(sections: list[Section], name: str, place: int) -> list[Section]:
@@ -51,24 +63,6 @@ def _starts_as(section: Section, name: str) -> bool:
     """A notice cuts a long name short, with an ellipsis."""
     start = name.removesuffix("…")
     return start != name and (section.name.startswith(start) or section.label.startswith(start))
-
-
-def _opens_with(section: Section, name: str) -> bool:
-    """`Chapter 2` means the heading `Chapter 2: Setting up`, and `glob` the heading `glob(pattern)`."""
-    return _has_words(section, name, before=r"^\W*")
-
-
-def _mentions(section: Section, name: str) -> bool:
-    """`1.2.0` means the heading `2024-01-05, Version 1.2.0`."""
-    return _has_words(section, name, before=r"(?<!\w)(?<!\d\.)")
-
-
-def _has_words(section: Section, name: str, *, before: str) -> bool:
-    """Whole words only, so `1.2` is not in `1.2.3`."""
-    if section.noun != "heading" or not _words(name) or _AT_PLACE.fullmatch(name):
-        return False
-    words = r"\W+".join(_words(name))
-    return bool(re.search(rf"{before}{words}(?!\w|\.\d)", section.name.casefold()))
 
 
 def _words(name: str) -> list[str]:

@@ -32,7 +32,8 @@ def _key(lines: list[str], languages: list[Language], most_errors: float) -> Has
 def parse_code(lines: list[str], languages: list[Language], most_errors: float) -> Code | None:
     """By the parser that finds the fewest errors, unless even that finds over `most_errors` for each line."""
     best = None
-    for language in languages:
+    # Blanking macros helps in most headers, but not in all, so the text is also tried as it stands.
+    for language in [*languages, *(each._replace(noise="") for each in languages if each.noise)]:
         parsed = ParsedCode(lines, language)
         if best is None or parsed.errors < best.errors:
             best = parsed

@@ -7,7 +7,7 @@ from ctxledger.policies.errors import LedgerError
 from ctxledger.tools.spill.formats.document import Document
 from ctxledger.tools.spill.formats.split import read_document
 from ctxledger.tools.spill.outlines.find import find_outline
-from ctxledger.tools.spill.outlines.names import sections_named, sections_near, unique_name
+from ctxledger.tools.spill.outlines.names import headings_that_mention, sections_named, sections_near, unique_name
 from ctxledger.tools.spill.outlines.sections import Outline, Section
 from ctxledger.tools.spill.outlines.tables import rows_as_text, table_sections
 from ctxledger.tools.spill.reading.pages import Excerpt
@@ -74,6 +74,7 @@ class _Contents:
             # Strings are equals, so a name that two of them have is ambiguous.
             if found and not found[0].region.json_path:
                 break
+        found = found or headings_that_mention(sections, name)
         if not found:
             raise self._unknown(name, outlines, sections)
         if len(found) > 1:

@@ -104,7 +104,8 @@ def test_code_is_parsed_once_for_all_its_sections(parsed):
 
 def test_a_manual_is_not_parsed_for_the_sake_of_its_examples(parsed):
     manual = "".join(
-        f"# Step {n}\n\nRun this.\n\n```python\nimport os\ndef f{n}():\n    pass\n```\n\n" for n in range(50)
+        f"# Step {n}\n\nRun this from the folder of your project.\n\n```python\nimport os\ndef f{n}():\n    pass\n```\n\n"
+        for n in range(50)
     )
     assert "def f7" in read(put(manual), section="Step 7")
     assert parsed == []
@@ -129,7 +130,7 @@ def test_a_headers_prototype_is_a_section_with_its_comment():
 
 
 def test_a_prototype_gives_way_to_its_function():
-    source = "#include <stdio.h>\nstatic int get(void);\nint main(void) { return get(); }\nstatic int get(void) { return 7; }\n"
+    source = "#include <stdio.h>\nstatic int get(void);\nstatic int sizes[] = {\n  1,\n};\nstatic int get(void) { return 7; }\n"
     assert read(put(source), section="get").endswith("]\nstatic int get(void) { return 7; }\n")
 
 
@@ -150,3 +151,13 @@ def test_macros_around_a_method_do_not_take_its_name():
 def test_a_shell_function_may_open_its_brace_on_the_next_line():
     source = "# Completion.\n" + "".join(f"_step_{n} ()\n{{\n\techo {n}\n}}\n\n" for n in range(3))
     assert read(put(source), section="_step_1").endswith("]\n_step_1 ()\n{\n\techo 1\n}\n")
+
+
+def test_code_in_several_fences_is_outlined():
+    text = f"a.py:\n```python\n{MODULE}```\nb.py:\n```python\ndef other():\n    return 7\n```\n"
+    assert "return 7" in read(put(text), section="other")
+
+
+def test_a_return_type_in_capitals_is_not_taken_for_a_macro():
+    source = "#include <ssl.h>\nSSL_METHOD const *method(void) { return 0; }\nSSL_CTX\n*make(void) { return 0; }\n"
+    assert "2-2 method\n3-4 make" in read(put(source), section="*")

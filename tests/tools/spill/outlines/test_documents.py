@@ -105,3 +105,11 @@ def test_a_heading_is_found_by_some_of_its_words_but_not_by_part_of_a_number():
     for part_of_a_number in ("1.2", "2.3"):
         with pytest.raises(LedgerError, match="No section is named"):
             read(pointer, section=part_of_a_number)
+
+
+@pytest.mark.parametrize(
+    ("name", "heading"), [("Breaking changes", "Non-breaking changes"), ("2.0.0", "2.0.0-rc.1"), ("C++", "C# client")]
+)
+def test_a_heading_that_only_resembles_a_name_is_not_taken_for_it(name, heading):
+    with pytest.raises(LedgerError, match="No section is named"):
+        read(put(f"# Manual\n\n## {heading}\n\nText.\n"), section=name)
