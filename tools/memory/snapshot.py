@@ -24,7 +24,7 @@ class Snapshot:
 
     def latest_holders(self, terms: Sequence[str], limit: int, scopes: Sequence[str]) -> list[Holders]:
         """For each term, the last `limit` rows of each part that hold it."""
-        found = [Holders(0, [])] * len(terms)
+        found = [Holders(0, []) for _ in terms]
         for db, offset in self.filled_parts() if terms else ():
             found = [
                 Holders(earlier.total + more.total, earlier.facts + [row + offset for row in more.facts])

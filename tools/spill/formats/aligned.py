@@ -19,7 +19,8 @@ _LEAST_ROWS = 2
 _LEAST_FITTING = 0.8  # of the first lines must divide into the columns
 _GAP = re.compile(r"  +")
 _GAP_BYTES = re.compile(rb"  +")
-_RULE = re.compile(r" *[-=─]{2,}(?: +[-=─]+)* *|\+\+\+(?:-=+)+")  # the second is dpkg's
+_DPKG_RULE = "+++-="  # how it starts
+_RULE = re.compile(r" *[-=─]{2,}(?: +[-=─]+)* *|\+\+\+(?:-=+)+")
 _WIDE_FILLER = "\0"  # stands in the second place of a character that is two places wide
 
 
@@ -148,7 +149,8 @@ def _first_lines(place: Place) -> tuple[list[str], list[int], bool]:
     while position < place.end and len(lines) < SAMPLE_ROWS:
         line, position = read_line(place.text, position, _LONGEST_LINE)
         if _RULE.fullmatch(line):
-            has_rule = has_rule or (len(lines) == 1 and (" " in line.strip() or line.startswith("+")))
+            marks_columns = " " in line.strip() or line.startswith(_DPKG_RULE)
+            has_rule = has_rule or (len(lines) == 1 and marks_columns)
         elif "  " in line.strip() or (len(lines) > 1 and len(line.split()) == len(lines[-1].split())):
             lines.append(line)
             ends.append(position)

@@ -84,11 +84,15 @@ _TIMES = (
 def decimal_mark(rows: Iterable[list[str]], delimiter: str) -> str:
     """The decimal mark that a table's clear cases use; "" if they disagree, or if none settles a doubt."""
     point, comma = re.compile(_POINT.pattern).fullmatch, re.compile(_COMMA.pattern).fullmatch
-    marked = {cell for row in rows for cell in row if len(cell) < LONGEST_VALUE and ("," in cell or "." in cell)}
-    cells = {cell.strip("$€£¥￥元万亿% ") for cell in marked}
-    marks = {"." if point(cell) else "," for cell in cells if bool(point(cell)) != bool(comma(cell))}
+
+    def clear_marks(numbers: Iterable[str]) -> set[str]:
+        return {"." if point(number) else "," for number in numbers if bool(point(number)) != bool(comma(number))}
+
+    cells = {cell for row in rows for cell in row if len(cell) < LONGEST_VALUE and ("," in cell or "." in cell)}
+    marks = clear_marks(cells)
     if not marks and delimiter != ";" and not any("," in cell and point(cell) for cell in cells):
         return "."
+    marks = marks or clear_marks(cell.strip("$€£¥￥元万亿% ") for cell in cells)  # amounts may settle the doubt
     return marks.pop() if len(marks) == 1 else ""
 
 

@@ -29,6 +29,7 @@ _MOST_COLUMNS = 20_000  # more than a spreadsheet has; such a line is a list
 _JUDGED_FOR_WIDTH = 1024 * 1024  # bytes of the first line
 _QUOTED = re.compile(r'"[^"]*"')
 _RULE = re.compile(r"[> ]*(?:[,;\t| ]*+:?-{2,}+:?){2,}[,;\t| ]*")  # as sqlcmd prints under the header
+_INDENTED_STATEMENT = re.compile(r"[#/ ]*\t.*[;{}]")  # or one that is commented out
 _JSON_START = re.compile(r"""\s*\[?\{["']|[Cc]olumns: *\[""")
 
 
@@ -85,7 +86,8 @@ class _Delimited(LineForm):
 
     def _swallows_rows(self, whole: Record, first_line_cells: int) -> bool:
         """Two stray quotes make one valid cell of all the rows between them. Each of its lines is then a whole row."""
-        if len(whole.cells) == self.first_width != first_line_cells:  # only the whole of it is a row of this table
+        is_row_only_when_whole = len(whole.cells) == self.first_width and first_line_cells != self.first_width
+        if is_row_only_when_whole:
             return False
         inner = [line for line in whole.line.split("\n")[1:] if line.strip()]
         whole_rows = sum(line.count(self.separator) + 1 == first_line_cells for line in inner)
@@ -250,21 +252,20 @@ def _is_plausible(place: Place, form: _Delimited, header: Header, records: list[
         return False
     if header.rows:
         return _is_plausible_under_names(header, has_spaces=form.has_spaces, is_alone=is_alone)
-    if not header.typed and _are_statements(records, form):
+    if not header.typed and _are_statements(records):
         return False
     return _is_plausible_without_names(header, has_spaces=form.has_spaces, is_alone=is_alone)
 
 
-def _are_statements(records: list[Record], form: _Delimited) -> bool:
-    """As the lines of code that is indented with tabs are."""
-    endings = tuple({";", "{", "}"} - {form.separator})
-    return 2 * sum(record.line.rstrip().endswith(endings) for record in records) > len(records)
+def _are_statements(records: list[Record]) -> bool:
+    return 2 * sum(bool(_INDENTED_STATEMENT.fullmatch(record.line)) for record in records) > len(records)
 
 
 def _is_plausible_under_names(header: Header, *, has_spaces: bool, is_alone: bool) -> bool:
     if not has_names(header, strictly=has_spaces or not header.typed):
         return False
-    if not header.typed and not is_alone and sum(map(bool, header.rows[-1])) < 2:  # lines of code that end in commas
+    has_one_name = len([cell for cell in header.rows[-1] if cell]) == 1
+    if has_one_name and not header.typed and not is_alone:  # lines of code that end in commas
         return False
     if is_alone or (header.typed and not has_spaces):
         return True

@@ -211,7 +211,8 @@ class TableFinder:
 
     def _of_objects(self, span: Span, members: dict[str, Span]) -> Table | None:
         keys = [_first_keys(child) for child in islice(members.values(), PREVIEW_ITEMS)]
-        if not _are_alike(keys):
+        holds_most = 2 * max(child.size for child in members.values()) > span.size  # so the records are inside that one
+        if not _are_alike(keys, allows_odd_ones=not holds_most):
             return None
         # pandas writes each column as an object from the row's number to its value.
         if all(map(str.isdecimal, keys[0])) and not all(map(str.isdecimal, members)):
@@ -263,13 +264,13 @@ def _first_keys(span: Span) -> list[str]:
     return [key for key, _ in islice(span.members(), PREVIEW_ITEMS)]
 
 
-def _are_alike(keys: list[list[str]]) -> bool:
+def _are_alike(keys: list[list[str]], *, allows_odd_ones: bool) -> bool:
     """Whether objects with these keys are of one kind. Of many, a few may differ, as a lock file's root does."""
     if all(2 * len(set(each) & set(keys[0])) > len(keys[0]) for each in keys):
         return True
     usual = {key for key, times in Counter(chain(*keys)).items() if 2 * times > len(keys)}
     alike = sum(2 * len(usual.intersection(each)) > len(usual) for each in keys)
-    return len(keys) >= _MANY_OBJECTS and alike >= _ALIKE_SHARE * len(keys)
+    return allows_odd_ones and len(keys) >= _MANY_OBJECTS and alike >= _ALIKE_SHARE * len(keys)
 
 
 def _sort_of(first_byte: bytes) -> bytes:

@@ -24,7 +24,8 @@ _MOST_LINES_IN_A_VALUE = 2000
 _MOST_COLUMNS = 2000
 
 _KEY = r"[^\W\d][\w.()/-]{0,40}+(?: [\w.()/-]{1,30}+){0,3}+"
-_FIELD = re.compile(rf"({_KEY}) *+(?::(?: +|$)|： *)(.*)")  # PowerShell pads its keys
+_FIELD = re.compile(rf"({_KEY})(?::(?: +|$)|： *)(.*)")
+_PADDED_FIELD = re.compile(rf"({_KEY}) ++:(?: +|$)(.*)")  # as PowerShell prints one
 _MYSQL_FIELD = re.compile(r" *([^\s:][^:]{0,63}):(?: |$)(.*)")
 _PSQL_FIELD = re.compile(r"([^|]*?) *\|(?: |$)(.*)")
 _MYSQL_RULE = r"\*{3,} \d+\. row \*{3,}"
@@ -50,11 +51,12 @@ class _Records:
         self._place = place
         line = decode(place.line).rstrip()
         self.has_rules = bool(_RECORD_RULE.fullmatch(line))
-        self._field = _FIELD
+        self._field = _PADDED_FIELD if _PADDED_FIELD.fullmatch(line) else _FIELD
         if self.has_rules:
             self._field = _MYSQL_FIELD if line.startswith("*") else _PSQL_FIELD
         self.first_key = "" if self.has_rules else self.key_of(line)
         self.usual_keys: set[str] = set()
+        self.indents_values = False  # as dpkg does, so that a line which is not indented is never part of a value
 
     def key_of(self, line: str) -> str:
         found = self._field.fullmatch(line)
@@ -82,10 +84,7 @@ class _Records:
         return bool(self.key_of(read_line(self._place.text, end, _HEAD)[0]))
 
     def fields(self, block: _Block) -> dict[str, str]:
-        """A line goes on with the last value unless it has a new key. After such a line, only a usual key counts.
-
-        That caution is needless where the lines of a value are indented, as in dpkg's records.
-        """
+        """A line goes on with the last value unless it has a new key. After such a line, only a usual key counts."""
         values: dict[str, list[str]] = {}
         last: list[str] = []
         is_in_text = False
@@ -98,7 +97,7 @@ class _Records:
                 last[-1:] = [last[-1].removesuffix("+").rstrip(), found[2]]
             else:
                 last.append(line)
-                is_in_text = is_in_text or self.has_rules or not line.startswith((" ", "\t"))
+                is_in_text = is_in_text or not (self.indents_values and line.startswith(" "))
         return {key: "\n".join(lines).strip() for key, lines in values.items()}
 
     def _may_follow_text(self, key: str) -> bool:
@@ -129,11 +128,13 @@ def _trimmed(block: _Block) -> _Block:
 
 def _read(place: Place) -> Part | None:
     records = _Records(place)
-    if not records.has_rules and not _may_start_records(place, records.first_key):
+    if not records.has_rules and not _may_start_records(place, records):
         return None
     sample = list(islice(records.blocks(place.start, min(place.end, place.start + _HEAD)), _RECORDS_JUDGED))
     keys = Counter(key for block in sample for key in records.fields(block))
     records.usual_keys = {key for key, times in keys.items() if 2 * times > len(sample)}
+    with_indented_lines = sum(any(line.startswith(" ") for line in block.lines) for block in sample)
+    records.indents_values = not records.has_rules and 2 * with_indented_lines > len(sample)  # mysql indents its keys
     if not records.usual_keys or not (records.has_rules or _are_records(place, records, sample)):
         return None
     blocks, is_whole = _blocks_to_read(place, records)
@@ -152,9 +153,10 @@ def _read(place: Place) -> Part | None:
     return Part(place.start, end, [table])
 
 
-def _may_start_records(place: Place, first_key: str) -> bool:
+def _may_start_records(place: Place, records: _Records) -> bool:
     """Quick tests, since many lines have a label. YAML has its own reader."""
-    if not first_key or not _FIELD.match(read_line(place.text, place.start + len(place.line), _HEAD)[0]):
+    first_key = records.first_key
+    if not first_key or not records.key_of(read_line(place.text, place.start + len(place.line), _HEAD)[0]):
         return False
     head = place.text.read(place.start, min(_HEAD, place.end - place.start))
     if len(re.findall(rb"\n[-=*_ \r]*+\n" + re.escape(encode(first_key)), head)) < _LEAST_RECORDS - 1:

@@ -148,13 +148,19 @@ class Tally:
         mended = []
         for column in range(self._width):
             joined = join(cells[column : column + extra + 1])
-            if column in typed and not _WITH_THOUSANDS.fullmatch(joined):
+            if column in typed and not self._is_usual_number(column, joined):
                 continue
             row = [*cells[:column], joined, *cells[column + extra + 1 :]]
             if all(is_value(row[each]) or is_missing(row[each]) for each in typed):
                 mended.append(row)
         (self._mended if len(mended) == 1 else self._long).add(join(cells))
         return max(mended, key=self._likelihood, default=cells[: self._width])
+
+    def _is_usual_number(self, column: int, joined: str) -> bool:
+        """Whether it reads as 1,204 does, and the column has others of nearly that size."""
+        if not _WITH_THOUSANDS.fullmatch(joined):
+            return False
+        return any(_whole_digits(row[column]) >= _whole_digits(joined) - 1 for row in self._header.sample)
 
     def _likelihood(self, row: list[str]) -> tuple[int, int]:
         """Of a mended row: its texts that other rows have in the same column, and then its numbers such as 1,204."""
@@ -165,6 +171,10 @@ class Tally:
     def _texts_seen(self) -> dict[int, set[str]]:
         columns = (column for column in range(self._width) if column not in self._header.typed)
         return {column: {row[column] for row in self._header.sample} for column in columns}
+
+
+def _whole_digits(number: str) -> int:
+    return sum(map(str.isdigit, number.partition(".")[0]))
 
 
 def _label(cells: list[str]) -> str:

@@ -50,3 +50,9 @@ def test_keys_may_be_padded_as_powershell_pads_them():
         query_text(text, "SELECT sum(Handles) AS n, count(Path) AS paths FROM t WHERE Status = 'Running'")
         == "n,paths\n45,0"
     )
+
+
+@pytest.mark.parametrize("content", ["Traceback\n  File a.py\nValueError: bad", "Bonjour\nAttention : fragile"])
+def test_a_value_keeps_a_line_that_only_looks_like_a_field(content):
+    text = "".join(f"Title: t{n}\nURL: u{n}\nContent: {content if n == 1 else 'plain'}\n\n" for n in range(4))
+    assert query_text(text, "SELECT Content FROM t WHERE Title = 't1'") == f'Content\n"{content}"'

@@ -180,3 +180,19 @@ def test_records_by_id_are_a_table_though_the_first_is_unlike_the_others():
     packages |= {f"node_modules/p{n}": {"version": "1.0.0", "resolved": "r", "dev": True} for n in range(20)}
     text = json.dumps({"lockfileVersion": 3, "packages": packages})
     assert query_text(text, "SELECT count(*) AS n, count(dev) AS dev FROM t") == "n,dev\n21,20"
+
+
+def test_a_house_number_is_not_taken_for_the_thousands_of_the_amount_before_it():
+    text = "id,amount,address\n1,50,1 High St\n2,60,2 Low Rd\n3,70,9 Elm St\n4,80,221, Baker St\n5,90,7 Oak Rd\n"
+    assert query_text(text, "SELECT max(amount) AS n FROM t").startswith("n\n90")
+
+
+def test_prices_with_a_currency_and_thousands_are_numbers():
+    assert query_text('name,price\na,"$1,200"\nb,"$4,200"\nc,$100\n', "SELECT sum(price) AS n FROM t").startswith(
+        "n\n5500"
+    )
+
+
+def test_rows_that_end_in_json_are_a_table_without_a_header():
+    text = "".join(f'user_{each}\tlogin\t{{"ip":"{each}"}}\n' for each in "abcdefg")
+    assert query_text(text, "SELECT count(*) AS n FROM t WHERE c2 = 'login'").startswith("n\n7")
