@@ -69,7 +69,12 @@ def _resolve_aliases(tree: ryml.Tree) -> str:
 
 
 def _resolved_size(tree: ryml.Tree, node: int, anchors: dict[bytes, float]) -> float:
-    """In nodes. It is infinite if an alias stands inside its own anchor, or has none."""
+    """In nodes. It is infinite if an alias stands inside its own anchor, has none, or is a key.
+
+    rapidyaml would crash the process on a circular alias, so every node must be seen here.
+    """
+    if tree.is_key_ref(node) and bytes(tree.key(node)) != b"<<":
+        return float("inf")
     if tree.is_val_ref(node):
         return anchors.get(bytes(tree.val_ref(node)), float("inf"))
     if not tree.has_val_anchor(node):
@@ -81,9 +86,9 @@ def _resolved_size(tree: ryml.Tree, node: int, anchors: dict[bytes, float]) -> f
 
 
 def _size_of_content(tree: ryml.Tree, node: int, anchors: dict[bytes, float]) -> float:
-    if tree.has_val(node):
-        return 1 + len(tree.val(node) or b"") / _BYTES_IN_A_NODE
-    return 1 + sum(_resolved_size(tree, child, anchors) for child in ryml.children(tree, node))
+    if tree.has_children(node):  # after a stray anchor, a mapping claims to have a value too
+        return 1 + sum(_resolved_size(tree, child, anchors) for child in ryml.children(tree, node))
+    return 1 + (len(tree.val(node) or b"") / _BYTES_IN_A_NODE if tree.has_val(node) else 0)
 
 
 def _with_odd_numbers_quoted(text: bytes) -> bytes:

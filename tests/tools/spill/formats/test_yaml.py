@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 from support.documents import SURROUNDINGS, reading_of
 from support.spills import query_text
@@ -112,3 +115,11 @@ def test_records_by_name_are_all_read_whatever_the_names():
 
 def test_a_python_class_is_not_yaml():
     assert reading_of("class Point:\n    x: int\n    y: int\n").forms == []
+
+
+def test_an_alias_above_a_stray_anchor_does_not_crash_the_process():
+    code = (
+        "from ctxledger.tools.spill.formats.yaml_json import yaml_as_json; print(yaml_as_json(b'a: *a\\n&a ').problem)"
+    )
+    printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert "left as written" in printed
