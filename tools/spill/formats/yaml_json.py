@@ -4,6 +4,7 @@ import json
 import re
 
 import ryml
+import yaml
 
 from ctxledger.tools.spill.formats.indented import EXACT_NUMBER
 from ctxledger.tools.spill.formats.literals import Rewritten
@@ -15,6 +16,7 @@ _BYTES_IN_A_NODE = 32  # so that an alias of a long string counts for more
 
 _ALIAS = re.compile(rb"\*(?<=[ \[,]\*)[\w.-]++(?=[ \t]*+(?:[,\]}#\r\n]|\Z))")
 _TAG = re.compile(rb"!(?<=[:-] !)[!\w][\w/:.]*+")
+_TAGS_OR_ANCHORS_IN_A_ROW = re.compile(rb"(?<!\S)[\[{]*+(?:!<[^>\n]{0,200}+>|[&!]\S*+)(?:[\s?:,\[\]{}-]++|#.*+)*+[&!]")
 _CONTROL = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 _BARE = rb'[^\s"\[\]{},:]'
 # rapidyaml leaves unquoted whatever looks like a number. Each match is all the JSON up to one that is not exact.
@@ -33,6 +35,8 @@ class BrokenYaml(ValueError):
 
 def yaml_as_json(data: bytes) -> Rewritten:
     """Several documents become an array. Raises ValueError if it is not YAML."""
+    if _TAGS_OR_ANCHORS_IN_A_ROW.search(data):
+        data = _written_again(data)
     try:
         tree = ryml.parse_in_arena(data)
         root = tree.root_id()
@@ -53,6 +57,17 @@ def yaml_as_json(data: bytes) -> Rewritten:
     if b"'~'" not in data and b'"~"' not in data:
         text = text.replace(b'": "~"', b'": null')
     return Rewritten(_with_odd_numbers_quoted(text), "YAML", problem, is_cut=False)
+
+
+def _written_again(data: bytes) -> bytes:
+    """By PyYAML, which is slower. rapidyaml crashes the process if it takes a node to have too many tags or anchors."""
+    loader, dumper = (yaml.CBaseLoader, yaml.CDumper) if yaml.__with_libyaml__ else (yaml.BaseLoader, yaml.Dumper)
+    try:
+        return str(yaml.emit(yaml.parse(data, loader), Dumper=dumper, allow_unicode=True)).encode()
+    except yaml.MarkedYAMLError as error:
+        raise BrokenYaml(error.problem_mark.line + 1 if error.problem_mark else 1) from None
+    except (yaml.YAMLError, OverflowError) as error:
+        raise ValueError("it has a character that YAML does not allow") from error
 
 
 def _repeats_a_key(tree: ryml.Tree, mapping: int) -> bool:

@@ -117,6 +117,20 @@ def test_a_python_class_is_not_yaml():
     assert reading_of("class Point:\n    x: int\n    y: int\n").forms == []
 
 
+@pytest.mark.parametrize("value", ["[!a !b !c !d]", "&a\n    & & & & &"])
+def test_a_value_with_too_many_tags_or_anchors_does_not_crash_the_process(value):
+    code = "import sys; from ctxledger.tools.spill import guard; print(guard(sys.stdin.read()))"
+    text = orders(5) + f"- id: 6\n  name: {value}\n" + orders(3000)
+    assert (
+        "spill://"
+        in subprocess.run([sys.executable, "-c", code], input=text, capture_output=True, text=True, check=True).stdout
+    )
+
+
+def test_tags_that_are_nested_as_in_cloudformation_are_read():
+    assert reading_of(orders(5) + "- id: 6\n  name: !If\n    - !Ref a\n    - !Ref b\n").rows == [6]
+
+
 def test_an_alias_above_a_stray_anchor_does_not_crash_the_process():
     code = (
         "from ctxledger.tools.spill.formats.yaml_json import yaml_as_json; print(yaml_as_json(b'a: *a\\n&a ').problem)"
