@@ -17,6 +17,7 @@ _DAY, _MONTH, _YEAR = "(?:0?[1-9]|[12][0-9]|3[01])", "(?:0?[1-9]|1[0-2])", "[0-9
 _NAME = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]*"
 _ISO_DATE = f"{_YEAR}[-/.年]{_MONTH}[-/.月]{_DAY}日?"
 _CLOCK = r"[T ][0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]{1,6}0*)?)?"
+_OFFSET = "[-+](?:[01][0-9]|2[0-3])(?::?[0-5][0-9])?"
 _AS_ISO = "translate(V, '/年月日', '---')"
 _AS_DATE = "translate(V, './年月日', '----')"
 _ANY_LOCAL_DATE = "[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2}(?:[0-9]{2})?(?: [0-9: APM]+)?"
@@ -75,7 +76,7 @@ _TIMES = (
     Reading("DATE", f"{_YEAR}-[0-9]{{2}}-[0-9]{{2}}"),
     Reading("DATE", _ISO_DATE, _AS_DATE),
     _TIMESTAMP,
-    Reading("TIMESTAMPTZ", f"{_ISO_DATE}{_CLOCK}(?:Z|[-+][0-9]{{2}}(?::?[0-9]{{2}})?)", _AS_ISO),
+    Reading("TIMESTAMPTZ", f"{_ISO_DATE}{_CLOCK}(?:Z|{_OFFSET})", _AS_ISO),
     _dated(f"{_DAY}[- ]{_NAME}[- ]{_YEAR}", "%d %b %Y", "%d %B %Y", text="replace(V, '-', ' ')"),
     _dated(f"{_NAME} {_DAY},? {_YEAR}", "%b %d %Y", "%B %d %Y", text="replace(V, ',', '')"),
 )

@@ -74,3 +74,7 @@ def test_a_boundary_before_ascii_or_outside_a_pattern_is_not_refused(condition):
         "line",
         "1",
     ]
+
+
+def test_a_time_with_an_impossible_offset_is_text():
+    assert query_text("id,t\n1,2024-01-02T10:00+02:80\n", "SELECT t.t AS v FROM t") == "v\n2024-01-02T10:00+02:80"
