@@ -127,6 +127,8 @@ class PolicyDocument:
             self._loader.flatten_mapping(node)
         except (yaml.YAMLError, RecursionError):
             self._fail(node, key, "<< must name other `key: value` pairs.")
+        if not all(isinstance(name, yaml.ScalarNode) for name, _ in node.value):
+            self._fail(node, key, "a key that << brings in must be text.")
         # Keep only the last pair of each name in the node, or chained merges would double the list at each step.
         last_pairs = {name.value: (name, item) for name, item in node.value}
         node.value = list(last_pairs.values())

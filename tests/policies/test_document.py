@@ -47,6 +47,12 @@ def test_an_anchor_can_be_merged_in_and_overridden(policy):
     assert (upstream.command, upstream.cwd) == ("x", "two")
 
 
+def test_a_merged_key_that_is_not_text_is_refused(policy):
+    policy("upstreams:\n  a: &base {command: x}\n  b: {<<: {*base}}")
+    with pytest.raises(LedgerError, match="must be text"):
+        LivePolicy().current()
+
+
 def test_a_file_from_windows_is_read(policy):
     policy("\ufeffspill:\r\n  max_chars: 900\r\n")
     assert LivePolicy().current().spill.max_chars == 900
