@@ -39,6 +39,7 @@ class _Delimited(LineForm):
         self.separator = delimiter
         self.dialect = Dialect(delimiter, '"')
         self.has_spaces = False  # after its delimiters, as prose has after commas
+        self.trusts_quotes = False  # even where a quoted cell's lines look like rows
         self.first_width = 0  # the cells of the first record, once it has been read
         mark = re.escape(delimiter)
         self._cell = re.compile(rf' *"((?:[^"]++|"")*+)" *(?={mark}|\r?\n|\Z)|([^{mark}\n]*)')
@@ -50,7 +51,7 @@ class _Delimited(LineForm):
         cells, is_open, _ = self._split(line)
         if is_open:
             whole = self._over_several_lines(text, start)
-            if whole and not self._swallows_rows(whole, len(cells)):
+            if whole and (self.trusts_quotes or not self._swallows_rows(whole, len(cells))):
                 return whole
         return Record(cells if any(cells) else [], line, end, has_stray_quote=is_open)
 
@@ -179,10 +180,16 @@ def _sample(place: Place, form: _Delimited) -> list[Record]:
     if _QUOTED.sub("", first_line).count(form.separator) >= _MOST_COLUMNS:
         return []
     records = _first_records(place, form)
+    if any(record.has_stray_quote for record in records) and _count_misfits(records) > 1:
+        # The quotes were not stray after all, if trusting them makes every row fit.
+        form.trusts_quotes = True
+        trusted = _first_records(place, form)
+        form.trusts_quotes = bool(trusted) and _count_misfits(trusted) == 0
+        records = trusted if form.trusts_quotes else records
     if not records or records[0].cells[-1].endswith((":", "：")):
         return []
     width = _usual_width(records)
-    agreeing = sum(_has_width(record, width) for record in records)
+    agreeing = len(records) - _count_misfits(records)
     if width < 2 or not _has_width(records[0], width) or agreeing < _LEAST_AGREEING * len(records):
         return []
     spaced = [form.separator + " " in record.line for record in records]
@@ -190,6 +197,11 @@ def _sample(place: Place, form: _Delimited) -> list[Record]:
     # A sentence above the table may happen to have as many commas.
     is_sentence = spaced[0] and not form.has_spaces and '"' not in records[0].line
     return [] if is_sentence else records
+
+
+def _count_misfits(records: list[Record]) -> int:
+    width = _usual_width(records)
+    return sum(not _has_width(record, width) for record in records)
 
 
 def _first_records(place: Place, form: _Delimited) -> list[Record]:

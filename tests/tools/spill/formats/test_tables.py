@@ -196,3 +196,8 @@ def test_prices_with_a_currency_and_thousands_are_numbers():
 def test_rows_that_end_in_json_are_a_table_without_a_header():
     text = "".join(f'user_{each}\tlogin\t{{"ip":"{each}"}}\n' for each in "abcdefg")
     assert query_text(text, "SELECT count(*) AS n FROM t WHERE c2 = 'login'").startswith("n\n7")
+
+
+def test_quotes_are_trusted_where_only_that_makes_every_row_fit():
+    text = 'id,name,status\n1,a,paid\n2,"i,A\n4, ",paid\n3,"\nb\nc\n,d,e\nf\ng\n",paid\n4,h,paid\n'
+    assert query_text(text, "SELECT count(*) AS n FROM t WHERE status = 'paid'") == "n\n4"
