@@ -199,5 +199,5 @@ def test_rows_that_end_in_json_are_a_table_without_a_header():
 
 
 def test_quotes_are_trusted_where_only_that_makes_every_row_fit():
-    text = 'id,name,status\n1,a,paid\n2,"i,A\n4, ",paid\n3,"\nb\nc\n,d,e\nf\ng\n",paid\n4,h,paid\n'
+    text = 'id,name,status\n1,a,paid\n2,"i,A\n4, ",paid\n3,"\nb\n,d,e\nf\n,g,h\n",paid\n4,h,paid\n'
     assert query_text(text, "SELECT count(*) AS n FROM t WHERE status = 'paid'") == "n\n4"
