@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import NamedTuple
 
-from ctxledger.tools.spill.formats.json_value import PREVIEW_ITEMS, JsonTable, JsonValue, preview
+from ctxledger.tools.spill.formats.json_value import PREVIEW_ITEMS, JsonTable, JsonValue, count_records, preview
 from ctxledger.tools.spill.formats.json_wrappers import are_wrappers
 from ctxledger.tools.spill.formats.tables import RowCount
 from ctxledger.tools.storage.blocks import BLOCK, Text, count
@@ -13,7 +13,7 @@ from ctxledger.tools.text.jsonspan import Span
 from ctxledger.tools.text.unicode import decode
 
 _MOST_LINES_BETWEEN = 20  # more lines of other text than this end the sequence
-_COUNTED_UP_TO = 1_000_000  # bytes, where records do not each start a line
+_COUNTED_UP_TO = 1_000_000  # bytes; in more, the lines that start a record are counted instead
 _LINE_SEEN = 200
 _LAST_RECORD_SHOWN = 2048
 
@@ -34,7 +34,10 @@ def read_sequence(text: Text, first: Span, form: str) -> tuple[JsonValue, int] |
     if not filled or are_wrappers(filled):
         return None
     stretches, unread = _stretches(text, first)
+    if any(span.start < stretches[0].end < span.end for span in spans):  # a record's own lines are not indented
+        stretches, unread = [_walked_stretch(first)], []
     end = stretches[-1].end
+    size = end - first.start
 
     def chunks() -> Iterator[bytes]:
         return chain.from_iterable(text.chunks(stretch.start, stretch.end) for stretch in stretches)
@@ -42,12 +45,12 @@ def read_sequence(text: Text, first: Span, form: str) -> tuple[JsonValue, int] |
     width = max(map(len, sample)) if first.kind == b"[" else 0
     names = [f"c{number}" for number in range(1, width + 1)] or None
     form = "JSON Lines" if form == "JSON" else form
-    rows = _count(text, spans, stretches)
-    table = JsonTable(form, sample, rows, end - first.start, chunks, is_sequence=True, names=names)
+    rows = RowCount(count_records(b"".join(chunks()))) if size <= _COUNTED_UP_TO else _count(text, spans, stretches)
+    table = JsonTable(form, sample, rows, size, chunks, is_sequence=True, names=names)
     table.last_record = _last_record(text, first, end)
     if unread:
         table.note_unread(len(unread), unread[0])
-    value = JsonValue(form, first, end - first.start)
+    value = JsonValue(form, first, size)
     value.sequence = table
     value.tables = [table]
     return value, end
@@ -63,6 +66,12 @@ def _following(span: Span) -> Iterator[Span]:
             return
         yield span
         span = source.value(end + 1 if source.slice(end, 1) == b"," else end)
+
+
+def _walked_stretch(first: Span) -> _Stretch:
+    """Slower than going by lines, but right for any layout."""
+    ends = [span.end for span in _following(first)]
+    return _Stretch(first.start, ends[-1], len(ends))
 
 
 def _stretches(text: Text, first: Span) -> tuple[list[_Stretch], list[str]]:
@@ -118,11 +127,9 @@ def _next_record_line(text: Text, position: int, first: Span) -> tuple[int, list
 def _count(text: Text, spans: list[Span], stretches: list[_Stretch]) -> RowCount:
     first, end = spans[0], stretches[-1].end
     if all(text.read(span.start - 1, 1) == b"\n" for span in spans[1:]):
-        return RowCount(sum(stretch.records for stretch in stretches))
-    if end - first.start <= _COUNTED_UP_TO:
-        ends = [span.end for span in _following(first)]
-        if not text.read(ends[-1], end - ends[-1]).strip(b", \t\r\n"):  # nothing else stopped the count
-            return RowCount(len(ends))
+        # Joining files whose last lines have no line end puts two records on one line.
+        shares_a_line = text.find(b'}{"', first.start, end) >= 0
+        return RowCount(sum(stretch.records for stretch in stretches), is_exact=not shares_a_line)
     return RowCount(len(spans) * (end - first.start) // (spans[-1].end - first.start), is_exact=False)
 
 

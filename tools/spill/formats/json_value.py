@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import msgspec
+
 from ctxledger.policies.errors import LedgerError
 from ctxledger.tools.spill.formats.caveats import Fact
 from ctxledger.tools.spill.formats.json_numbers import exact_json, parse_fraction
@@ -22,6 +24,8 @@ _LOADED_WHOLE = 32 * 1024  # bytes; halved at each level of a preview
 _PREVIEW_DEPTH = 6
 _PREVIEW_CHARS = 200
 _QUOTED_CHARS = 80  # of what is not valid
+
+_split_strictly = msgspec.json.Decoder(msgspec.Raw).decode_lines
 
 
 class Abridged(list[Any]):
@@ -93,7 +97,7 @@ class JsonTable(Table):
             yield from load_loosely(data, self._notes)
             return
         unread = []
-        for record in _sequence(decode(data)):
+        for record in _sequence(data):
             if isinstance(record, _Unread):
                 unread.append(record.line)
             else:
@@ -117,8 +121,24 @@ class _Unread(NamedTuple):
     line: str
 
 
-def _sequence(text: str) -> Iterator[Any]:
+class _Unnumbered(str):
+    """Each error of `json` counts the lines above it, which takes quadratic time in a text with many broken records."""
+
+    def count(self, *_: object) -> int:
+        return 0
+
+
+def count_records(data: bytes) -> int:
+    """How many records a sequence has, without those that are broken."""
+    try:
+        return len(_split_strictly(data))
+    except msgspec.DecodeError:
+        return sum(not isinstance(record, _Unread) for record in _sequence(data))
+
+
+def _sequence(data: bytes) -> Iterator[Any]:
     """Each value. After one that is broken, reading goes on at the next line that is not indented."""
+    text = _Unnumbered(decode(data))
     decoder, position = json.JSONDecoder(strict=False, parse_float=parse_fraction), 0
     while position < len(text):
         if text[position] in " \t\r\n,":

@@ -55,9 +55,10 @@ def test_plain_text_is_a_table_of_lines():
         ('[{"id":1,"ID":"x"}]', "SELECT ID_2 FROM t", "", "ID_2\nx\nNote: ID_2 is the key 'ID', since SQL ignores case."),
         ("".join(f"user{n},city{n},active\n" for n in range(50)), "SELECT count(*) FROM t", "", "count\n50"),
         ('Report,,\r\nid,amt,note\r\n1,5,"a\nb"\r\n2,6,ok\r\n3,7,ok\r\n', "SELECT sum(amt) s FROM t", "", "s\n18"),
+        ("\n".join(['{\n"a": 2,\n"b": [\n{\n"c": 1\n}\n]\n}'] * 30), "SELECT sum(a) s FROM t", "", "s\n60"),
         ('{"a":1}\n{"a":2}\nboom\n{"a":3}\n', "SELECT sum(a) s FROM t", "", "s\n6\nNote: 1 line is not JSON and was not read: 'boom'"),
     ],
-    ids=["offset", "version", "large id", "case", "no header", "line break in a cell", "stray line"],
+    ids=["offset", "version", "large id", "case", "no header", "line break in a cell", "not indented", "stray line"],
 )  # fmt: skip
 def test_awkward_but_ordinary_data_gives_the_right_answer(text, sql, path, expected):
     assert query_text(text, sql, path) == expected
