@@ -91,13 +91,14 @@ class _Delimited(LineForm):
         if is_row_only_when_whole:
             return False
         inner = [line for line in whole.line.split("\n")[1:] if line.strip()]
-        whole_rows = sum(line.count(self.separator) + 1 == first_line_cells for line in inner)
-        return first_line_cells > 1 and whole_rows > _LEAST_AGREEING * len(inner) and self._starts_alike(whole, inner)
+        as_wide = [line for line in inner if line.count(self.separator) + 1 == first_line_cells]
+        whole_rows = sum(self._starts_alike(whole, line) for line in as_wide)
+        return first_line_cells > 1 and whole_rows > _LEAST_AGREEING * len(inner)
 
-    def _starts_alike(self, whole: Record, inner: list[str]) -> bool:
+    def _starts_alike(self, whole: Record, line: str) -> bool:
         """The first cells of rows are alike. A cell's own lines that merely have commas are not."""
-        own, next_one = whole.cells[0], inner[0].split(self.separator)[0].strip()
-        return is_value(own) == is_value(next_one) and (is_value(own) or self.separator + " " not in inner[0])
+        own, next_one = whole.cells[0], line.split(self.separator)[0].strip()
+        return is_value(own) == is_value(next_one) and (is_value(own) or self.separator + " " not in line)
 
     def row_pattern(self, width: int) -> str:
         mark = re.escape(self.separator).replace("\\\t", r"\t")
