@@ -15,7 +15,13 @@ _ALLOWANCE_AFTER_DATA = 300
 _ALLOWANCE_FOR_SIGNS = 8000
 _LINES_ABOVE_SIGN = 4  # for a header and its title
 _BYTES_ABOVE_SIGN = 4096
+_CLOCK_WITHIN = 64  # bytes
+_LOG_LINES_TRIED = 20  # in a row; if none of them starts data, neither do the short ones that follow
 
+_CLOCK = rb"[^\n:]{0,40}+:\d\d:\d\d"
+_LOG_LINE = re.compile(_CLOCK)
+# A long line may hold a payload, and the last of a run may start one or be a table's title.
+_LOG_LINE_TO_TRY = re.compile(rb"\n(?![^\n]{0,500}+\n%b)" % _CLOCK)
 _SIGN_OF_DATA = re.compile(
     rb"""\n(?:
         [ |+]*+:?-{2,}+[ :]*+[|+] | [ ]*+\xe2[\x94\x95]                # a table's rule
@@ -37,6 +43,7 @@ class Effort:
         self._text = text
         self._allowance = _FIRST_ALLOWANCE
         self._sign = -1  # where the last one's line starts
+        self._log_lines = 0  # in a row, with no data
 
     def spend(self, effort: int) -> None:
         self._allowance -= effort
@@ -44,6 +51,15 @@ class Effort:
     def renew(self) -> None:
         """More data is likely after a part, and at the start of a file."""
         self._allowance = max(self._allowance, _ALLOWANCE_AFTER_DATA)
+        self._log_lines = 0
+
+    def past_log(self, line: bytes, position: int, limit: int) -> int:
+        """Where to go on after `line`, which started no data: at `position`, or at the end of a run of log lines."""
+        self._log_lines = self._log_lines + 1 if _LOG_LINE.match(line) else 0
+        if self._log_lines < _LOG_LINES_TRIED or not _LOG_LINE.match(self._text.line_at(position, _CLOCK_WITHIN)):
+            return position
+        found = next(occurrences(self._text, _LOG_LINE_TO_TRY, position - 1, limit), None)
+        return found.end if found else position
 
     def next_line(self, position: int, limit: int) -> int:
         """The next line to try, from `position` on; `limit` if there is none."""

@@ -105,6 +105,8 @@ class _Splitter:
                 passed.append(line)
             line_before = b"" if part else line
             position = part.end if part else _line_end(text, position, line)
+            if not part or part.is_prose:
+                position = self._effort.past_log(line, position, limit)
         self.has_skipped_prose |= position < end
 
     def _read_at(self, position: int, end: int, line: bytes, line_before: bytes, section_start: int) -> Part | None:

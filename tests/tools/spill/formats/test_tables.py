@@ -201,3 +201,21 @@ def test_rows_that_end_in_json_are_a_table_without_a_header():
 def test_quotes_are_trusted_where_only_that_makes_every_row_fit():
     text = 'id,name,status\n1,a,paid\n2,"i,A\n4, ",paid\n3,"\nb\n,d,e\nf\n,g,h\n",paid\n4,h,paid\n'
     assert query_text(text, "SELECT count(*) AS n FROM t WHERE status = 'paid'") == "n\n4"
+
+
+def test_a_cell_of_several_lines_is_not_taken_for_rows_because_its_second_line_starts_with_a_number():
+    text = TABLE + '11,"Rooms 1,2\n12,Mill Lane,\nEast,Wing,\nOld,Town,\nYork,UK,",0\n12,item 12,0\n'
+    assert query_text(text, COUNT_AND_SUM) == "count,sum(amount)\n12,60"
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        pytest.param(TABLE, id="table"),
+        pytest.param("10:59:59 reply: <all>" + "".join(f"<a><id>{n}</id><amount>{n}.5</amount></a>" for n in range(1, 11)) + " " * 200 + "</all>\n", id="long line"),
+        pytest.param("10:59:59 reply: <all>\n" + "".join(f"<a><id>{n}</id><amount>{n}.5</amount></a>\n" for n in range(1, 11)) + "</all>\n", id="starts in a log line"),
+    ],
+)  # fmt: skip
+def test_data_is_found_in_the_middle_of_a_long_log(data):
+    log = "".join(f"10:{n // 60 % 60:02}:{n % 60:02} INFO step {n} is done\n" for n in range(20_000))
+    assert answer(log + data + log) == "10,60"

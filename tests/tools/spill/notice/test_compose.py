@@ -124,6 +124,8 @@ def test_records_on_one_line_are_not_counted_as_ending_at_another_kind_of_value(
     assert query(**printed_call(guard(text), "spill_query")).startswith("count\n3001")
 
 
-@pytest.mark.parametrize(("records", "expected"), [(3000, "JSON Lines, 6,000 rows"), (9000, "JSON Lines, about 17,999 rows")])
+@pytest.mark.parametrize(
+    ("records", "expected"), [(3000, "JSON Lines, 6,000 rows"), (9000, "JSON Lines, about 17,999 rows")]
+)
 def test_files_of_records_that_were_joined_without_a_line_end_get_no_false_exact_count(records, expected):
     assert expected in guard("\n".join(map(json.dumps, ROWS[:records])) * 2)
