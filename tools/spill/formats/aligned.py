@@ -8,7 +8,7 @@ from ctxledger.tools.spill.formats.extent import read_line
 from ctxledger.tools.spill.formats.header import SAMPLE_ROWS, Header, find_header, is_missing, is_value
 from ctxledger.tools.spill.formats.line_table import LineForm, LineTable, Record, repeated
 from ctxledger.tools.spill.formats.parts import ContentReader, Part, Place
-from ctxledger.tools.spill.formats.plausibility import has_names, is_log
+from ctxledger.tools.spill.formats.plausibility import has_names, is_log_or_macros
 from ctxledger.tools.spill.formats.tables import PLAIN
 from ctxledger.tools.storage.blocks import Text
 from ctxledger.tools.text.unicode import encode
@@ -172,7 +172,8 @@ def _names(form: _Aligned, lines: list[str]) -> list[str] | None:
 def _is_plausible(header: Header, lines: list[str], *, has_rule: bool) -> bool:
     """Help texts, code and logs line things up too, but have no row of names."""
     names = header.rows[0]
-    if not has_names(header) or is_log(header, lines) or any(name.endswith(":") or name[:1] == "-" for name in names):
+    has_help_text = any(name.endswith(":") or name[:1] == "-" for name in names)
+    if not has_names(header) or has_help_text or is_log_or_macros(header, lines):
         return False
     if has_rule:
         return True

@@ -260,7 +260,7 @@ def _number_advice(numbers: list[str], mark: str) -> str:
 
 def _why_no_date(column: _Column) -> str:
     """For a column that is mostly of dates, the value that makes it text and how to get the dates."""
-    reading = max(_TIMES, key=lambda each: len(_fitting(column.sample, each)))
+    reading = max([*_TIMES, _DAY_FIRST, _MONTH_FIRST], key=lambda each: len(_fitting(column.sample, each)))
     is_mostly_dates = 2 * len(_fitting(column.sample, reading)) >= len(column.sample)
     if not is_mostly_dates or not (stray := column.misfit(reading.pattern)):
         return ""

@@ -9,7 +9,7 @@ from ctxledger.tools.spill.formats.extent import read_line
 from ctxledger.tools.spill.formats.header import SAMPLE_ROWS, Header, find_header, is_value
 from ctxledger.tools.spill.formats.line_table import LineForm, LineTable, Record, repeated
 from ctxledger.tools.spill.formats.parts import ContentReader, Part, Place
-from ctxledger.tools.spill.formats.plausibility import has_names, is_log
+from ctxledger.tools.spill.formats.plausibility import has_names, is_log_or_macros
 from ctxledger.tools.spill.formats.tables import Dialect
 from ctxledger.tools.storage.blocks import Text, count
 from ctxledger.tools.text.unicode import decode
@@ -259,7 +259,8 @@ def _is_plausible(place: Place, form: _Delimited, header: Header, records: list[
     is_alone = place.is_alone(records[-1].end)
     if not rows:
         return is_alone and has_names(header) and not form.has_spaces
-    if sum(map(any, zip(*rows, *header.rows, strict=True))) < 2 or is_log(header, [each.line for each in records]):
+    filled_columns = sum(map(any, zip(*rows, *header.rows, strict=True)))
+    if filled_columns < 2 or is_log_or_macros(header, [each.line for each in records]):
         return False
     if form.has_spaces and not header.typed:
         return False

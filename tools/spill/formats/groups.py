@@ -1,15 +1,17 @@
-"""Rows in groups, as in a report: a name that stands only on a group's first row, and a subtotal under its last."""
+"""Rows in groups, as in a report: a name above a group or on its first row only, and a subtotal under its last."""
 
 import re
 from contextlib import suppress
 from math import isclose
 
-from ctxledger.tools.spill.formats.header import Header, is_missing
+from ctxledger.tools.spill.formats.header import Header, is_missing, is_value
 from ctxledger.tools.spill.formats.sql_names import quoted
+from ctxledger.tools.text.wording import clip
 
 _TOTAL_WORD = re.compile(r"(?i)(?:.* )?(?:sub-?)?total|.*(?:[合总小]计|汇总)")
 _LEADING_COLUMNS = 3  # the names of groups stand on the left
 _LEAST_ROWS = 4
+_SHOWN_CHARS = 40
 
 
 def columns_with_subtotals(header: Header) -> set[int]:
@@ -18,7 +20,7 @@ def columns_with_subtotals(header: Header) -> set[int]:
     disproven: set[int] = set()
     group: list[list[str]] = []
     for row in header.sample:
-        labels = [column for column, cell in enumerate(row[:_LEADING_COLUMNS]) if is_total_word(cell)]
+        labels = [column for column, cell in enumerate(row) if is_total_word(cell)]
         if not labels:
             group.append(row)
             continue
@@ -44,25 +46,46 @@ def as_number(cell: str) -> float:
     return float(cell.replace(",", "").strip("*_ ").lstrip("$€£¥"))
 
 
-def merged_cells_note(header: Header, rows: list[list[str]]) -> str:
-    """`rows` are the first ones, without totals. Empty cells may also be just that, so none is filled in."""
+def is_heading(row: list[str]) -> bool:
+    """As `Travel,,,` is."""
+    return len(row) > 2 and not is_missing(row[0]) and not is_value(row[0]) and all(map(is_missing, row[1:]))
+
+
+def groups_note(header: Header, rows: list[list[str]]) -> str:
+    """`rows` are the first ones, without totals. Empty cells may also be just that, so no row is changed."""
+    return _merged_cells_note(header, rows) or _headings_note(header, rows)
+
+
+def _headings_note(header: Header, rows: list[list[str]]) -> str:
+    headings = [row[0] for row in rows if is_heading(row)]
+    if len(rows) < _LEAST_ROWS or not headings or 2 * len(headings) > len(rows):
+        return ""
+    if len(headings) == 1 and not is_heading(rows[0]):  # more likely a row that lacks its values
+        return ""
+    note = f"Rows such as {clip(headings[0], _SHOWN_CHARS)!r} may be headings of groups, but are counted as rows"
+    if all(is_heading(row) or is_missing(row[0]) for row in rows):
+        return f"{note}. {_fill_down(header, rows, 0)}"
+    return note
+
+
+def _merged_cells_note(header: Header, rows: list[list[str]]) -> str:
     columns: list[int] = []
     for column in range(min(_LEADING_COLUMNS, len(header.names) - 1) if len(rows) >= _LEAST_ROWS else 0):
         if _names_groups(rows, column, may_repeat=bool(columns)) and (column == 0 or column not in header.typed):
             columns.append(column)
     if not columns:
         return ""
-    first = columns[0]
-    name = value = quoted(header.names[first])
-    gap = next(row[first] for row in rows if is_missing(row[first]))
-    if gap and first not in header.typed:
+    names = ", ".join(header.names[column] for column in columns)
+    return f"{names} may be merged cells, set only on a group's first row. {_fill_down(header, rows, columns[0])}"
+
+
+def _fill_down(header: Header, rows: list[list[str]], column: int) -> str:
+    name = value = quoted(header.names[column])
+    gap = next(row[column] for row in rows if is_missing(row[column]))
+    if gap and column not in header.typed:
         value = f"nullif({name}, '{gap}')"
     filled = f"last_value({value} IGNORE NULLS) OVER (ROWS UNBOUNDED PRECEDING)"
-    names = ", ".join(header.names[column] for column in columns)
-    return (
-        f"{names} may be merged cells, set only on a group's first row. "
-        f"To fill down: FROM (SELECT * REPLACE ({filled} AS {name}) FROM t)"
-    )
+    return f"To fill down: FROM (SELECT * REPLACE ({filled} AS {name}) FROM t)"
 
 
 def _names_groups(rows: list[list[str]], column: int, *, may_repeat: bool) -> bool:

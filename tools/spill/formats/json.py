@@ -228,6 +228,9 @@ def read_rewritten(place: Place, start: int, end: int, rewrite: Callable[[bytes]
         return None
     if text.read(value_end, text.size).strip() or not _is_data(place, value, end):
         return None
+    is_snippet = end - start <= _LARGE and not value.has_records and place.text.size - end > _LONGEST_REMARK
+    if rewritten.is_cut and is_snippet:  # as a manual has; it says nothing of whether the text is whole
+        return None
     value.size = end - start
     for table in value.tables:
         if not table.is_fallback:

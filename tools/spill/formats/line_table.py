@@ -16,7 +16,7 @@ from ctxledger.tools.spill.formats.caveats import says_partial
 from ctxledger.tools.spill.formats.header import Header, is_value
 from ctxledger.tools.spill.formats.parts import Place
 from ctxledger.tools.spill.formats.tables import PLAIN, RowCount, TextTable
-from ctxledger.tools.spill.formats.tally import TOTAL_LABEL, TOTAL_NEEDLES
+from ctxledger.tools.spill.formats.totals import BALANCE_LABEL, LABEL_NEEDLES, TOTAL_LABEL
 from ctxledger.tools.storage.blocks import Text, count
 from ctxledger.tools.text.unicode import encode
 
@@ -31,6 +31,8 @@ _QUICK_AT_MOST = 12 * 1024 * 1024
 _QUICK_STRIDE = 4 * 1024 * 1024
 _QUICK_SINGLE_LINES = 3000
 
+_CELL_EDGE = r"(?:[\t,;|]|  |│|┃|║)"
+_LABEL_AS_CELL = rf'{_CELL_EDGE}[ "*_]*(?:{TOTAL_LABEL}|{BALANCE_LABEL})(?:[ "*_:]|：)*(?:{_CELL_EDGE}|\r?$)'
 _BOUNDARY = re.compile(r"\s*(?:```|~~~|</[\w:-]+>\s*$)")
 _SENTENCE_END = (".", "!", "?", ":", "。", "！", "？", "：")
 
@@ -173,7 +175,7 @@ class LineTable(TextTable):
         return length, False
 
     def _may_hold_furniture(self, run: bytes) -> bool:
-        needles = [*TOTAL_NEEDLES, b"...", "…".encode(), "·".encode(), self._header_needle]
+        needles = [*LABEL_NEEDLES, b"...", "…".encode(), "·".encode(), self._header_needle]
         needles.append(encode("\n" + self.line_form.separator))  # a row may be empty
         if run.isascii():
             needles = [needle for needle in needles if needle.isascii()]
@@ -230,13 +232,28 @@ class LineTable(TextTable):
     def _one_line_rows(self) -> Any:
         return _compile(r'(?:[^"\n]*(?:"[^"\n]*"[^"\n]*)*\n)*')
 
-    @cached_property
+    @property
     def _furniture(self) -> Any:
         """Finds the lines that may be a total, an ellipsis, an empty row or the header again."""
+        totals = self.tally.totals
+        if totals.has_label_as_category and not totals.subtotal_columns:
+            return self._furniture_by_start
+        return self._furniture_by_any_cell
+
+    @cached_property
+    def _furniture_by_start(self) -> Any:
+        return _compile(self._furniture_start)
+
+    @cached_property
+    def _furniture_by_any_cell(self) -> Any:
+        subtotal = f"|^.*{TOTAL_LABEL}" if self.tally.totals.subtotal_columns else ""
+        return _compile(f"{self._furniture_start}|^.*{_LABEL_AS_CELL}{subtotal}")
+
+    @cached_property
+    def _furniture_start(self) -> str:
         firsts = {re.escape(next(filter(None, row), "")) for row in self.header.rows}
-        labels = "|".join([TOTAL_LABEL, r"\.\.+|…|·", *filter(None, firsts)])
-        pattern = rf'(?m)^(?:[- \t",;|*_]|│|┃|║)*(?:(?:{labels})(?:[^0-9A-Za-z]|$)|\r?\n)'
-        return _compile(f"{pattern}|^.*{TOTAL_LABEL}" if self.tally.subtotal_columns else pattern)
+        labels = "|".join([TOTAL_LABEL, BALANCE_LABEL, r"\.\.+|…|·", *filter(None, firsts)])
+        return rf'(?m)^(?:[- \t",;|*_]|│|┃|║)*(?:(?:{labels})(?:[^0-9A-Za-z]|$)|\r?\n)'
 
     # Lines that are read singly
 
@@ -288,7 +305,7 @@ class LineTable(TextTable):
         if record.cells in self.header.rows:
             return follows_text  # the text is the other table's title
         if self.line_form.starts_table(self._text, record) or self.header.is_another(record.cells):
-            return not self.tally.is_total(record.cells)
+            return not self.tally.totals.is_total(record.cells)
         return False
 
     def _accept(self, record: Record, between: list[Record]) -> None:

@@ -8,6 +8,7 @@ _LONGEST_NAME = 40
 _LINES_JUDGED = 20
 _CHARS_JUDGED = 200  # of a line
 _CODE = re.compile(r"[{}=;`]|'\S*' |^(?:[-*#/]+ |//|<)|\w\($|\w\([^)]*$|^[^(]*\)$|\]\(")
+_MACRO = re.compile(r"# ?define\s")  # of C, whose values are often lined up
 _CLOCK = re.compile(r"\d\d:\d\d:\d\d")
 _LEVEL = re.compile(r"(?<![\w/-])(?:TRACE|DEBUG|INFO|NOTICE|WARN(?:ING)?|ERROR|FATAL|CRITICAL|info|debug|warn|error)\b")
 _CLOCK_WITH_COMMA = re.compile(r"\d\d:\d\d:\d\d,\d{3}[ \]]")
@@ -27,7 +28,11 @@ def has_names(header: Header, *, strictly: bool = True) -> bool:
     return bool(cells) and (odd == 0 if strictly else 2 * odd < len(cells))
 
 
-def is_log(header: Header, lines: list[str]) -> bool:
+def is_log_or_macros(header: Header, lines: list[str]) -> bool:
+    return _is_log(header, lines) or 2 * sum(bool(_MACRO.match(line)) for line in lines) > len(lines)
+
+
+def _is_log(header: Header, lines: list[str]) -> bool:
     """Lines with no header that start with a time and have a level or a sentence, whatever separates their fields."""
     if sum(bool(_PYTHON_LOG_LINE.match(line)) for line in lines) > 1:
         return True

@@ -4,19 +4,11 @@ import re
 from collections.abc import Callable
 from functools import cached_property
 
-from ctxledger.tools.spill.formats.groups import as_number, columns_with_subtotals, is_total_word, merged_cells_note
+from ctxledger.tools.spill.formats.groups import groups_note
 from ctxledger.tools.spill.formats.header import Header, is_missing, is_value
+from ctxledger.tools.spill.formats.totals import Totals, first_cell
 from ctxledger.tools.text.wording import clip, one_line, plural
 
-# Valid for both Python and RE2. A line with one of the needles may be a total; no other is.
-TOTAL_LABEL = (
-    r"(?:(?:Grand |GRAND |grand )?(?:[Tt]otals?|TOTALS?)|[Ss]ub-?total|SUB-?TOTAL"
-    "|(?:合|总|小|共)(?: |\u3000)*计|总和|汇总|总金?额)"
-)
-TOTAL_NEEDLES = (b"otal", b"OTAL", "计".encode(), "总".encode())
-_TOTAL = re.compile(rf"[*_ ]*(?:{TOTAL_LABEL}|[Ss]um|SUM|Average|AVERAGE|平均值?)(?: ?[(（].*[)）])?[:：*_ ]*")
-_TOTAL_OF_SOMETHING = re.compile(rf"[*_ ]*{TOTAL_LABEL}(?: .+|[\u4e00-\u9fff]+[:：]?)")  # as in `Total amount`
-_UNMISTAKABLE = re.compile(r"(?i)sub-?total|grand total|小\s*计")
 _ELLIPSIS = re.compile(r"\.{2,}|[…·⋮]")
 _WITH_THOUSANDS = re.compile(r"-?[$€£¥]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
 _SHOWN_CHARS = 80
@@ -49,7 +41,7 @@ class Tally:
         self.stray_quotes = _Kind(
             "1 row has an unclosed quote, read as text", "rows have an unclosed quote, read as text"
         )
-        self._totals = _Kind("A total is not counted as a row", "totals are not counted as rows")
+        self._left_out = _Kind("A total is not counted as a row", "totals are not counted as rows")
         self._short = _Kind(
             "1 row has too few cells, which may have shifted", "rows have too few cells, which may have shifted"
         )
@@ -60,20 +52,19 @@ class Tally:
         )
         self._header = header
         self._width = len(header.names)
-        self.subtotal_columns = columns_with_subtotals(header)
-        self._labels = [_label(row) for row in header.sample if all(row) and _TOTAL.fullmatch(_label(row))]
+        self.totals = Totals(header)
 
     def accept(self, cells: list[str], separator: str = ",") -> list[str] | None:
         """A line's cells as a row of the table's width; None if the line is furniture."""
         if cells in self._header.rows:
             return None
-        label = _label(cells)
-        if self.is_total(cells):
-            self._totals.add(separator.join(cells))
+        if self.totals.is_total(cells):
+            self._left_out.add(separator.join(cells))
             return None
-        if _ELLIPSIS.fullmatch(label) and all(_ELLIPSIS.fullmatch(cell) for cell in cells if cell):
+        if _ELLIPSIS.fullmatch(first_cell(cells)) and all(_ELLIPSIS.fullmatch(cell) for cell in cells if cell):
             self.remark("… (rows omitted)")
             return None
+        self.totals.watch(cells)
         if len(cells) < self._width:
             self._short.add(separator.join(cells))
             return cells + [""] * (self._width - len(cells))
@@ -86,61 +77,16 @@ class Tally:
             self.remarks.append(line)
 
     def notes(self) -> list[str]:
-        kinds = (self.unread, self._long, self._short, self._mended, self.stray_quotes, self._totals)
+        kinds = (self.unread, self._long, self._short, self._mended, self.stray_quotes, self._left_out)
         notes = [kind.note() for kind in kinds if kind.count]
         if len(self._header.rows) > 1:
             last = clip(",".join(self._header.rows[-1]), _SHOWN_CHARS)
             notes.append(f"The header has {plural(len(self._header.rows), 'row')}, down to {last!r}")
-        return notes + self._notes_on_sample
+        return list(filter(None, [*notes, self._groups_note, self.totals.note()]))
 
     @cached_property
-    def _notes_on_sample(self) -> list[str]:
-        rows = [row for row in self._header.sample if not self.is_total(row)]
-        notes = [merged_cells_note(self._header, rows)]
-        labels = [_label(row) for row in rows if all(row) and _TOTAL.fullmatch(_label(row))]
-        if len(labels) > 1:
-            notes.append(f"Rows labelled {labels[0]!r} are counted as rows; leave them out of a sum")
-        return list(filter(None, notes))
-
-    def is_total(self, cells: list[str]) -> bool:
-        """A row with such a label may still be data: a company named Total, or a category beside Male and Female."""
-        if any(is_total_word(cells[column]) for column in self.subtotal_columns if column < len(cells)):
-            return True
-        label = _label(cells)
-        is_named = not _TOTAL.fullmatch(label)
-        if is_named and not _TOTAL_OF_SOMETHING.fullmatch(label):
-            return False
-        figures = {column: cell.strip("*_ ") for column, cell in enumerate(cells) if cell != label}
-        figures = {column: cell for column, cell in figures.items() if not is_missing(cell)}
-        if not figures or not all(map(is_value, figures.values())):
-            return False
-        if is_named:
-            return self._has_unusual_gap(cells) and self._has_sum(figures)
-        if "" in cells or "-" in cells or cells.index(label) in self._header.typed:
-            return True
-        lacks_a_name = any(is_missing(cell) for column, cell in enumerate(cells) if column not in self._header.typed)
-        if lacks_a_name or _UNMISTAKABLE.search(label):
-            return True
-        if self._labels.count(label) > 1:
-            return False
-        is_bare = label.lower() in ("total", "sum")
-        return not is_bare or self._has_sum(figures)
-
-    def _has_unusual_gap(self, cells: list[str]) -> bool:
-        """Whether it lacks a cell that every other row has. Otherwise `Total assets` is the name of a measure."""
-        gaps = [column for column, cell in enumerate(cells[: self._width]) if is_missing(cell)]
-        others = [row for row in self._header.sample if row != cells] if gaps else []
-        return len(others) > 1 and any(not any(is_missing(row[column]) for row in others) for column in gaps)
-
-    def _has_sum(self, figures: dict[int, str]) -> bool:
-        return any(self._could_be_sum(column, cell) for column, cell in figures.items())
-
-    def _could_be_sum(self, column: int, cell: str) -> bool:
-        try:
-            others = [as_number(row[column]) for row in self._header.sample if not is_missing(row[column])]
-            return min(others, default=0) < 0 or as_number(cell) >= max(others, default=0)
-        except (ValueError, IndexError):
-            return True
+    def _groups_note(self) -> str:
+        return groups_note(self._header, [row for row in self._header.sample if not self.totals.is_total(row)])
 
     def _narrowed(self, cells: list[str], join: Callable[[list[str]], str]) -> list[str]:
         """The extra cells go to a column that can take them and leave the values in place."""
@@ -175,8 +121,3 @@ class Tally:
 
 def _whole_digits(number: str) -> int:
     return sum(map(str.isdigit, number.partition(".")[0]))
-
-
-def _label(cells: list[str]) -> str:
-    """The first cell that holds something. A total may have dashes in its other cells."""
-    return next((cell for cell in cells if cell and cell != "-"), "")

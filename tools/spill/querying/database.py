@@ -59,7 +59,8 @@ def connect(**settings: Any) -> duckdb.DuckDBPyConnection:
 
 
 def duckdb_message(error: Exception) -> str:
-    first_part = re.split(r"\n\n|\s*Candidate (?:bindings|functions)|\s*Did you mean", str(error))[0]
+    """Without its long lists of candidates, and its advice to change settings, which are locked."""
+    first_part = re.split(r"\n\n|\s*Candidate (?:bindings|functions)|\s*Did you mean|\s*Use SET ", str(error))[0]
     return one_line(first_part, _LONGEST_MESSAGE)
 
 

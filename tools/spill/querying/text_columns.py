@@ -14,6 +14,8 @@ _QUICK_DIGITS = 18  # fit in 64 bits
 _LONGEST_SAMPLE = 200  # characters; a longer cell is text
 _EXACT_NUMBERS = ("BIGINT", "HUGEINT", "DECIMAL")
 _INFINITY = "1e999"  # as it is written in JSON
+_PADDING = " \t\xa0\u3000"  # exports put a tab after a long id, so that a spreadsheet keeps it as text
+_IS_PADDED = " OR ".join(f"{side}(V, '{space}')" for side in ("prefix", "suffix") for space in _PADDING)
 _VERSION = r"[0-9]{1,2}\.(?:0|[1-9][0-9]?)"
 
 
@@ -32,9 +34,9 @@ class _Decimals(NamedTuple):
 
 
 def trimmed(cells: RawCells) -> RawCells:
-    if cells.find("V < '!' OR suffix(V, ' ')") is None:
+    if cells.find(_IS_PADDED) is None:
         return cells
-    return cells.rewritten("nullif(trim(V, ' \t'), '')")
+    return cells.rewritten(f"nullif(trim(V, '{_PADDING}'), '')")
 
 
 def reading_of(cells: RawCells, decimal_mark: str) -> Reading:

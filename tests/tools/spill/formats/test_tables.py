@@ -5,6 +5,7 @@ import json
 import pytest
 from support.spills import query_text
 
+from ctxledger.policies.errors import LedgerError
 from ctxledger.tools.core.caller import Caller
 from ctxledger.tools.spill.spiller import Spiller
 
@@ -219,3 +220,27 @@ def test_a_cell_of_several_lines_is_not_taken_for_rows_because_its_second_line_s
 def test_data_is_found_in_the_middle_of_a_long_log(data):
     log = "".join(f"10:{n // 60 % 60:02}:{n % 60:02} INFO step {n} is done\n" for n in range(20_000))
     assert answer(log + data + log) == "10,60"
+
+
+@pytest.mark.parametrize("padding", ["\t", "\xa0", "\u3000"])
+def test_padding_is_not_part_of_a_cell(padding):
+    text = "id,amount\n" + "".join(f"A{number}{padding},{padding}2\n" for number in range(50))
+    assert answer(text, COUNT_AND_SUM + " WHERE id = 'A7'") == "1,2"
+
+
+def test_macros_whose_values_are_lined_up_are_not_a_table():
+    text = "".join(f"#define EM_{number}\t{number}\t/* machine {number} */\n" for number in range(90))
+    assert answer(text, "SELECT count(text) FROM t") == "90"
+
+
+def test_a_stray_word_among_local_dates_is_named_with_sql_that_reads_the_others():
+    text = "day,amount\n" + "".join(f"{day:02}.01.2024,2\n" for day in range(1, 29)) + "pending,2\n"
+    advice = query_text(text, "SELECT max(day) FROM t").partition("'pending' is not a plain date")[2]
+    as_date = advice.partition("; use ")[2].removesuffix(".").replace("(x,", "(day,")
+    assert answer(text, f"SELECT max({as_date}) FROM t") == "2024-01-28"
+
+
+def test_an_error_does_not_advise_changing_a_locked_setting():
+    with pytest.raises(LedgerError, match="lambda x") as refusal:
+        query_text(TABLE, "SELECT list_transform([1], x -> x + 1)")
+    assert "SET" not in str(refusal.value)

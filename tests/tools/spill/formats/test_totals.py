@@ -1,0 +1,85 @@
+"""Totals and balances as reports and account books print them, and rows that only look like them."""
+
+import pytest
+from support.spills import query_text
+
+from ctxledger.tools.spill import guard
+
+COUNT_AND_SUM = "SELECT count(*), sum(amount) FROM t"
+HEADER = "date,voucher,memo,amount\n"
+
+
+def month(number):
+    return "".join(f"2024-{number:02}-{day:02},V{number}-{day},rent,2\n" for day in range(1, 29))
+
+
+def book(month_end=""):
+    """336 rows that add up to 672, which is more than a sample holds."""
+    months = (month(number) + month_end.format(month=number, so_far=56 * number) for number in range(1, 13))
+    return HEADER + "".join(months)
+
+
+def reply(text, sql=COUNT_AND_SUM):
+    return query_text(text, sql).split("\n")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        pytest.param(book("2024-{month:02}-28,,本期合计,56\n2024-{month:02}-28,,本年累计,{so_far}\n"), id="dated"),
+        pytest.param(book(",,本月合计,56\n,,本年累计,{so_far}\n"), id="undated"),
+        pytest.param(book("2024-{month:02}-28,all,Subtotal,56\n"), id="no empty cell"),
+        pytest.param(book("Total for month {month},,,56\n"), id="named"),
+        pytest.param(book() + "2024-12-31,,Total,672\n", id="total in a later column"),
+        pytest.param(book() + "Closing balance,,,999\n", id="balance for a date"),
+        pytest.param(book().replace(HEADER, HEADER + "OPENING BALANCE,,,999\n"), id="opening balance"),
+    ],
+)
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+def test_a_total_is_left_out_and_reported(text, separator):
+    _, figures, note = reply(text.replace(",", separator))
+    assert figures == "336,672"
+    assert "not counted as" in note
+
+
+def test_the_subtotals_of_groups_that_are_longer_than_the_sample_are_left_out():
+    text = "team,name,amount\n" + ("x,Ann,2\n" * 300 + "x,Subtotal,600\n") * 3
+    assert reply(text)[1] == "900,1800"
+
+
+@pytest.mark.parametrize(
+    ("row", "label"),
+    [
+        ("2024-12-31,,Closing balance,999", "Closing balance"),
+        ("2024-12-31,,期末余额,999", "期末余额"),
+        ("Endsaldo,,,999", "Endsaldo"),
+        ("2024-12-31,V13,Total,999", "Total"),
+    ],
+)
+def test_a_row_that_may_be_a_total_is_kept_and_named(row, label):
+    _, figures, note = reply(f"{book()}{row}\n")
+    assert figures == "337,1671"
+    assert f"Rows labelled '{label}' are counted as rows" in note
+
+
+def test_a_small_payment_to_a_company_named_total_gets_no_note():
+    assert reply(book() + "2024-12-31,V13,Total,1\n") == ["count,sum(amount)", "337,673"]
+
+
+def test_the_kinds_of_an_invoices_lines_are_data():
+    text = "invoice,kind,amount\n" + "".join(f"A{n},Subtotal,10\nA{n},Tax,2\n" for n in range(300))
+    assert reply(text, COUNT_AND_SUM + " WHERE kind = 'Subtotal'")[1] == "300,3000"
+
+
+def test_a_notice_counts_exactly_where_total_is_a_common_category():
+    rows = (f"town {n},{kind},{n % 7}\n" for n in range(5000) for kind in ("Urban", "Total"))
+    assert ", 10,000 rows" in guard("place,kind,amount\n" + "".join(rows))
+
+
+def test_the_note_on_headings_has_sql_that_fills_them_down():
+    groups = (f"Account {n},,,\n" + ",2024-01-02,Ann,2\n" * 5 + f"Total for Account {n},,,10\n" for n in range(30))
+    text = "account,date,name,amount\n" + "".join(groups)
+    note = reply(text)[-1]
+    assert "Rows such as 'Account 0' may be headings of groups" in note
+    filled = note.partition("To fill down: ")[2]
+    assert reply(text, f"SELECT count(amount), sum(amount) {filled} WHERE account = 'Account 7'")[1] == "5,10"
