@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 _MOST_DIGITS = 18  # read of a count, since Python refuses to convert thousands
 
 _PARTIAL = re.compile(
-    r"truncat(?:ed|ion|ing)|incomplete|\bpartial(?:ly)?\b|\bomitted\b|\belided\b|\bcut (?:off|short)|\bwas cut\b|\bchars cut\b"
+    r"truncat(?:ed|ion|ing)|incomplete|\bpartial(?:ly)?\b|\bomitted\b|\belided\b"
+    r"|\bcut (?:off|short)|\bwas cut\b|\bchars cut\b"
     r"|\bnot (?:all |being )?(?:shown|displayed|included|returned|listed)\b|\b(?:capped|clipped|sampled)\b"
     r"|\b(?:first|last|top|latest|only|showing|displaying|limited to|limit of|limit:?) (?:the )?(?:first )?[\d,]*\d\b"
     r"(?: of\b| out of\b|[-–]\d| (?:\w+ )?(?:rows?|results?|records?|items?|lines?|entries|matches|char\w*|bytes))"
