@@ -137,9 +137,9 @@ class _Search:
     def _passages_in(self, prose: Spill, taken: list[ByteRange]) -> list[Piece]:
         """`prose` has each byte in the place that it has in the spill. No byte is given twice."""
         spill = self._spill
-        question, passages = ranked_passages(prose, self._job.query)
-        strong = _strong(passages, _PASSAGE_WITHOUT_IDENTIFIER)
         headings = HeadingPaths(spill)
+        question, passages = ranked_passages(prose, self._job.query, headings)
+        strong = _strong(passages, _PASSAGE_WITHOUT_IDENTIFIER)
         more = call("spill_read", id=self._job.spill.pointer).removesuffix(")")
         heading = f"read on: {more}, char_offset=CHAR)" if spill.long_lines else f"read on: {more}, offset=LINE)"
         pieces = []

@@ -5,6 +5,7 @@ import re
 from ctxledger.tools.spill.outlines.find import find_outline
 from ctxledger.tools.spill.outlines.sections import Section
 from ctxledger.tools.storage.blocks import Text
+from ctxledger.tools.text.unicode import encode
 
 _UNTITLED = ("landmark", "element")  # their names are refs and tags
 _STRING_REACH = 256 * 1024  # bytes of a JSON string that are searched backwards for its headings
@@ -23,6 +24,12 @@ class HeadingPaths:
     def at(self, byte: int) -> list[str]:
         """The outermost first. Empty where there is none, or past the part of a large text that is outlined."""
         return self._in_outline(byte) if self._sections else self._in_json_string(byte)
+
+    def named(self, patterns: list[re.Pattern[bytes]]) -> list[Section]:
+        """The sections whose own name, in lower case, matches a pattern. Those inside another come after it."""
+        own = (section for section in self._sections if section.region.text is self._text)
+        found = [section for section in own if any(each.search(encode(section.name).lower()) for each in patterns)]
+        return sorted(found, key=lambda section: -section.size)
 
     def _in_outline(self, byte: int) -> list[str]:
         outlined = self._sections[0].region.text

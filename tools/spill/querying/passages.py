@@ -10,7 +10,8 @@ import numpy as np
 from ctxledger.policies.errors import LedgerError
 from ctxledger.tools.core.limits import Limits
 from ctxledger.tools.search.analyser import cut_note, query_terms, terms, words_outside
-from ctxledger.tools.search.ranker import best, bm25, rarity, saturation
+from ctxledger.tools.search.ranker import Array, best, bm25, rarity, saturation
+from ctxledger.tools.spill.outlines.sections import Section
 from ctxledger.tools.spill.querying.heading_paths import HeadingPaths
 from ctxledger.tools.spill.querying.identifiers import identifier_patterns
 from ctxledger.tools.spill.querying.paragraphs import ByteRange, whole_paragraphs
@@ -19,7 +20,7 @@ from ctxledger.tools.spill.querying.whole_rows import row_at, whole_rows
 from ctxledger.tools.spill.reading.nothing_found import nothing_found
 from ctxledger.tools.storage.blocks import Spill
 from ctxledger.tools.text.severity import without_colour
-from ctxledger.tools.text.unicode import decode, sendable
+from ctxledger.tools.text.unicode import decode, encode, sendable
 from ctxledger.tools.text.wording import NOTE, clip
 
 _SHORTLIST = 200  # passages that are analysed word by word, which is slow
@@ -57,15 +58,19 @@ class Question:
         """Of the terms that the text has."""
         return self._weight_of(_term_counts(data))
 
-    def judge(self, data: bytes, start: int) -> Passage:
-        """BM25, plus the weight of the best line: words that share a line say more than words that are only near."""
-        counts: Counter[str] = Counter()
+    def judge(self, data: bytes, start: int, heading: bytes = b"") -> Passage:
+        """BM25, plus the weight of the best line: words that share a line say more than words that are only near.
+
+        Each line counts as having the words of `heading`.
+        """
+        heading_counts = _term_counts(heading)
+        counts = heading_counts.copy()
         best_merit, best_lines, position = (0, 0.0), ByteRange(start, start), start
         for line in data.split(b"\n"):
             line_counts = _term_counts(line)
             counts.update(line_counts)
             end = position + len(line) + 1
-            merit = self._identifiers_in(line), self._weight_of(line_counts)
+            merit = self._identifiers_in(heading + b" " + line), self._weight_of(line_counts | heading_counts)
             if merit > best_merit:
                 best_merit, best_lines = merit, ByteRange(position, end)
             elif merit == best_merit:
@@ -75,7 +80,7 @@ class Question:
         whole: float = sum(weight * saturation(counts[term], length) for term, weight in self._weights.items())
         _, best_weight = best_merit
         extent = ByteRange(start, start + len(data))
-        return Passage(self._identifiers_in(data), whole + best_weight, extent, best_lines)
+        return Passage(self._identifiers_in(heading + b" " + data), whole + best_weight, extent, best_lines)
 
     def is_relevant(self, paragraph: bytes, least_weight: float) -> bool:
         return bool(self._identifiers_in(paragraph)) or self.weight_in(paragraph) >= least_weight
@@ -95,11 +100,12 @@ def best_passages(spill: Spill, words: str, limit: int | None, limits: Limits) -
 
 
 def _reply(spill: Spill, words: str, limit: int | None, limits: Limits) -> str:
-    question, passages = ranked_passages(spill, words)
+    headings = HeadingPaths(spill)
+    question, passages = ranked_passages(spill, words, headings)
     if not passages:
         return nothing_found(spill, "No passage has these words. Try other words, or grep for part of one.", limits)
     note = _absent_words_note(question.absent_words)
-    return _shown(spill, question, passages, limit, limits.minus(note)) + note
+    return _shown(spill, question, passages, headings, limit, limits.minus(note)) + note
 
 
 def _absent_words_note(words: list[str]) -> str:
@@ -110,12 +116,13 @@ def _absent_words_note(words: list[str]) -> str:
     return sendable(f"{NOTE}No match for {quoted}. The text may use other words.")
 
 
-def _shown(spill: Spill, question: Question, passages: list[Passage], limit: int | None, limits: Limits) -> str:
+def _shown(
+    spill: Spill, question: Question, passages: list[Passage], headings: HeadingPaths, limit: int | None, limits: Limits
+) -> str:
     if limit is None:
         least_score = _NEARLY_AS_GOOD * passages[0].score
         passages = [passage for passage in passages if passage.score >= least_score]
     whole = [completed(spill, passage, question) for passage in passages[: limit or _DEFAULT_LIMIT]]
-    headings = HeadingPaths(spill)
 
     def render(shown: list[Passage]) -> str:
         return sendable("\n".join(_show(spill, passage, headings) for passage in _joined(shown)))
@@ -128,7 +135,7 @@ def _shown(spill: Spill, question: Question, passages: list[Passage], limit: int
     return limits.clip(render([first._replace(extent=row_at(spill, first.best_lines.start) or first.extent)]))
 
 
-def ranked_passages(spill: Spill, words: str) -> tuple[Question, list[Passage]]:
+def ranked_passages(spill: Spill, words: str, headings: HeadingPaths | None = None) -> tuple[Question, list[Passage]]:
     """The passages that hold any of the question's terms, best first."""
     wanted = query_terms(words)[:MOST_TERMS]
     if not wanted:
@@ -139,14 +146,26 @@ def ranked_passages(spill: Spill, words: str) -> tuple[Question, list[Passage]]:
     absent = {term for term, posting in zip(wanted, scan.postings, strict=True) if not len(posting.documents)}
     question = Question(words, dict(zip(wanted, rarities, strict=True)), absent)
     scores = bm25(scan.postings, lengths)
-    exact_first = scores + scan.identifiers * scores.max(initial=0)
+    named = _named_headings(scan.bounds, headings.named(identifier_patterns(words))) if headings else {}
+    identifiers = scan.identifiers.copy()
+    identifiers[[number for number in named if scores[number] and not identifiers[number]]] = 1
+    exact_first = scores + identifiers * scores.max(initial=0)
     passages = []
     for number in sorted(best(exact_first, _SHORTLIST)):
         start = int(scan.bounds[number])
-        passage = question.judge(spill.read(start, int(lengths[number])), start)
+        passage = question.judge(spill.read(start, int(lengths[number])), start, named.get(number, b""))
         if passage.score:
             passages.append(passage)
     return question, _best_first(passages)
+
+
+def _named_headings(bounds: Array, sections: list[Section]) -> dict[int, bytes]:
+    """For each passage that starts in one of the sections, the name of the innermost."""
+    names: dict[int, bytes] = {}
+    for section in sections:
+        first, end = np.searchsorted(bounds[:-1], [section.start, min(section.end, section.region.end)])
+        names |= dict.fromkeys(range(first, end), encode(section.name))
+    return names
 
 
 def _best_first(passages: list[Passage]) -> list[Passage]:

@@ -132,3 +132,12 @@ def test_a_passage_with_the_exact_identifier_comes_first():
     near_misses = "ORD-2170 and ORD-5 cost 217, and 217 more for ORD-6.\n\n" * 2000
     id = put(f"{near_misses}{FILLER[:900]}\n\nWe shipped ord-217.\n\n{FILLER[:900]}")
     assert "ord-217." in read(id, search="ORD-217", limit=1)
+
+
+def test_a_passage_under_a_heading_with_the_identifier_comes_before_its_twins_elsewhere():
+    def section(name, size):
+        return f"## {name}\n\n{FILLER[:2000]}\n\nThe buffer size is {size} by default.\n\n"
+
+    names = [f"fs.open{letter}Stream" for letter in "ABCDEFGH"]
+    id = put("# Files\n\n" + "".join(section(name, 100 + number) for number, name in enumerate(names)))
+    assert "is 105 by default" in read(id, search="default buffer size of fs.openFStream", limit=1)
