@@ -93,6 +93,12 @@ class _DiffReader:
             file = self._open_file(new, start)
         file.name = old if new in _NO_FILE else new
         file.has_paths = True
+        if old in _NO_FILE:
+            file.remark = "new"
+        elif new in _NO_FILE:
+            file.remark = "deleted"
+        elif old != new and file.commit:  # outside a commit, the two may be any files
+            file.remark = "renamed"
 
     def _open_file(self, name: str, start: int) -> _Change:
         if self._file:

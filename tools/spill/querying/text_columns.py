@@ -129,6 +129,9 @@ def _with_uneven_places(numbers: RawCells, reading: Reading, least_scale: int) -
     twins = next((written for written in spellings.values() if len(written) > 1), None)
     if twins and numbers.misfit(_VERSION) is None:
         return _Decimals(TEXT._replace(note=f"it has both {twins[0]} and {twins[1]}; cast it if they are equal"))
+    if twins:
+        doubt = f"has both {twins[0]} and {twins[1]}, read as one number; if they are codes, query `lines`"
+        reading = reading._replace(note=f"{reading.note} and {doubt}" if reading.note else doubt)
     padded = {shortest: written[0] for shortest, written in spellings.items() if len(written) == 1}
     return _Decimals(reading, Spelling(least_scale, padded))
 
