@@ -1,49 +1,12 @@
-"""Rows in groups, as in a report: a name above a group or on its first row only, and a subtotal under its last."""
-
-import re
-from contextlib import suppress
-from math import isclose
+"""Rows in groups, as in a report: a name stands above a group, or only on its first row."""
 
 from ctxledger.tools.spill.formats.header import Header, is_missing, is_value
 from ctxledger.tools.spill.formats.sql_names import quoted
 from ctxledger.tools.text.wording import clip
 
-_TOTAL_WORD = re.compile(r"(?i)(?:.* )?(?:sub-?)?total|.*(?:[合总小]计|汇总)")
 _LEADING_COLUMNS = 3  # the names of groups stand on the left
 _LEAST_ROWS = 4
 _SHOWN_CHARS = 40
-
-
-def columns_with_subtotals(header: Header) -> set[int]:
-    """Those in which a label such as `East Total` marks a row whose figure is the sum of the rows above it."""
-    proven: set[int] = set()
-    disproven: set[int] = set()
-    group: list[list[str]] = []
-    for row in header.sample:
-        labels = [column for column, cell in enumerate(row) if is_total_word(cell)]
-        if not labels:
-            group.append(row)
-            continue
-        if len(group) > 1:
-            is_sum = any(_is_sum(row, group, column) for column in header.typed)
-            (proven if is_sum else disproven).update(labels)
-        group = []
-    return proven - disproven
-
-
-def is_total_word(cell: str) -> bool:
-    return bool(_TOTAL_WORD.fullmatch(cell.strip("*_:： ")))
-
-
-def _is_sum(total: list[str], group: list[list[str]], column: int) -> bool:
-    with suppress(ValueError):
-        figures = [as_number(row[column]) for row in group if not is_missing(row[column])]
-        return any(figures) and isclose(sum(figures), as_number(total[column]))
-    return False
-
-
-def as_number(cell: str) -> float:
-    return float(cell.replace(",", "").strip("*_ ").lstrip("$€£¥"))
 
 
 def is_heading(row: list[str]) -> bool:
@@ -57,12 +20,9 @@ def groups_note(header: Header, rows: list[list[str]]) -> str:
 
 
 def _headings_note(header: Header, rows: list[list[str]]) -> str:
-    headings = [row[0] for row in rows if is_heading(row)]
-    if len(rows) < _LEAST_ROWS or not headings or 2 * len(headings) > len(rows):
+    if len(rows) < _LEAST_ROWS or not is_heading(rows[0]) or 2 * sum(map(is_heading, rows)) > len(rows):
         return ""
-    if len(headings) == 1 and not is_heading(rows[0]):  # more likely a row that lacks its values
-        return ""
-    note = f"Rows such as {clip(headings[0], _SHOWN_CHARS)!r} may be headings of groups, but are counted as rows"
+    note = f"Rows such as {clip(rows[0][0], _SHOWN_CHARS)!r} may be headings of groups, but are counted as rows"
     if all(is_heading(row) or is_missing(row[0]) for row in rows):
         return f"{note}. {_fill_down(header, rows, 0)}"
     return note

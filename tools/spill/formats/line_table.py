@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 
 import stringzilla
 
+from ctxledger.tools.spill.formats import total_labels
 from ctxledger.tools.spill.formats.caveats import says_partial
 from ctxledger.tools.spill.formats.header import Header, is_value
 from ctxledger.tools.spill.formats.parts import Place
 from ctxledger.tools.spill.formats.tables import PLAIN, RowCount, TextTable
-from ctxledger.tools.spill.formats.totals import BALANCE_LABEL, LABEL_NEEDLES, TOTAL_LABEL
 from ctxledger.tools.storage.blocks import Text, count
 from ctxledger.tools.text.unicode import encode
 
@@ -32,7 +32,10 @@ _QUICK_STRIDE = 4 * 1024 * 1024
 _QUICK_SINGLE_LINES = 3000
 
 _CELL_EDGE = r"(?:[\t,;|]|  |│|┃|║)"
-_LABEL_AS_CELL = rf'{_CELL_EDGE}[ "*_]*(?:{TOTAL_LABEL}|{BALANCE_LABEL})(?:[ "*_:]|：)*(?:{_CELL_EDGE}|\r?$)'
+_LABELLED_CELL = (
+    rf'(?:{_CELL_EDGE}[ "*_]*(?:{total_labels.TOTAL}|{total_labels.BALANCE})|{total_labels.AFTER_A_NAME})'
+    rf'(?:[ "*_:]|：)*(?:{_CELL_EDGE}|\r?$)'
+)
 _BOUNDARY = re.compile(r"\s*(?:```|~~~|</[\w:-]+>\s*$)")
 _SENTENCE_END = (".", "!", "?", ":", "。", "！", "？", "：")
 
@@ -175,7 +178,7 @@ class LineTable(TextTable):
         return length, False
 
     def _may_hold_furniture(self, run: bytes) -> bool:
-        needles = [*LABEL_NEEDLES, b"...", "…".encode(), "·".encode(), self._header_needle]
+        needles = [*total_labels.NEEDLES, b"...", "…".encode(), "·".encode(), self._header_needle]
         needles.append(encode("\n" + self.line_form.separator))  # a row may be empty
         if run.isascii():
             needles = [needle for needle in needles if needle.isascii()]
@@ -235,10 +238,7 @@ class LineTable(TextTable):
     @property
     def _furniture(self) -> Any:
         """Finds the lines that may be a total, an ellipsis, an empty row or the header again."""
-        totals = self.tally.totals
-        if totals.has_label_as_category and not totals.subtotal_columns:
-            return self._furniture_by_start
-        return self._furniture_by_any_cell
+        return self._furniture_by_any_cell if self.tally.totals.needs_every_label else self._furniture_by_start
 
     @cached_property
     def _furniture_by_start(self) -> Any:
@@ -246,13 +246,12 @@ class LineTable(TextTable):
 
     @cached_property
     def _furniture_by_any_cell(self) -> Any:
-        subtotal = f"|^.*{TOTAL_LABEL}" if self.tally.totals.subtotal_columns else ""
-        return _compile(f"{self._furniture_start}|^.*{_LABEL_AS_CELL}{subtotal}")
+        return _compile(f"{self._furniture_start}|^.*{_LABELLED_CELL}")
 
     @cached_property
     def _furniture_start(self) -> str:
         firsts = {re.escape(next(filter(None, row), "")) for row in self.header.rows}
-        labels = "|".join([TOTAL_LABEL, BALANCE_LABEL, r"\.\.+|…|·", *filter(None, firsts)])
+        labels = "|".join([total_labels.TOTAL, total_labels.BALANCE, r"\.\.+|…|·", *filter(None, firsts)])
         return rf'(?m)^(?:[- \t",;|*_]|│|┃|║)*(?:(?:{labels})(?:[^0-9A-Za-z]|$)|\r?\n)'
 
     # Lines that are read singly

@@ -1,32 +1,29 @@
 """Tell a row that sums up others from one that only has such a name, as a company called Total does."""
 
-import re
+from collections import Counter
+from contextlib import suppress
 from functools import cached_property
+from math import isclose
+from typing import NamedTuple
 
-from ctxledger.tools.spill.formats.groups import as_number, columns_with_subtotals, is_heading, is_total_word
+from ctxledger.tools.spill.formats import total_labels as labels
+from ctxledger.tools.spill.formats.groups import is_heading
 from ctxledger.tools.spill.formats.header import Header, is_missing, is_value
 from ctxledger.tools.text.wording import clip
 
-# The labels are valid for both Python and RE2. A line with one of the needles may have one; no other does.
-TOTAL_LABEL = (
-    r"(?:(?:Grand |GRAND |grand )?(?:[Tt]otals?|TOTALS?)|[Ss]ub-?[Tt]otal|SUB-?TOTAL"
-    "|(?:本(?:日|月|季|期|年|页))?(?:合|总|小|共|累)(?: |\u3000)*计|总和|汇总|总金?额)"
-)
-BALANCE_LABEL = (
-    "(?:(?i:(?:opening|closing|beginning|starting|ending) balance|balance (?:brought|carried) forward)"
-    "|期(?:初|末)余额|上(?:年|月|期)结转)"
-)
-LABEL_NEEDLES = (b"otal", b"OTAL", b"alance", b"ALANCE", *(word.encode() for word in ("计", "总", "余额", "结转")))
-
-_TOTAL = re.compile(rf"[*_ ]*(?:{TOTAL_LABEL}|[Ss]um|SUM|Average|AVERAGE|平均值?)(?: ?[(（].*[)）])?[:：*_ ]*")
-_TOTAL_OF_SOMETHING = re.compile(rf"[*_ ]*{TOTAL_LABEL}(?: .+|[\u4e00-\u9fff]+[:：]?)")  # as in `Total amount`
-_ONLY_TOTAL = re.compile(rf"[*_ ]*{TOTAL_LABEL}[:：*_ ]*")
-_BALANCE = re.compile(rf"[*_ ]*{BALANCE_LABEL}[:：*_ ]*")
-_TOTAL_OR_BALANCE = re.compile(f"{_ONLY_TOTAL.pattern}|{_BALANCE.pattern}")
-_DATE = re.compile(r"\d[-/年月:]\d|\.\d\d?\.")
-_UNMISTAKABLE = re.compile(r"(?i)sub-?total|grand total|total for |小\s*计|本.[合累]计")
-_MOST_JUDGED_LOOKALIKES = 200  # more show that the label is a category, and judging each of millions would be slow
+_SHARE_OF_A_CATEGORY = 0.2  # of the rows; a label that is this common may be a value like any other
+_MOST_JUDGED_LOOKALIKES = 200  # judging each of millions would be slow
 _SHOWN_CHARS = 40
+
+Figures = dict[int, float]  # a row's numbers, by column
+
+
+class _Spread(NamedTuple):
+    """Of a column's numbers in the sample."""
+
+    least: float
+    greatest: float
+    sum: float
 
 
 class Totals:
@@ -34,31 +31,32 @@ class Totals:
 
     def __init__(self, header: Header) -> None:
         self._header = header
-        self.subtotal_columns = columns_with_subtotals(header)
+        self._subtotal_columns = _columns_with_subtotals(header)
         self._lookalikes = 0
         self._doubtful_label = ""
 
     @property
-    def has_label_as_category(self) -> bool:
-        """As a census has Total beside Male and Female."""
-        return self._lookalikes > _MOST_JUDGED_LOOKALIKES
+    def needs_every_label(self) -> bool:
+        """False once so many labelled rows were kept that only the start of a row is still worth a look."""
+        return bool(self._subtotal_columns) or self._lookalikes <= _MOST_JUDGED_LOOKALIKES
 
     def is_total(self, cells: list[str]) -> bool:
-        if any(is_total_word(cells[column]) for column in self.subtotal_columns if column < len(cells)):
+        if any(labels.is_total(cells[column]) for column in self._subtotal_columns if column < len(cells)):
             return True
-        return self._starts_as_total(cells) or self._is_labelled_inside(cells) or self._is_undated_balance(cells)
+        is_undated_balance = 0 in self._header.typed and bool(labels.is_balance(cells[0]))
+        return is_undated_balance or self._starts_as_total(cells) or self._has_total_label(cells)
 
     def watch(self, row: list[str]) -> None:
         """For a row that was kept. If it could be a total all the same, the note names it."""
         label = _any_label(row)
         if label:
             self._lookalikes += 1
-        if self._doubtful_label:
-            return
-        if label and (_BALANCE.fullmatch(label) or self._has_sum(self._figures(row))):
-            self._doubtful_label = label
         elif self._is_footer(row):
-            self._doubtful_label = row[0]
+            label = row[0]
+        if label and not self._doubtful_label:
+            figures = self._figures_after(row, row.index(label))
+            if labels.is_balance(label) or self._could_be_sums(figures):
+                self._doubtful_label = label
 
     def note(self) -> str:
         if not self._doubtful_label:
@@ -69,77 +67,87 @@ class Totals:
     def _starts_as_total(self, cells: list[str]) -> bool:
         """As `Total,,60` does."""
         label = first_cell(cells)
-        is_named = not _TOTAL.fullmatch(label)
-        if is_named and not _TOTAL_OF_SOMETHING.fullmatch(label):
+        is_named = not labels.is_summary(label)
+        if is_named and not labels.is_total_of_something(label):
             return False
-        figures = {column: cell.strip("*_ ") for column, cell in enumerate(cells) if cell != label}
-        figures = {column: cell for column, cell in figures.items() if not is_missing(cell)}
-        if not figures or not all(map(is_value, figures.values())):
+        others = [cell.strip("*_ ") for cell in cells if cell != label]
+        values = [cell for cell in others if not is_missing(cell)]
+        if not values or not all(map(is_value, values)):
             return False
-        if is_named:
-            return self._has_unusual_gap(cells) and (bool(_UNMISTAKABLE.search(label)) or self._has_sum(figures))
-        if "" in cells or "-" in cells or cells.index(label) in self._header.typed:
+        column = cells.index(label)
+        figures = self._figures_after(cells, column)
+        could_be_sum = not figures or self._could_be_sums(figures)
+        if is_named:  # without a gap, `Total assets` is the name of a measure
+            return bool(self._unusual_gaps(cells)) and (could_be_sum or bool(labels.is_unmistakable(label)))
+        if "" in cells or "-" in cells or column in self._header.typed:
             return True
-        lacks_a_name = any(is_missing(cell) for column, cell in enumerate(cells) if column not in self._header.typed)
-        if lacks_a_name or _UNMISTAKABLE.search(label):
+        lacks_a_name = any(is_missing(cell) for each, cell in enumerate(cells) if each not in self._header.typed)
+        if lacks_a_name or labels.is_unmistakable(label):
             return True
-        if self._first_cells_of_full_rows.count(label) > 1:
+        if self._first_cells_of_full_rows[label] > 1:
             return False
-        is_bare = label.lower() in ("total", "sum")
-        return not is_bare or self._has_sum(figures)
+        return could_be_sum or label.lower() not in ("total", "sum")
 
-    def _is_labelled_inside(self, cells: list[str]) -> bool:
-        """As `2024-01-31,,本月合计,60` is. An invoice's rows may be of the kinds Subtotal and Tax, which are data."""
-        label = next(filter(_ONLY_TOTAL.fullmatch, cells), "")
-        if not label or label == first_cell(cells) or not (figures := self._figures(cells)):
+    def _has_total_label(self, cells: list[str]) -> bool:
+        """As `2024-01-31,,本月合计,60` and `East Total,,60` have. Such a label needs more evidence."""
+        column = next((column for column, cell in enumerate(cells) if labels.is_total(cell)), None)
+        if column is None or cells[column] in self._categories:
             return False
-        if not _UNMISTAKABLE.search(label):
-            return self._has_unusual_gap(cells) and self._has_sum(figures)
-        return self._has_unusual_gap(cells) or (label not in self._sampled_labels and self._has_sum(figures))
-
-    def _is_undated_balance(self, cells: list[str]) -> bool:
-        """As `Closing balance,,60` is, under a column of dates."""
-        return 0 in self._header.typed and bool(_BALANCE.fullmatch(cells[0]))
+        figures = self._figures_after(cells, column)
+        spreads = [(figure, self._spreads[each]) for each, figure in figures.items() if each in self._spreads]
+        is_no_name = bool(labels.is_unmistakable(cells[column])) or not cells[column].isascii()
+        lacks_a_name = any(gap < column or gap not in self._spreads for gap in self._unusual_gaps(cells))
+        if lacks_a_name:
+            return any(is_no_name or figure >= spread.greatest for figure, spread in spreads)
+        return is_no_name and any(figure >= spread.sum > spread.greatest for figure, spread in spreads)
 
     def _is_footer(self, row: list[str]) -> bool:
-        """Whether it has a word, in any language, where the others have a date or a number, and little else."""
-        has_word = 0 in self._header.typed and not is_value(row[0]) and not is_missing(row[0])
-        return has_word and bool(self._figures(row)) and self._has_unusual_gap(row)
+        """Whether it has a word, in any language, where the others have a date or a number, and lacks a cell."""
+        return self._starts_with_stray_word(row) and bool(self._unusual_gaps(row))
 
-    def _figures(self, cells: list[str]) -> dict[int, str]:
-        """Its numbers, by column. Dates are not among them."""
-        typed = {column: cells[column].strip("*_ ") for column in self._header.typed if column < len(cells)}
-        return {column: cell for column, cell in typed.items() if is_value(cell) and not _DATE.search(cell)}
+    def _starts_with_stray_word(self, row: list[str]) -> bool:
+        return 0 in self._header.typed and not is_value(row[0]) and not is_missing(row[0])
 
-    def _has_unusual_gap(self, cells: list[str]) -> bool:
-        """Whether it lacks a cell that every other row has. Otherwise `Total assets` is the name of a measure."""
-        gaps = [column for column, cell in enumerate(cells[: len(self._header.names)]) if is_missing(cell)]
-        others = [row for row in self._plain_rows if row != cells] if gaps else []
-        return len(others) > 1 and any(not any(is_missing(row[column]) for row in others) for column in gaps)
+    def _figures_after(self, cells: list[str], label_column: int) -> Figures:
+        """Numbers before a label are ids or years."""
+        return {column: figure for column, figure in _figures(self._header, cells).items() if column > label_column}
 
-    def _has_sum(self, figures: dict[int, str]) -> bool:
-        return any(self._could_be_sum(column, cell) for column, cell in figures.items())
+    def _could_be_sums(self, figures: Figures) -> bool:
+        """Whether one of them is no smaller than its column's other numbers, or those are of either sign."""
+        spreads = [(figure, self._spreads.get(column)) for column, figure in figures.items()]
+        return any(not spread or spread.least < 0 or figure >= spread.greatest for figure, spread in spreads)
 
-    def _could_be_sum(self, column: int, cell: str) -> bool:
-        try:
-            others = [as_number(row[column]) for row in self._plain_rows if not is_missing(row[column])]
-            return min(others, default=0) < 0 or as_number(cell) >= max(others, default=0)
-        except (ValueError, IndexError):
-            return True
+    def _unusual_gaps(self, cells: list[str]) -> list[int]:
+        """The columns in which it lacks a cell that every plain row has."""
+        return [column for column in self._full_columns if column < len(cells) and is_missing(cells[column])]
 
     @cached_property
     def _plain_rows(self) -> list[list[str]]:
-        """The sample, without the rows that are labelled as totals or are headings."""
+        """The sample, without headings and rows that might be totals."""
         rows = (row for row in self._header.sample if not _any_label(row) and not is_heading(row))
-        return [row for row in rows if not _UNMISTAKABLE.search(first_cell(row))]
+        rows = (row for row in rows if not labels.is_total_of_something(first_cell(row)))
+        return [row for row in rows if not self._starts_with_stray_word(row)]
 
     @cached_property
-    def _sampled_labels(self) -> set[str]:
-        return set(map(_any_label, self._header.sample))
+    def _full_columns(self) -> list[int]:
+        columns = zip(*self._plain_rows, strict=True) if len(self._plain_rows) > 1 else ()
+        return [number for number, column in enumerate(columns) if not any(map(is_missing, column))]
 
     @cached_property
-    def _first_cells_of_full_rows(self) -> list[str]:
-        return [first_cell(row) for row in self._header.sample if all(row)]
+    def _spreads(self) -> dict[int, _Spread]:
+        rows = [_figures(self._header, row) for row in self._plain_rows]
+        columns = {column: [row[column] for row in rows if column in row] for column in self._header.typed}
+        return {column: _Spread(min(found), max(found), sum(found)) for column, found in columns.items() if found}
+
+    @cached_property
+    def _categories(self) -> set[str]:
+        """As a census has Total beside Urban, and an invoice has Subtotal beside Tax."""
+        least = max(2, _SHARE_OF_A_CATEGORY * len(self._header.sample))
+        return {label for label, times in Counter(map(_any_label, self._header.sample)).items() if times >= least}
+
+    @cached_property
+    def _first_cells_of_full_rows(self) -> Counter[str]:
+        return Counter(first_cell(row) for row in self._header.sample if all(row))
 
 
 def first_cell(cells: list[str]) -> str:
@@ -148,6 +156,40 @@ def first_cell(cells: list[str]) -> str:
 
 
 def _any_label(cells: list[str]) -> str:
-    if _TOTAL.fullmatch(first := first_cell(cells)):
-        return first
-    return next(filter(_TOTAL_OR_BALANCE.fullmatch, cells), "")
+    first = first_cell(cells)
+    return first if labels.is_summary(first) else next(filter(labels.is_total_or_balance, cells), "")
+
+
+def _figures(header: Header, cells: list[str]) -> Figures:
+    figures = {}
+    for column in header.typed:
+        cell = cells[column].strip("*_ ") if column < len(cells) else ""
+        if is_value(cell):
+            with suppress(ValueError):  # a date
+                figures[column] = float(cell.replace(",", "").strip("$€£¥￥元 "))
+    return figures
+
+
+def _columns_with_subtotals(header: Header) -> set[int]:
+    """Those in which a label such as `East Total` marks a row whose figure is the sum of the rows above it."""
+    proven: set[int] = set()
+    disproven: set[int] = set()
+    group: list[list[str]] = []
+    for row in header.sample:
+        labelled = [column for column, cell in enumerate(row) if labels.is_total(cell)]
+        if not labelled:
+            group.append(row)
+            continue
+        if len(group) > 1:
+            (proven if _is_sum(header, row, group) else disproven).update(labelled)
+        group = []
+    return proven - disproven
+
+
+def _is_sum(header: Header, total: list[str], group: list[list[str]]) -> bool:
+    rows = [_figures(header, row) for row in group]
+    for column, figure in _figures(header, total).items():
+        above = [row.get(column, 0) for row in rows]
+        if any(above) and isclose(sum(above), figure):
+            return True
+    return False

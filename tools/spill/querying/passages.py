@@ -61,8 +61,10 @@ class Question:
     def judge(self, data: bytes, start: int, heading: bytes = b"") -> Passage:
         """BM25, plus the weight of the best line: words that share a line say more than words that are only near.
 
-        Each line counts as having the words of `heading`.
+        Each line counts as having the words of `heading`, if the passage has one of the question's other words.
         """
+        if heading and self.weight_in(heading + b" " + data) == self.weight_in(heading):
+            heading = b""
         heading_counts = _term_counts(heading)
         counts = heading_counts.copy()
         best_merit, best_lines, position = (0, 0.0), ByteRange(start, start), start

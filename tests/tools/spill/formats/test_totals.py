@@ -83,3 +83,36 @@ def test_the_note_on_headings_has_sql_that_fills_them_down():
     assert "Rows such as 'Account 0' may be headings of groups" in note
     filled = note.partition("To fill down: ")[2]
     assert reply(text, f"SELECT count(amount), sum(amount) {filled} WHERE account = 'Account 7'")[1] == "5,10"
+
+
+def test_a_pivot_tables_subtotals_are_left_out_though_a_row_has_shifted():
+    group = "| {0} | Ann | 2 |\n" * 9 + "| {0} | Bo | Jr | 2 |\n| {0} Total | NaN | 20 |\n"
+    text = "| region | rep | amount |\n|---|---|---|\n" + "".join(map(group.format, ["North", "South", "East"]))
+    assert reply(text)[1] == "30,60"
+
+
+def lines(template, times):
+    return "".join(map(template.format, range(1, times + 1)))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        pytest.param("land,area,people,share\n" + lines("L{0},Total,9{0},\nL{0},Urban,{0},80\n", 20), id="census"),
+        pytest.param("land,area,kind,people\n" + lines("L{0},Total,,9{0}\nL{0},Urban,town,{0}\n", 20), id="census with a gap"),
+        pytest.param("口径,月份,收入\n" + lines("本月,2024-{0:02},11\n本年累计,2024-{0:02},109\n", 12), id="year to date"),
+        pytest.param("指标,2022,2023\n新增用户,10,12\n活跃用户,50,60\n累计用户,,120\n", id="cumulative measure"),
+        pytest.param("number,column,length\n1,name,255\n2,email,255\n3,city,80\n4,subtotal,\n5,total,\n", id="schema"),
+        pytest.param("id,payee,memo,amount\n" + lines("{},Shell,fuel,60\n", 299) + "300,Total,,12\n", id="a later id"),
+        pytest.param("id,payee,memo,amount\n0,Eni,refund,-5\n" + lines("{},Shell,fuel,60\n", 9) + "10,Total,,12\n", id="a refund"),
+        pytest.param("invoice,kind,amount\n" + lines("A{},Shipping,5\n", 250) + lines("A{},Subtotal,80\n", 250), id="sorted kinds"),
+    ],
+)  # fmt: skip
+def test_rows_that_only_look_like_totals_are_all_kept(text):
+    assert reply(text, "SELECT count(*) FROM t")[1] == str(text.count("\n") - 1)
+
+
+@pytest.mark.parametrize("row", ["DNF,Bo,,0", "Cy,,,"])
+def test_a_row_that_only_lacks_values_gets_no_note(row):
+    text = "place,name,club,points\n" + lines("{},Ann,Oslo,7\n", 20) + f"{row}\n"
+    assert reply(text, "SELECT count(*) FROM t") == ["count", "21"]

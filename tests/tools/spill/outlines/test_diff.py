@@ -54,3 +54,15 @@ def test_a_file_in_two_commits_is_ambiguous():
 
 def test_a_commit_is_found_by_its_whole_hash():
     assert read(put(LOG), section="b" * 40).partition("\n")[2] == commit("b", "Start") + added("a.py", 3)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "label"),
+    [
+        ("None", "a.py", "a.py +0 -0 new"),
+        ("a.py", "None", "a.py +0 -0 deleted"),
+        ("a.py", "b.py", "b.py +0 -0 renamed"),
+    ],
+)
+def test_paths_alone_show_what_a_commit_did_to_a_file(old, new, label):
+    assert label in read(put(commit("a", "Move") + f"--- {old}\n+++ {new}\n" + added("c.py", 2)), section="*")

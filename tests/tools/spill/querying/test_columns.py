@@ -171,3 +171,12 @@ def test_following_a_notes_advice_gives_the_right_answer(values, largest):
 @pytest.mark.parametrize("values", [["5ms", "2s"], ["$4", "€3"], ["3M", "512B"], ["5ms"] * 300 + ["2s"]])
 def test_to_number_is_not_advised_where_units_differ(values):
     assert "its units differ" in query_text(column_of(values), "SELECT max(v) FROM t")
+
+
+def test_account_codes_that_differ_by_a_zero_stay_apart():
+    text = "科目编码,amount\n6602.1,5\n6602.10,7\n"
+    assert query_text(text, "SELECT sum(amount) FROM t WHERE 科目编码 = '6602.10'") == "sum(amount)\n7"
+
+
+def test_numbers_that_differ_only_by_a_zero_get_a_note():
+    assert "has both 6602.1 and 6602.10" in query_text("gl,amount\n6602.1,5\n6602.10,7\n", "SELECT max(gl) FROM t")

@@ -141,3 +141,9 @@ def test_a_passage_under_a_heading_with_the_identifier_comes_before_its_twins_el
     names = [f"fs.open{letter}Stream" for letter in "ABCDEFGH"]
     id = put("# Files\n\n" + "".join(section(name, 100 + number) for number, name in enumerate(names)))
     assert "is 105 by default" in read(id, search="default buffer size of fs.openFStream", limit=1)
+
+
+def test_a_name_alone_finds_its_definition_before_the_body():
+    body = "".join(f"    parser{number} = add(parser)\n" for number in range(200))
+    id = put(f"import os\n\n\ndef other():\n    pass\n\n\ndef add_parser(parser):\n{body}")
+    assert "def add_parser" in read(id, search="add_parser", limit=1)
