@@ -33,7 +33,7 @@ _QUICK_SINGLE_LINES = 3000
 
 _CELL_EDGE = r"(?:[\t,;|]|  |│|┃|║)"
 _LABELLED_CELL = (
-    rf'(?:{_CELL_EDGE}[ "*_]*(?:{total_labels.TOTAL}|{total_labels.BALANCE})|{total_labels.AFTER_A_NAME})'
+    rf'(?:(?:^|{_CELL_EDGE})[ "*_]*(?:{total_labels.TOTAL}|{total_labels.BALANCE})|{total_labels.AFTER_A_NAME})'
     rf'(?:[ "*_:]|：)*(?:{_CELL_EDGE}|\r?$)'
 )
 _BOUNDARY = re.compile(r"\s*(?:```|~~~|</[\w:-]+>\s*$)")
@@ -251,7 +251,7 @@ class LineTable(TextTable):
     @cached_property
     def _furniture_start(self) -> str:
         firsts = {re.escape(next(filter(None, row), "")) for row in self.header.rows}
-        labels = "|".join([total_labels.TOTAL, total_labels.BALANCE, r"\.\.+|…|·", *filter(None, firsts)])
+        labels = "|".join([total_labels.TOTAL, r"\.\.+|…|·", *filter(None, firsts)])
         return rf'(?m)^(?:[- \t",;|*_]|│|┃|║)*(?:(?:{labels})(?:[^0-9A-Za-z]|$)|\r?\n)'
 
     # Lines that are read singly
