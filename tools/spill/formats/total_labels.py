@@ -11,7 +11,7 @@ AFTER_A_NAME = "(?: (?:[Ss]ub-?)?[Tt]otal| (?:SUB-?)?TOTAL|(?:合|总|小)计|�
 BALANCE = (
     "(?:(?i:(?:opening|closing|beginning|starting|ending) balance|balance (?:brought|carried) forward)"
     "|期(?:初|末)余额|上(?:年|月|期)结转)"
-)
+).replace(" ", "(?: |\xa0)")
 NEEDLES = (b"otal", b"OTAL", b"alance", b"ALANCE", *(word.encode() for word in ("计", "总", "余额", "结转")))
 
 

@@ -43,7 +43,7 @@ class Totals:
     def is_total(self, cells: list[str]) -> bool:
         if any(labels.is_total(cells[column]) for column in self._subtotal_columns if column < len(cells)):
             return True
-        is_undated_balance = 0 in self._header.typed and bool(labels.is_balance(cells[0]))
+        is_undated_balance = bool(labels.is_balance(cells[0])) and self._starts_with_dates
         return is_undated_balance or self._starts_as_total(cells) or self._has_total_label(cells)
 
     def watch(self, row: list[str]) -> None:
@@ -127,6 +127,12 @@ class Totals:
         rows = (row for row in self._header.sample if not _any_label(row) and not is_heading(row))
         rows = (row for row in rows if not labels.is_total_of_something(first_cell(row)))
         return [row for row in rows if not self._starts_with_stray_word(row)]
+
+    @cached_property
+    def _starts_with_dates(self) -> bool:
+        """In any spelling, so numbers pass too."""
+        with_digits = sum(any(map(str.isdigit, row[0])) for row in self._plain_rows)
+        return 0 in self._header.typed or with_digits == len(self._plain_rows) > 0
 
     @cached_property
     def _full_columns(self) -> list[int]:

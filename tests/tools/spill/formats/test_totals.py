@@ -32,6 +32,7 @@ def reply(text, sql=COUNT_AND_SUM):
         pytest.param(book("Total for month {month},,,56\n"), id="named"),
         pytest.param(book() + "2024-12-31,,Total,672\n", id="total in a later column"),
         pytest.param(book() + "Closing balance,,,999\n", id="balance for a date"),
+        pytest.param(book().replace("2024-", "Jan ") + "Closing\xa0balance,,,999\n", id="balance under months' names"),
         pytest.param(book().replace(HEADER, HEADER + "OPENING BALANCE,,,999\n"), id="opening balance"),
     ],
 )
