@@ -36,11 +36,11 @@ class IssuerKeys:
 
     @property
     def are_trusted(self) -> bool:
-        return time.monotonic() - self._succeeded < _TRUSTED_INTERVALS * self.refresh_seconds
+        return time.perf_counter() - self._succeeded < _TRUSTED_INTERVALS * self.refresh_seconds
 
     async def key(self, key_id: str | None) -> PyJWK | None:
         """None only if the provider has just said that it has no such key."""
-        asked = time.monotonic()
+        asked = time.perf_counter()  # on Windows, monotonic() is too coarse to tell whether a fetch began later
         if self.are_trusted and (key := self._find(key_id)):
             return key
         async with self._fetching:
@@ -57,7 +57,7 @@ class IssuerKeys:
     async def refresh_if_due(self) -> None:
         """Without trusted keys it is always due: the replica is not ready, so no token may come to cause a fetch."""
         async with self._fetching:
-            if not self.are_trusted or time.monotonic() - self._began >= self.refresh_seconds:
+            if not self.are_trusted or time.perf_counter() - self._began >= self.refresh_seconds:
                 await self._refresh()
 
     def _find(self, key_id: str | None) -> PyJWK | None:
@@ -66,8 +66,8 @@ class IssuerKeys:
         return next((key for key in self._keys if key.key_id == key_id), None)
 
     async def _refresh(self) -> None:
-        await anyio.sleep(max(0, self._ended + _PAUSE_SECONDS - time.monotonic()))
-        began, problem = time.monotonic(), ""
+        await anyio.sleep(max(0, self._ended + _PAUSE_SECONDS - time.perf_counter()))
+        began, problem = time.perf_counter(), ""
         try:
             with anyio.fail_after(_TIMEOUT_SECONDS):
                 self._keys = await anyio.to_thread.run_sync(_fetch_keys, self.issuer, abandon_on_cancel=True)
@@ -76,7 +76,7 @@ class IssuerKeys:
             problem = str(error) or "It did not answer in time."
         if problem and problem != self._problem:
             warn(f"Cannot fetch the keys of {self.issuer}: {problem}")
-        self._began, self._ended, self._problem = began, time.monotonic(), problem
+        self._began, self._ended, self._problem = began, time.perf_counter(), problem
 
 
 def _fetch_keys(issuer: str) -> list[PyJWK]:

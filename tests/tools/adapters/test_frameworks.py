@@ -7,7 +7,7 @@ import threading
 from itertools import count, pairwise
 
 import pytest
-from support.commands import ROOT
+from support.commands import ROOT, not_under_wine
 from support.frameworks import PIXEL, SYSTEM, LangChain, OpenAIAgents, PydanticAI, shelf
 from support.scripted_model import Call, history_of, text_of
 
@@ -20,8 +20,16 @@ APIS = {
     OpenAIAgents: ["chat", "responses"],
     PydanticAI: ["chat", "responses", "anthropic"],
 }
+LANGCHAIN_TO_ANTHROPIC = not_under_wine("it lacks the keep-alive options that this client sets on its sockets")
 each_client = pytest.mark.parametrize(
-    ("framework", "api"), [(framework, api) for framework in APIS for api in APIS[framework]]
+    ("framework", "api"),
+    [
+        pytest.param(
+            framework, api, marks=[LANGCHAIN_TO_ANTHROPIC] if (framework, api) == (LangChain, "anthropic") else []
+        )
+        for framework in APIS
+        for api in APIS[framework]
+    ],
 )
 each_framework = pytest.mark.parametrize("framework", APIS)
 
@@ -155,7 +163,7 @@ def test_a_wrong_spill_call_is_explained_and_the_run_goes_on(model, framework):
     assert results[1].startswith("Error: ")
 
 
-@pytest.mark.parametrize("api", ["chat", "anthropic"])
+@pytest.mark.parametrize("api", ["chat", pytest.param("anthropic", marks=LANGCHAIN_TO_ANTHROPIC)])
 def test_a_retry_sends_the_same_body(model, api):
     replies = iter([500, "Done."])
     model.script = lambda body: next(replies)
@@ -166,7 +174,10 @@ def test_a_retry_sends_the_same_body(model, api):
 
 @pytest.mark.parametrize(
     "code",
-    re.findall(r"```py\n(.*?)```", (ROOT / "docs/adapters.md").read_text("utf-8"), re.DOTALL),
+    [
+        pytest.param(code, marks=[LANGCHAIN_TO_ANTHROPIC] if "langchain" in code else [])
+        for code in re.findall(r"```py\n(.*?)```", (ROOT / "docs/adapters.md").read_text("utf-8"), re.DOTALL)
+    ],
     ids=lambda code: re.search(r"adapters\.(\w+)", code)[1],
 )
 def test_an_example_of_the_manual_reaches_the_model(model, code):

@@ -121,10 +121,8 @@ def test_a_python_class_is_not_yaml():
 def test_a_value_with_too_many_tags_or_anchors_does_not_crash_the_process(value):
     code = "import sys; from ctxledger.tools.spill import guard; print(guard(sys.stdin.read()))"
     text = orders(5) + f"- id: 6\n  name: {value}\n" + orders(3000)
-    assert (
-        "spill://"
-        in subprocess.run([sys.executable, "-c", code], input=text, capture_output=True, text=True, check=True).stdout
-    )
+    command = [sys.executable, "-X", "utf8", "-c", code]
+    assert b"spill://" in subprocess.run(command, input=text.encode(), capture_output=True, check=True).stdout
 
 
 def test_tags_that_are_nested_as_in_cloudformation_are_read():
