@@ -115,7 +115,7 @@ book.save(sys.argv[1])
 
 def from_markitdown(folder, book):
     path, server_program = folder / "sales.xlsx", program("markitdown-mcp")
-    python = Path(server_program).with_name("python")  # markitdown's own environment has openpyxl
+    python = Path(server_program).resolve().with_name("python")  # markitdown's own environment has openpyxl
     subprocess.run([python, "-c", _WRITE_WORKBOOK, path], input=json.dumps(book), text=True, check=True)
     with Session([server_program]) as server:
         return result_of(server, "convert_to_markdown", uri=path.as_uri())

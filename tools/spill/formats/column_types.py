@@ -99,8 +99,9 @@ def decimal_mark(rows: Iterable[list[str]], delimiter: str) -> str:
 
 def is_label(name: str) -> bool:
     """Whether a column's dotted numbers are names, where 1.10 is not 1.1."""
-    english = "(?:^|[^a-z])(?:ver|id|code|release|section|chapter|account|acct)$|version"
-    return bool(re.search(f"(?i){english}|版本|编号|编码|代码$|科目$|章节", name))
+    english = "(?:^|[^a-z])(?:ver|id|code|release|section|chapter)$|version"
+    account = "^(?:g/?l|ledger)?[ _]?(?:account|acct)$"  # `Savings account` holds amounts
+    return bool(re.search(f"(?i){english}|{account}|版本|编号|编码|代码$|科目$|章节", name))
 
 
 def sample_reading(name: str, values: list[str], mark: str = ".") -> Reading:

@@ -178,5 +178,13 @@ def test_account_codes_that_differ_by_a_zero_stay_apart():
     assert query_text(text, "SELECT sum(amount) FROM t WHERE 科目编码 = '6602.10'") == "sum(amount)\n7"
 
 
+@pytest.mark.parametrize(
+    ("name", "greatest"), [("Account", "9.10"), ("GL account", "9.10"), ("Savings account", "10.25")]
+)
+def test_only_an_account_code_is_text_and_not_the_money_in_an_account(name, greatest):
+    reply = query_text(f"month,{name}\nMay,9.10\nJune,10.25\n", f'SELECT max("{name}") FROM t')
+    assert reply.splitlines()[1] == greatest
+
+
 def test_numbers_that_differ_only_by_a_zero_get_a_note():
     assert "has both 6602.1 and 6602.10" in query_text("gl,amount\n6602.1,5\n6602.10,7\n", "SELECT max(gl) FROM t")
