@@ -4,7 +4,7 @@ import re
 from itertools import pairwise
 
 from ctxledger.tools.spill.formats.extent import read_line
-from ctxledger.tools.spill.formats.header import SAMPLE_ROWS, Header, find_header, is_value
+from ctxledger.tools.spill.formats.header import SAMPLE_ROWS, Header, find_header, is_missing, is_value
 from ctxledger.tools.spill.formats.line_table import LineForm, LineTable, Record, repeated
 from ctxledger.tools.spill.formats.parts import ContentReader, Part, Place
 from ctxledger.tools.spill.formats.tables import PLAIN
@@ -168,9 +168,8 @@ def _read(place: Place) -> Part | None:
     ends = [place.start, data_start, *(record.end for record in records)]
     table = LineTable(place, form, header, place.start, ends[header.data_start])
     table.is_marked = True
-    for title in [names, *(record.cells for record in records)][: header.title_rows]:
-        if title[0]:
-            table.tally.remark(title[0])
+    titles = [names, *(record.cells for record in records)][: header.title_rows]
+    table.lines_above = [title[0] for title in titles if not is_missing(title[0])]
     return Part(place.start, table.end, [table])
 
 

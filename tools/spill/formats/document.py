@@ -111,6 +111,7 @@ class Document:
                 lines += (ProseLine(line, follows_data) for line in _edge_lines(self.text, part))
             elif part.value and part.value.strings:
                 lines += (line for string in part.value.strings for line in string.document.prose_lines)
+            lines += (ProseLine(line, follows_data) for table in part.tables for line in table.lines_above)
             lines += (ProseLine(line, True) for table in part.tables for line in table.remarks())
             follows_data = follows_data or bool(part.tables or part.value)
         return lines
@@ -166,7 +167,14 @@ class Document:
     def table_notes(self, tables: list[Table]) -> list[str]:
         if len(self.tables) == 1:
             return [note for table in tables for note in table.notes()]
-        return [f"In {self.name_of(table)}: {note}" for table in tables for note in table.notes()]
+        names_by_note: dict[str, list[str]] = {}
+        for table in tables:
+            for note in table.notes():
+                names_by_note.setdefault(note, []).append(self.name_of(table))
+        return [
+            f"In {'each of ' if len(names) > 1 else ''}{', '.join(names)}: {note}"
+            for note, names in names_by_note.items()
+        ]
 
     def name_and_title(self, table: Table) -> str:
         return self.name_of(table) + (f" ({clip(table.title, _LONGEST_TITLE)})" if table.title else "")
@@ -208,7 +216,7 @@ class Document:
             for line in self.prose_lines
             if line.follows_data and line.text not in self.partial_lines and _may_be_row(line.text, rows)
         ]
-        remarks = {remark for table in self.tables for remark in table.remarks()}
+        remarks = {remark for table in self.tables for remark in table.lines_above + table.remarks()}
         unexplained = [line for line in unexplained if line not in remarks] or self._stray_fields()
         if unexplained:
             first = clip(unexplained[0], _SHOWN_CHARS)

@@ -237,7 +237,7 @@ class LineTable(TextTable):
 
     @property
     def _furniture(self) -> Any:
-        """Finds the lines that may be a total, an ellipsis, an empty row or the header again."""
+        """Finds the lines that may be a total, a signature, an ellipsis, an empty row or the header again."""
         return self._furniture_by_any_cell if self.tally.totals.needs_every_label else self._furniture_by_start
 
     @cached_property
@@ -251,7 +251,7 @@ class LineTable(TextTable):
     @cached_property
     def _furniture_start(self) -> str:
         firsts = {re.escape(next(filter(None, row), "")) for row in self.header.rows}
-        labels = "|".join([total_labels.TOTAL, r"\.\.+|…|·", *filter(None, firsts)])
+        labels = "|".join([total_labels.TOTAL, f"{total_labels.SIGNATURE}.*", r"\.\.+|…|·", *filter(None, firsts)])
         return rf'(?m)^(?:[- \t",;|*_]|│|┃|║)*(?:(?:{labels})(?:[^0-9A-Za-z]|$)|\r?\n)'
 
     # Lines that are read singly

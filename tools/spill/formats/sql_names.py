@@ -1,4 +1,4 @@
-"""A column's name as SQL must be given it."""
+"""A column's name, or a text, as SQL must be given it."""
 
 import re
 
@@ -19,3 +19,7 @@ def sql_name(name: str) -> str:
 
 def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
+
+
+def literal(text: object) -> str:
+    return "'" + str(text).replace("'", "''") + "'"

@@ -28,6 +28,7 @@ class Table(ABC):
         self.columns = columns
         self.size = size  # in bytes
         self.title = ""  # its file, heading or JSONPath
+        self.lines_above: list[str] = []  # its own rows above the header, such as a sheet's title
         self.is_marked = False  # its own markup says that it is a table, so it is no coincidence in prose or code
         self.is_fallback = False  # a lone object, which is a table of one row only where there is no other
         self.scale = 1.0  # of the whole to what was read, where only the start was
@@ -49,7 +50,7 @@ class Table(ABC):
         """What each reply must say of lines that were not read as they stand."""
 
     def remarks(self) -> list[str]:
-        """Its lines that are neither rows nor header, such as a footer."""
+        """Its lines below the header that are not rows, such as a footer."""
         return []
 
 
@@ -105,7 +106,7 @@ class CellTable(TextTable):
         header = find_header(filled[:SAMPLE_ROWS], is_marked=has_header)
         super().__init__(form, header, size)
         self.is_marked = True
-        self.tally.remarks += (" ".join(filter(None, row)) for row in filled[: header.title_rows])
+        self.lines_above = [" ".join(filter(None, row)) for row in filled[: header.title_rows]]
         accepted = (self.tally.accept(self._padded(row)) for row in filled[header.data_start :])
         self._rows = [row for row in accepted if row]
         self.sample = self._rows[:SAMPLE_ROWS]

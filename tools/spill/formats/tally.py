@@ -6,6 +6,7 @@ from functools import cached_property
 
 from ctxledger.tools.spill.formats.groups import groups_note
 from ctxledger.tools.spill.formats.header import Header, is_missing, is_value
+from ctxledger.tools.spill.formats.total_labels import starts_as_signature
 from ctxledger.tools.spill.formats.totals import Totals, first_cell
 from ctxledger.tools.text.wording import clip, one_line, plural
 
@@ -64,6 +65,9 @@ class Tally:
         if _ELLIPSIS.fullmatch(first_cell(cells)) and all(_ELLIPSIS.fullmatch(cell) for cell in cells if cell):
             self.remark("… (rows omitted)")
             return None
+        if self._is_signature(cells):
+            self.unread.add(separator.join(cells))
+            return None
         self.totals.watch(cells)
         if len(cells) < self._width:
             self._short.add(separator.join(cells))
@@ -82,7 +86,13 @@ class Tally:
         if len(self._header.rows) > 1:
             last = clip(",".join(self._header.rows[-1]), _SHOWN_CHARS)
             notes.append(f"The header has {plural(len(self._header.rows), 'row')}, down to {last!r}")
-        return list(filter(None, [*notes, self._groups_note, self.totals.note()]))
+        return list(filter(None, [self.totals.note(), *notes, self._groups_note]))
+
+    def _is_signature(self, cells: list[str]) -> bool:
+        """As `Prepared by: Ann,,Approved by: Bo,` is, under a report that has figures."""
+        if not starts_as_signature(first_cell(cells)) or not self._header.typed:
+            return False
+        return not any(map(is_value, cells))
 
     @cached_property
     def _groups_note(self) -> str:

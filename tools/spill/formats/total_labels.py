@@ -1,18 +1,24 @@
-"""The words with which tables label totals and balances, in English and Chinese."""
+"""The words with which tables label totals, balances and signatures, in English and Chinese."""
 
 import re
 
-# These three are valid for both Python and RE2. A line without any of the needles has none of them.
+_ANY_SPACE = "(?: |\xa0)"  # converters write a run of spaces as non-breaking ones
+
+# These four are valid for both Python and RE2, where `?` applies to one byte, so a Chinese character needs a group.
+# A line without any of the needles has none of them.
 TOTAL = (
     r"(?:(?:Grand |GRAND |grand )?(?:[Tt]otals?|TOTALS?)|[Ss]ub-?[Tt]otal|SUB-?TOTAL"
-    "|(?:合|总|小|共)(?: |\u3000)*计|本(?:日|月|季|期|年|页)(?:合|小|累)计|总和|汇总|总金?额)"
-)
-AFTER_A_NAME = "(?: (?:[Ss]ub-?)?[Tt]otal| (?:SUB-?)?TOTAL|(?:合|总|小)计|汇总)"  # as in `East Total`
+    "|(?:合|总|小|共)(?: |\u3000)*计|本(?:日|月|季|期|年|页)(?:合|小|累)计|总和|汇总|总(?:金)?额)"
+).replace(" ", _ANY_SPACE)
+# As in `East Total`.
+AFTER_A_NAME = "(?: (?:[Ss]ub-?)?[Tt]otal| (?:SUB-?)?TOTAL|(?:合|总|小)计|汇总)".replace(" ", _ANY_SPACE)
 BALANCE = (
     "(?:(?i:(?:opening|closing|beginning|starting|ending) balance|balance (?:brought|carried) forward)"
     "|期(?:初|末)余额|上(?:年|月|期)结转)"
-).replace(" ", "(?: |\xa0)")
-NEEDLES = (b"otal", b"OTAL", b"alance", b"ALANCE", *(word.encode() for word in ("计", "总", "余额", "结转")))
+).replace(" ", _ANY_SPACE)
+SIGNATURE = "(?:(?:制表|制单|填表)(?:人)?(?::|：)|Prepared [Bb]y)"
+_CHINESE_NEEDLES = ("计", "总", "余额", "结转", "制表", "制单", "填表")
+NEEDLES = (b"otal", b"OTAL", b"alance", b"ALANCE", b"Prepared", *map(str.encode, _CHINESE_NEEDLES))
 
 
 def _as_cell(label: str) -> re.Pattern[str]:
@@ -27,5 +33,6 @@ is_total_or_balance = _as_cell(f"{TOTAL}|.+{AFTER_A_NAME}|{BALANCE}").fullmatch
 # These are labels only at the start of a row: `Average`, `Total (EUR)`; and `Total amount`.
 is_summary = _as_cell(rf"(?:{TOTAL}|[Ss]um|SUM|Average|AVERAGE|平均值?)(?: ?[(（].*[)）])?").fullmatch
 is_total_of_something = _as_cell(rf"{TOTAL}(?: .+|[\u4e00-\u9fff]+)").fullmatch
+starts_as_signature = re.compile(SIGNATURE).match
 # No company or category is called so.
-is_unmistakable = re.compile(r"(?i)sub-?total|grand total|total for |小\s*计").search
+is_unmistakable = re.compile(r"(?i)sub-?total|grand\stotal|total\sfor\s|小\s*计").search

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ctxledger.tools.spill.formats import total_labels as labels
 from ctxledger.tools.spill.formats.groups import is_heading
 from ctxledger.tools.spill.formats.header import Header, is_missing, is_value
+from ctxledger.tools.spill.formats.sql_names import literal, sql_name
 from ctxledger.tools.text.wording import clip
 
 _SHARE_OF_A_CATEGORY = 0.2  # of the rows; a label that is this common may be a value like any other
@@ -33,7 +34,7 @@ class Totals:
         self._header = header
         self._subtotal_columns = _columns_with_subtotals(header)
         self._lookalikes = 0
-        self._doubtful_label = ""
+        self._note = ""
 
     @property
     def needs_every_label(self) -> bool:
@@ -53,16 +54,17 @@ class Totals:
             self._lookalikes += 1
         elif self._is_footer(row):
             label = row[0]
-        if label and not self._doubtful_label:
-            figures = self._figures_after(row, row.index(label))
-            if labels.is_balance(label) or self._could_be_sums(figures):
-                self._doubtful_label = label
+        if not label or self._note:
+            return
+        column = min(row.index(label), len(self._header.names) - 1)
+        if labels.is_balance(label) or self._could_be_sums(self._figures_after(row, column)):
+            # The label is not escaped, so that it still matches when it is copied into a query.
+            shown = literal(clip(" ".join(label.splitlines()), _SHOWN_CHARS))
+            rows = f"Rows with {sql_name(self._header.names[column])} = {shown}"
+            self._note = f"{rows} are counted; look at them, and leave them out only if they sum up others"
 
     def note(self) -> str:
-        if not self._doubtful_label:
-            return ""
-        label = clip(self._doubtful_label, _SHOWN_CHARS)
-        return f"Rows labelled {label!r} are counted as rows; leave them out if they sum up others"
+        return self._note
 
     def _starts_as_total(self, cells: list[str]) -> bool:
         """As `Total,,60` does."""

@@ -7,7 +7,7 @@ from typing import Any
 import duckdb
 
 from ctxledger.tools.spill.formats.column_types import MISSING
-from ctxledger.tools.spill.querying.raw import literal
+from ctxledger.tools.spill.formats.sql_names import literal
 
 _SAMPLED = 200
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from ctxledger.tools.spill.formats.column_types import EITHER_MARK, MISSING, PLAIN_NUMBER, TEXT, has_decimal_comma
+from ctxledger.tools.spill.formats.sql_names import literal
 from ctxledger.tools.spill.querying.cells import RawCells
 from ctxledger.tools.spill.querying.number_text import (
     has_long_fraction,
@@ -13,7 +14,7 @@ from ctxledger.tools.spill.querying.number_text import (
     with_numbers_marked,
     without_marks,
 )
-from ctxledger.tools.spill.querying.raw import Workspace, literal
+from ctxledger.tools.spill.querying.raw import Workspace
 from ctxledger.tools.spill.querying.spelling import DottedName, Spelling
 from ctxledger.tools.spill.querying.text_columns import TypedColumn, read_column, reading_of
 

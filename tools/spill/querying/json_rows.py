@@ -8,8 +8,9 @@ import duckdb
 from ctxledger.tools.spill.formats.delimited import LONGEST_ROW
 from ctxledger.tools.spill.formats.header import unique
 from ctxledger.tools.spill.formats.json_value import JsonTable
+from ctxledger.tools.spill.formats.sql_names import literal
 from ctxledger.tools.spill.querying.number_text import with_numbers_marked, without_marks
-from ctxledger.tools.spill.querying.raw import ColumnChoice, RawColumn, RawTable, Workspace, literal, numbered_cells
+from ctxledger.tools.spill.querying.raw import ColumnChoice, RawColumn, RawTable, Workspace, numbered_cells
 from ctxledger.tools.text.wording import plural
 
 _USUAL_LONGEST_RECORD = 4 * 1024 * 1024  # DuckDB's buffers grow with this

@@ -5,9 +5,10 @@ from itertools import groupby
 
 from ctxledger.tools.spill.formats.column_types import COMMA_NUMBER
 from ctxledger.tools.spill.formats.json_value import JsonTable
+from ctxledger.tools.spill.formats.sql_names import literal
 from ctxledger.tools.spill.formats.tables import Table, TextTable
 from ctxledger.tools.spill.querying.json_rows import load_json_rows
-from ctxledger.tools.spill.querying.raw import ColumnChoice, RawColumn, RawTable, Workspace, literal, numbered_cells
+from ctxledger.tools.spill.querying.raw import ColumnChoice, RawColumn, RawTable, Workspace, numbered_cells
 from ctxledger.tools.spill.querying.text_rows import load_text_rows
 
 

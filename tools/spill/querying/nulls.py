@@ -1,8 +1,8 @@
 """Which words stand for no value in a column of text. `NA`, `None` and `Nan` never do: they may be real values."""
 
+from ctxledger.tools.spill.formats.sql_names import literal
 from ctxledger.tools.spill.formats.tables import TextTable
 from ctxledger.tools.spill.querying.cells import RawCells
-from ctxledger.tools.spill.querying.raw import literal
 from ctxledger.tools.spill.querying.text_columns import TypedColumn
 
 _OF_PANDAS = frozenset({"NaN", "NaT", "<NA>"})  # markitdown prints a workbook with it

@@ -1,7 +1,7 @@
 """SQL that works on the digits of numbers, so that none passes through floating point and is rounded."""
 
+from ctxledger.tools.spill.formats.sql_names import literal
 from ctxledger.tools.spill.querying.cells import RawCells
-from ctxledger.tools.spill.querying.raw import literal
 from ctxledger.tools.spill.querying.spelling import shortest_form
 
 MOST_DIGITS = 38  # of a DECIMAL

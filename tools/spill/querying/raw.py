@@ -77,10 +77,6 @@ class Workspace:
             self.drop(self._tables[-1])
 
 
-def literal(text: object) -> str:
-    return "'" + str(text).replace("'", "''") + "'"
-
-
 def numbered_cells(cells: Iterable[str]) -> str:
     """The select list of a raw table. It needs a column even if only its rows are counted."""
     return ", ".join(f"{cell} AS c{number}" for number, cell in enumerate(cells)) or "1 AS unused"

@@ -5,9 +5,9 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from ctxledger.tools.spill.formats.column_types import MISSING, TEXT, Reading, choose, is_label
+from ctxledger.tools.spill.formats.sql_names import literal
 from ctxledger.tools.spill.querying.cells import RawCells
 from ctxledger.tools.spill.querying.number_text import MOST_DIGITS, changes_as_float, has_exponent, in_full
-from ctxledger.tools.spill.querying.raw import literal
 from ctxledger.tools.spill.querying.spelling import DottedName, Spelling, spellings_of_padded, spellings_with_exponent
 
 _QUICK_DIGITS = 18  # fit in 64 bits

@@ -8,9 +8,10 @@ import duckdb
 from ctxledger.policies.errors import LedgerError
 from ctxledger.tools.spill.formats.column_types import decimal_mark
 from ctxledger.tools.spill.formats.delimited import LONGEST_ROW
+from ctxledger.tools.spill.formats.sql_names import literal
 from ctxledger.tools.spill.formats.tables import TextTable
 from ctxledger.tools.spill.querying.nulls import null_words
-from ctxledger.tools.spill.querying.raw import ColumnChoice, RawColumn, RawTable, Workspace, literal, numbered_cells
+from ctxledger.tools.spill.querying.raw import ColumnChoice, RawColumn, RawTable, Workspace, numbered_cells
 from ctxledger.tools.storage.blocks import Text
 from ctxledger.tools.text.severity import ANSI
 from ctxledger.tools.text.unicode import decode, sendable

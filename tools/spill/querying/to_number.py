@@ -3,8 +3,8 @@
 import duckdb
 
 from ctxledger.tools.spill.formats.column_types import MISSING, QUANTITY
+from ctxledger.tools.spill.formats.sql_names import literal
 from ctxledger.tools.spill.querying.number_text import MOST_DIGITS, in_full
-from ctxledger.tools.spill.querying.raw import literal
 from ctxledger.tools.spill.querying.syntax_tree import string_constant
 from ctxledger.tools.text.jsonvalues import Json
 

@@ -31,6 +31,9 @@ def reply(text, sql=COUNT_AND_SUM):
         pytest.param(book("2024-{month:02}-28,all,Subtotal,56\n"), id="no empty cell"),
         pytest.param(book("Total for month {month},,,56\n"), id="named"),
         pytest.param(book() + "2024-12-31,,Total,672\n", id="total in a later column"),
+        pytest.param(book() + "合\xa0\xa0计,,,672\n", id="spread out with non-breaking spaces"),
+        pytest.param(book("Grand\xa0Total,,,56\n"), id="a non-breaking space between words"),
+        pytest.param(book("总额,,,56\n"), id="a short Chinese label"),
         pytest.param(book() + "Closing balance,,,999\n", id="balance for a date"),
         pytest.param(book().replace("2024-", "Jan ") + "Closing\xa0balance,,,999\n", id="balance under months' names"),
         pytest.param(book().replace(HEADER, HEADER + "OPENING BALANCE,,,999\n"), id="opening balance"),
@@ -49,18 +52,31 @@ def test_the_subtotals_of_groups_that_are_longer_than_the_sample_are_left_out():
 
 
 @pytest.mark.parametrize(
-    ("row", "label"),
+    ("row", "condition"),
     [
-        ("2024-12-31,,Closing balance,999", "Closing balance"),
-        ("2024-12-31,,期末余额,999", "期末余额"),
-        ("Endsaldo,,,999", "Endsaldo"),
-        ("2024-12-31,V13,Total,999", "Total"),
+        ("2024-12-31,,Closing balance,999", "memo = 'Closing balance'"),
+        ("2024-12-31,,Closing\xa0balance,999", "memo = 'Closing\xa0balance'"),
+        ("2024-12-31,,期末余额,999", "memo = '期末余额'"),
+        ("Solde d'arrêt,,,999", "date = 'Solde d''arrêt'"),
+        ("2024-12-31,V13,Total,999", "memo = 'Total'"),
     ],
 )
-def test_a_row_that_may_be_a_total_is_kept_and_named(row, label):
+def test_a_row_that_may_be_a_total_is_kept_and_named(row, condition):
     _, figures, note = reply(f"{book()}{row}\n")
     assert figures == "337,1671"
-    assert f"Rows labelled '{label}' are counted as rows" in note
+    assert f"Rows with {condition} are counted" in note
+    assert reply(f"{book()}{row}\n", f"{COUNT_AND_SUM} WHERE NOT {condition}")[1] == "336,672"
+
+
+@pytest.mark.parametrize("row", ["制表：王芳,,审核：李强,", "Prepared by: Ann,,Approved by: Bo,"])
+def test_signatures_under_each_page_are_not_rows(row):
+    _, figures, note = reply(book(row + "\n"))
+    assert figures == "336,672"
+    assert "12 lines are not rows" in note
+
+
+def test_a_status_that_starts_like_a_signature_is_data():
+    assert reply("status,amount\n" + "Prepared by Bo,2\nPending,1\n" * 50)[1] == "100,150"
 
 
 def test_a_small_payment_to_a_company_named_total_gets_no_note():
@@ -117,3 +133,18 @@ def test_rows_that_only_look_like_totals_are_all_kept(text):
 def test_a_row_that_only_lacks_values_gets_no_note(row):
     text = "place,name,club,points\n" + lines("{},Ann,Oslo,7\n", 20) + f"{row}\n"
     assert reply(text, "SELECT count(*) FROM t") == ["count", "21"]
+
+
+def test_a_notice_shows_a_sheets_title_before_the_data_and_not_its_signatures_as_the_last_row():
+    head = "| Payroll for May | Unnamed: 1 | Unnamed: 2 |\n|---|---|---|\n| name | team | amount |\n"
+    notice = guard(head + lines("| Ann {} | sales | 2 |\n", 9000) + "| Prepared by: Bo | NaN | NaN |\n")
+    assert 'Text before: "Payroll for May"' in notice
+    assert "Last: Ann 9000" in notice
+
+
+def test_a_note_that_holds_for_several_sheets_is_given_once():
+    sheet = "## Month {}\n| name | amount |\n|---|---|\n| Ann | 2 |\n| Bo | 3 |\n| Total | 5 |\n\n"
+    answer = query_text(lines(sheet, 3), COUNT_AND_SUM)
+    assert "6,15" in answer
+    assert answer.count("A total is not counted") == 1
+    assert "In each of t1, t2, t3: A total" in answer
