@@ -6,7 +6,7 @@ from functools import cached_property
 
 from ctxledger.tools.spill.formats.groups import groups_note
 from ctxledger.tools.spill.formats.header import Header, is_missing, is_value
-from ctxledger.tools.spill.formats.total_labels import starts_as_signature
+from ctxledger.tools.spill.formats.total_labels import may_have_label, starts_as_signature
 from ctxledger.tools.spill.formats.totals import Totals, first_cell
 from ctxledger.tools.text.wording import clip, one_line, plural
 
@@ -59,18 +59,20 @@ class Tally:
         """A line's cells as a row of the table's width; None if the line is furniture."""
         if cells in self._header.rows:
             return None
-        if self.totals.is_total(cells):
-            self._left_out.add(separator.join(cells))
+        line = separator.join(cells)
+        may_be_labelled = may_have_label(line)
+        if may_be_labelled and self.totals.is_total(cells):
+            self._left_out.add(line)
             return None
         if _ELLIPSIS.fullmatch(first_cell(cells)) and all(_ELLIPSIS.fullmatch(cell) for cell in cells if cell):
             self.remark("… (rows omitted)")
             return None
-        if self._is_signature(cells):
-            self.unread.add(separator.join(cells))
+        if may_be_labelled and self._is_signature(cells):
+            self.unread.add(line)
             return None
         self.totals.watch(cells)
         if len(cells) < self._width:
-            self._short.add(separator.join(cells))
+            self._short.add(line)
             return cells + [""] * (self._width - len(cells))
         if any(cells[self._width :]):
             return self._narrowed(cells, separator.join)

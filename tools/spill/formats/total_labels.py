@@ -17,8 +17,12 @@ BALANCE = (
     "|期(?:初|末)余额|上(?:年|月|期)结转)"
 ).replace(" ", _ANY_SPACE)
 SIGNATURE = "(?:(?:制表|制单|填表)(?:人)?(?::|：)|Prepared [Bb]y)"
-_CHINESE_NEEDLES = ("计", "总", "余额", "结转", "制表", "制单", "填表")
-NEEDLES = (b"otal", b"OTAL", b"alance", b"ALANCE", b"Prepared", *map(str.encode, _CHINESE_NEEDLES))
+_NEEDLES = ("otal", "OTAL", "alance", "ALANCE", "Prepared", "计", "总", "余额", "结转", "制表", "制单", "填表")
+NEEDLES = tuple(map(str.encode, _NEEDLES))
+
+_OTHER_SUMMARY = "Sum|sum|SUM|Average|AVERAGE|平均值?"
+# One quick search of a row's text, which spares most rows the tests of single cells below.
+may_have_label = re.compile("|".join([*_NEEDLES, _OTHER_SUMMARY])).search
 
 
 def _as_cell(label: str) -> re.Pattern[str]:
@@ -31,7 +35,7 @@ is_total = _as_cell(f"{TOTAL}|.+{AFTER_A_NAME}").fullmatch
 is_balance = _as_cell(BALANCE).fullmatch
 is_total_or_balance = _as_cell(f"{TOTAL}|.+{AFTER_A_NAME}|{BALANCE}").fullmatch
 # These are labels only at the start of a row: `Average`, `Total (EUR)`; and `Total amount`.
-is_summary = _as_cell(rf"(?:{TOTAL}|[Ss]um|SUM|Average|AVERAGE|平均值?)(?: ?[(（].*[)）])?").fullmatch
+is_summary = _as_cell(rf"(?:{TOTAL}|{_OTHER_SUMMARY})(?: ?[(（].*[)）])?").fullmatch
 is_total_of_something = _as_cell(rf"{TOTAL}(?: .+|[\u4e00-\u9fff]+)").fullmatch
 starts_as_signature = re.compile(SIGNATURE).match
 # No company or category is called so.

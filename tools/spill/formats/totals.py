@@ -164,6 +164,8 @@ def first_cell(cells: list[str]) -> str:
 
 
 def _any_label(cells: list[str]) -> str:
+    if not labels.may_have_label(" ".join(cells)):
+        return ""
     first = first_cell(cells)
     return first if labels.is_summary(first) else next(filter(labels.is_total_or_balance, cells), "")
 
