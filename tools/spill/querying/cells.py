@@ -14,7 +14,7 @@ _SAMPLED = 200
 
 class RawCells:
     def __init__(self, db: duckdb.DuckDBPyConnection, table: str, expression: str) -> None:
-        self._db = db
+        self.db = db
         self._table = table
         self.expression = expression
         self.query = f"SELECT V FROM (SELECT {expression} AS V FROM {table}) WHERE V <> ''"
@@ -24,7 +24,7 @@ class RawCells:
         return re.sub(r"\bV\b", lambda _: self.expression, sql)
 
     def rewritten(self, sql: str) -> "RawCells":
-        return RawCells(self._db, self._table, f"({self.applied(sql)})")
+        return RawCells(self.db, self._table, f"({self.applied(sql)})")
 
     @cached_property
     def sample(self) -> list[str]:
@@ -43,4 +43,4 @@ class RawCells:
         return self.rows(f"SELECT {aggregates} FROM ({self.query})")[0]
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:
-        return self._db.execute(query).fetchall()
+        return self.db.execute(query).fetchall()

@@ -22,7 +22,6 @@ from ctxledger.tools.spill.querying.sources import SpillTables
 from ctxledger.tools.spill.querying.spelling import DottedName, Spelling, Spellings
 from ctxledger.tools.spill.querying.text_columns import TypedColumn
 from ctxledger.tools.spill.querying.text_rows import lines_query
-from ctxledger.tools.spill.querying.to_number import define_to_number
 from ctxledger.tools.text.wording import clip, one_line, some
 
 DESCRIBED_COLUMNS = 80  # of each table, in an error
@@ -96,7 +95,6 @@ class QueryDatabase:
             raise LedgerError(f"Cannot read the spill as a table. {problem}") from None
 
     def _load(self) -> None:
-        define_to_number(self.db)
         define_floating(self.db)
         contents = self.contents
         with ExitStack() as open_spills:

@@ -20,6 +20,7 @@ from ctxledger.tools.spill.querying.precision import AdjustedQuery
 from ctxledger.tools.spill.querying.raw import ColumnChoice
 from ctxledger.tools.spill.querying.results import csv_lines, json_lines
 from ctxledger.tools.spill.querying.statement import SqlStatement, read_sql
+from ctxledger.tools.spill.querying.to_number import provide_to_number
 from ctxledger.tools.storage.blocks import last_mark
 
 _MARKDOWN_ESCAPE = re.compile(r"\\[_*|]")  # as a model copies it from the text that it was shown
@@ -49,6 +50,7 @@ def _answer(job: QueryJob, question: SqlQuestion, deliver: _Deliver) -> QueryRep
     contents = DatabaseContents(job.spill, question.path, statement.tables, others, job.max_memory)
     scratch = Path(job.scratch_file)
     database = _database_with(contents, statement.columns, scratch)
+    provide_to_number(database.db, question.sql)
     notes = database.notes(statement.columns)
     if _MARKDOWN_ESCAPE.search(question.sql) and database.has_markdown:
         notes.append(r"Markdown's escapes are not part of a cell's value: write a_b for a\_b.")

@@ -9,6 +9,7 @@ from ctxledger.tools.spill.formats.sql_names import literal
 from ctxledger.tools.spill.querying.cells import RawCells
 from ctxledger.tools.spill.querying.number_text import MOST_DIGITS, changes_as_float, has_exponent, in_full
 from ctxledger.tools.spill.querying.spelling import DottedName, Spelling, spellings_of_padded, spellings_with_exponent
+from ctxledger.tools.spill.querying.to_number import provide_to_number
 
 _QUICK_DIGITS = 18  # fit in 64 bits
 _LONGEST_SAMPLE = 200  # characters; a longer cell is text
@@ -45,6 +46,7 @@ def reading_of(cells: RawCells, decimal_mark: str) -> Reading:
 
 def read_column(cells: RawCells, name: str, reading: Reading, *, keeps_zeros: bool = True) -> TypedColumn:
     """The column as `reading` says, or as text if a cell that looks right turns out not to be, as 2024-02-30 does."""
+    provide_to_number(cells.db, reading.text)
     spelling = None
     if reading.type == "DECIMAL":
         reading, spelling = _decimals(cells, name, reading, keeps_zeros=keeps_zeros)

@@ -1,5 +1,7 @@
 """The SQL function `to_number(x)`, which notes advise for a column of text such as `3万+`, `1.2k` or `5 kg`."""
 
+from functools import lru_cache
+
 import duckdb
 
 from ctxledger.tools.spill.formats.column_types import MISSING, QUANTITY
@@ -24,7 +26,14 @@ _SCALE = """CASE lower(part.scale) WHEN 'k' THEN 1000 WHEN '千' THEN 1000 WHEN 
     WHEN '亿' THEN 100000000 WHEN '万亿' THEN 1000000000000 ELSE 1 END"""
 
 
-def define_to_number(db: duckdb.DuckDBPyConnection) -> None:
+def provide_to_number(db: duckdb.DuckDBPyConnection, sql: str) -> None:
+    """Only if `sql` uses it, since defining it takes longer than loading a small table."""
+    if "to_number" in sql.lower():
+        _define(db)
+
+
+@lru_cache(maxsize=1)  # once for the database in use
+def _define(db: duckdb.DuckDBPyConnection) -> None:
     numbers = {name: _exact(places) for name, places in _PLACES.items()}
     numbers[FLOATING] = f"TRY_CAST({_DIGITS} AS DOUBLE)"
     for name, number in numbers.items():

@@ -162,3 +162,9 @@ def test_to_number_says_when_a_sum_leaves_out_text():
 
 def test_to_number_has_no_note_for_a_missing_value():
     assert not any("gave NULL" in line for line in ask(["3万", "1.2k", "N/A", ""], "SELECT sum(to_number(v)) FROM t"))
+
+
+def test_to_number_works_on_a_table_that_an_earlier_query_left_loaded():
+    for weights, total in ((["5 kg", "7 kg"], "12"), (["1 kg", "2 kg"], "3")):
+        assert ask(weights, "SELECT count(v) FROM t")[1] == "2"
+        assert ask(weights, "SELECT sum(TO_NUMBER(v)) FROM t")[1] == total
