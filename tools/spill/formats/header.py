@@ -63,10 +63,15 @@ def unique(names: Iterable[str]) -> list[str]:
     return list(taken.values())
 
 
+def padded(row: list[str], width: int) -> list[str]:
+    """With empty cells at its end, if it has too few."""
+    return row + [""] * (width - len(row))
+
+
 def find_header(first_rows: list[list[str]], *, is_marked: bool = False) -> Header:
     """With `is_marked`, the table's markup says that its first row is the header."""
     width = max(map(len, first_rows), default=0)
-    rows = [row + [""] * (width - len(row)) for row in first_rows]
+    rows = [padded(row, width) for row in first_rows]
     body = _Body(rows[max(len(rows) * 2 // 5, 1) :] or rows)
     if len(rows) == 1 and (is_marked or not any(map(is_value, rows[0]))):
         own, body.typed = range(1), []

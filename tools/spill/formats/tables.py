@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from ctxledger.tools.spill.formats.header import SAMPLE_ROWS, Header, find_header
+from ctxledger.tools.spill.formats.header import SAMPLE_ROWS, Header, find_header, padded
 from ctxledger.tools.spill.formats.tally import Tally
 from ctxledger.tools.text.unicode import encode
 from ctxledger.tools.text.wording import plural
@@ -107,14 +107,11 @@ class CellTable(TextTable):
         super().__init__(form, header, size)
         self.is_marked = True
         self.lines_above = [" ".join(filter(None, row)) for row in filled[: header.title_rows]]
-        accepted = (self.tally.accept(self._padded(row)) for row in filled[header.data_start :])
+        # Such sources leave out the empty cells at the end of a row.
+        accepted = (self.tally.accept(padded(row, len(self.columns))) for row in filled[header.data_start :])
         self._rows = [row for row in accepted if row]
         self.sample = self._rows[:SAMPLE_ROWS]
         self.last_row = self._rows[-1] if self._rows else []
-
-    def _padded(self, row: list[str]) -> list[str]:
-        """Such sources leave out the empty cells at the end of a row."""
-        return row + [""] * (len(self.columns) - len(row))
 
     def _count(self) -> RowCount:
         return RowCount(len(self._rows))

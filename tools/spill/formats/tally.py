@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cached_property
 
 from ctxledger.tools.spill.formats.groups import groups_note
-from ctxledger.tools.spill.formats.header import Header, is_missing, is_value
+from ctxledger.tools.spill.formats.header import Header, is_missing, is_value, padded
 from ctxledger.tools.spill.formats.total_labels import may_have_label, starts_as_signature
 from ctxledger.tools.spill.formats.totals import Totals, first_cell
 from ctxledger.tools.text.wording import clip, one_line, plural
@@ -70,10 +70,11 @@ class Tally:
         if may_be_labelled and self._is_signature(cells):
             self.unread.add(line)
             return None
-        self.totals.watch(cells)
+        if may_be_labelled or self.totals.is_footer(cells):
+            self.totals.watch(cells)
         if len(cells) < self._width:
             self._short.add(line)
-            return cells + [""] * (self._width - len(cells))
+            return padded(cells, self._width)
         if any(cells[self._width :]):
             return self._narrowed(cells, separator.join)
         return cells[: self._width]

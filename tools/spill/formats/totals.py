@@ -52,7 +52,7 @@ class Totals:
         label = _any_label(row)
         if label:
             self._lookalikes += 1
-        elif self._is_footer(row):
+        elif self.is_footer(row):
             label = row[0]
         if not label or self._note:
             return
@@ -103,7 +103,7 @@ class Totals:
             return any(is_no_name or figure >= spread.greatest for figure, spread in spreads)
         return is_no_name and any(figure >= spread.sum > spread.greatest for figure, spread in spreads)
 
-    def _is_footer(self, row: list[str]) -> bool:
+    def is_footer(self, row: list[str]) -> bool:
         """Whether it has a word, in any language, where the others have a date or a number, and lacks a cell."""
         return self._starts_with_stray_word(row) and bool(self._unusual_gaps(row))
 
@@ -164,8 +164,6 @@ def first_cell(cells: list[str]) -> str:
 
 
 def _any_label(cells: list[str]) -> str:
-    if not labels.may_have_label(" ".join(cells)):
-        return ""
     first = first_cell(cells)
     return first if labels.is_summary(first) else next(filter(labels.is_total_or_balance, cells), "")
 
