@@ -21,7 +21,7 @@ from ctxledger.policies.loader import LivePolicy
         ("spill:\n\tmax_chars: 900", "policy.yaml:2: not valid YAML"),
         ("spill:\n  keep_for:\xa03d\n  max_chars: 900", "Line 2 has a no-break space"),
         ('extends: "\\U99999999"', "escape or a version is out of range"),
-        ("[" * 5000, "nested too deeply"),
+        ("[" * 1000, "nested too deeply"),
     ],
 )  # fmt: skip
 def test_a_mistake_is_located(policy, text, message):

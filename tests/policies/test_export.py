@@ -3,14 +3,14 @@ import json
 import jsonschema
 import pytest
 import yaml
-from support.commands import cli
+from support.commands import cli, cli_here
 
 from ctxledger.policies.loader import PRESETS, LivePolicy
 
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_the_schema_accepts_a_preset(preset):
-    validator = jsonschema.Draft202012Validator(json.loads(cli("policy", "schema")))
+    validator = jsonschema.Draft202012Validator(json.loads(cli_here("policy", "schema")))
     assert list(validator.iter_errors(yaml.safe_load(PRESETS[preset].read_text()))) == []
 
 
@@ -21,7 +21,7 @@ def test_a_shown_policy_reads_back_the_same(policy):
 
 def test_check_names_a_good_file(policy):
     path = policy("extends: lean")
-    assert cli("policy", "check") == f"{path}: ok\n"
+    assert cli_here("policy", "check") == f"{path}: ok\n"
 
 
 def test_every_default_in_the_schema_is_the_default_policys():
@@ -31,8 +31,8 @@ def test_every_default_in_the_schema_is_the_default_policys():
         # A section that has required keys is off until it is written.
         return {name: defaults(each) for name, each in field["properties"].items() if not each.get("required")}
 
-    shown = yaml.safe_load(cli("policy", "show", "default"))
-    assert defaults(json.loads(cli("policy", "schema"))) == {"extends": "default", **shown}
+    shown = yaml.safe_load(cli_here("policy", "show", "default"))
+    assert defaults(json.loads(cli_here("policy", "schema"))) == {"extends": "default", **shown}
 
 
 def test_show_prints_no_secret(policy):
@@ -57,6 +57,6 @@ def test_show_leaves_references_and_ordinary_values(policy, tmp_path):
     args = ["-y", "@modelcontextprotocol/server-filesystem", str(tmp_path), "--token", "${T}", "--key=${API_KEY}"]
     remote = {"url": "https://${USER}:${PASS}@h.example/mcp?key=${K}", "headers": {"Authorization": "Bearer ${T}"}}
     policy({"upstreams": {"env": {"command": "npx", "args": args}, "b": remote}})
-    shown = yaml.safe_load(cli("policy", "show"))["upstreams"]
+    shown = yaml.safe_load(cli_here("policy", "show"))["upstreams"]
     assert shown["env"]["args"] == args
     assert {key: shown["b"][key] for key in remote} == remote

@@ -6,7 +6,7 @@ import shlex
 from pathlib import Path, PurePosixPath
 
 import pytest
-from support.commands import SCRIPTED, cli
+from support.commands import SCRIPTED, cli, cli_here
 from support.configs import servers_in, use_scratch_user
 from support.release import RELEASE, copy_home, recorded
 from support.replies import numbered, pointer
@@ -47,7 +47,7 @@ def configs(tmp_path, monkeypatch, home):
 
 @pytest.mark.parametrize("host", HOSTS)
 def test_uninstall_restores_the_original_bytes(configs, host):
-    cli("uninstall", host)
+    cli_here("uninstall", host)
     assert configs[host].read_bytes() == before(host)
 
 
@@ -61,7 +61,7 @@ def test_uninstall_restores_windsurfs_config_after_devin_desktop_has_made_its_ow
     devin.parent.mkdir(parents=True)
     devin.write_text("{}")
     assert HOSTS["windsurf"].config() == devin
-    cli("uninstall", "windsurf")
+    cli_here("uninstall", "windsurf")
     assert configs["windsurf"].read_bytes() == before("windsurf")
 
 
@@ -69,24 +69,24 @@ def test_uninstall_restores_windsurfs_config_after_devin_desktop_has_made_its_ow
 def test_uninstall_keeps_what_the_host_has_written_since(configs, host):
     path, toml = configs[host], HOSTS[host].toml
     path.write_bytes(path.read_bytes().replace(b"hunter4", b"renewed"))
-    cli("uninstall", host)
+    cli_here("uninstall", host)
     expected = before(host).replace(b"hunter4", b"renewed")
     assert parse_config(path, path.read_bytes(), toml=toml).value == parse_config(path, expected, toml=toml).value
 
 
 @pytest.mark.parametrize("host", A_JSON_AND_A_TOML_HOST)
 def test_a_new_install_takes_over_and_is_undone_to_the_original(configs, host):
-    cli("install", host, "--hooks")
+    cli_here("install", host, "--hooks")
     assert b"/home/ann/venv" not in configs[host].read_bytes()
     assert servers_in(host)["files"]["args"].count("wrap") == 1
-    cli("uninstall", host)
+    cli_here("uninstall", host)
     assert configs[host].read_bytes() == before(host)
 
 
 def test_new_hooks_replace_the_old_one_and_are_undone_to_the_original(configs):
-    cli("install", "claude-code", "--hooks")
+    cli_here("install", "claude-code", "--hooks")
     assert b"/home/ann/venv" not in configs[HOOKS].read_bytes()
-    cli("uninstall", "claude-code")
+    cli_here("uninstall", "claude-code")
     assert configs[HOOKS].read_bytes() == before(HOOKS)
 
 
@@ -102,4 +102,6 @@ def test_the_old_hook_spills_a_commands_output(configs):
     (hook,) = json.loads(configs[HOOKS].read_bytes())["hooks"]["PostToolUse"][0]["hooks"]
     event = {"hook_event_name": "PostToolUse", "tool_name": "Bash", "tool_response": {"stdout": numbered(9000)}}
     answer = json.loads(cli(*shlex.split(hook["command"])[1:], stdin=json.dumps(event).encode()))
-    assert cli("read", pointer(answer["hookSpecificOutput"]["updatedToolOutput"]["stdout"]), "--raw") == numbered(9000)
+    assert cli_here("read", pointer(answer["hookSpecificOutput"]["updatedToolOutput"]["stdout"]), "--raw") == numbered(
+        9000
+    )

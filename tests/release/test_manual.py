@@ -8,7 +8,7 @@ import re
 import shlex
 
 import pytest
-from support.commands import CTXLEDGER, FULL, SCRIPTED, cli, upstream, write_policy
+from support.commands import CTXLEDGER, FULL, SCRIPTED, cli_here, upstream, write_policy
 from support.configs import given_config, use_scratch_user
 from support.release import SPILLED, recorded
 from support.replies import numbered, pointer, printed_call
@@ -48,8 +48,10 @@ def test_a_pages_commands_run(page, tmp_path, monkeypatch):
     printed = ""
     for words in commands(page):
         if "ID" in words:
-            words[words.index("ID")] = pointer(cli("spill", stdin=SPILLED["json" if "--path" in words else "table"]))
-        printed += cli(*words)
+            words[words.index("ID")] = pointer(
+                cli_here("spill", stdin=SPILLED["json" if "--path" in words else "table"])
+            )
+        printed += cli_here(*words)
     assert [text for text in PRINTED[page] if text not in printed] == []
 
 

@@ -7,7 +7,7 @@ from functools import partial
 
 import pytest
 import yaml
-from support.commands import CTXLEDGER, cli, scratch_environment
+from support.commands import CTXLEDGER, cli, cli_here, scratch_environment
 from support.http_host import HttpHost
 from support.release import ANNS_RESULT, RELEASE, SHOPS_RESULT, SPILLED, VARIABLES, copy_home, recorded
 from support.replies import pointer, read_all, text_of
@@ -16,23 +16,23 @@ from support.waiting import listener
 ANSWERS = recorded("answers")
 IDS = ANSWERS["spills"]
 POLICY = RELEASE / "policy.yaml"
-
-
-def environment_with_old_home(folder):
-    copy_home(folder / "home")
-    return scratch_environment(folder) | VARIABLES | {"CTXLEDGER_POLICY": str(POLICY)}
+OLD_VARIABLES = VARIABLES | {"CTXLEDGER_POLICY": str(POLICY)}
 
 
 @pytest.fixture
-def old(tmp_path):
-    """An environment whose store no later version has opened."""
-    return environment_with_old_home(tmp_path)
+def old(home, monkeypatch):
+    """Gives this test the release's policy, and a store that no later version has opened."""
+    copy_home(home)
+    for name, value in OLD_VARIABLES.items():
+        monkeypatch.setenv(name, value)
 
 
 @pytest.fixture(scope="module")
 def owner(tmp_path_factory):
     """The policy's upstream is not installed, so whatever is known of it comes from the saved catalog."""
-    environment = environment_with_old_home(tmp_path_factory.mktemp("old"))
+    folder = tmp_path_factory.mktemp("old")
+    copy_home(folder / "home")
+    environment = scratch_environment(folder) | OLD_VARIABLES
     with listener(*CTXLEDGER, "serve", "--transport", "http", "--port", env=environment) as (port, _):
         yield HttpHost(port, "owner")
 
@@ -67,7 +67,7 @@ def test_the_policy_uses_every_documented_key():
 
 
 def test_each_key_of_the_policy_keeps_its_value(old):
-    shown = leaves(yaml.safe_load(cli("policy", "show", env=old)))
+    shown = leaves(yaml.safe_load(cli("policy", "show")))
     expected = leaves(ANSWERS["policy"])
     del expected["hosts.claude-ai.shell"]  # false, which is shown by leaving it out
     expected |= {"upstreams.wiki.oauth.issuer": "***", "upstreams.wiki.oauth.client_id": "***"}
@@ -76,7 +76,7 @@ def test_each_key_of_the_policy_keeps_its_value(old):
 
 @pytest.mark.parametrize("name", SPILLED)
 def test_a_spill_has_its_bytes(old, name):
-    done = subprocess.run([*CTXLEDGER, "read", IDS[name], "--raw"], env=old, capture_output=True, check=True)
+    done = subprocess.run([*CTXLEDGER, "read", IDS[name], "--raw"], capture_output=True, check=True)
     assert done.stdout == SPILLED[name]
 
 
@@ -90,33 +90,33 @@ def test_a_spill_is_queried(owner):
 
 
 def test_the_same_content_keeps_its_pointer(old):
-    assert pointer(cli("spill", stdin=SPILLED["table"], env=old)) == IDS["table"]
+    assert pointer(cli_here("spill", stdin=SPILLED["table"])) == IDS["table"]
 
 
 def test_the_ledger_gives_the_same_report(old):
-    report = leaves(json.loads(cli("report", "--json", "--days", 99999, env=old)))
+    report = leaves(json.loads(cli_here("report", "--json", "--days", 99999)))
     expected = leaves(ANSWERS["report"] | {"days": 99999})
     assert {path: report.get(path) for path in expected} == expected
 
 
-def assert_has_every_exported_memory(environment):
+def assert_has_every_exported_memory():
     expected = [json.loads(line) for line in (RELEASE / "export.jsonl").read_text("utf-8").splitlines()]
-    found = [json.loads(line) for line in cli("memory", "export", env=environment).splitlines()]
+    found = [json.loads(line) for line in cli_here("memory", "export").splitlines()]
     assert [{field: entry[field] for field in expected[0]} for entry in found] == expected
 
 
 def test_every_memory_keeps_every_field(old):
-    assert_has_every_exported_memory(old)
+    assert_has_every_exported_memory()
 
 
 def test_the_export_is_imported_whole():
-    cli("memory", "import", RELEASE / "export.jsonl")
-    assert_has_every_exported_memory(None)
+    cli_here("memory", "import", RELEASE / "export.jsonl")
+    assert_has_every_exported_memory()
 
 
 def test_the_export_adds_nothing_to_its_own_store(old):
-    cli("memory", "import", RELEASE / "export.jsonl", env=old)
-    assert_has_every_exported_memory(old)
+    cli_here("memory", "import", RELEASE / "export.jsonl")
+    assert_has_every_exported_memory()
 
 
 @pytest.mark.parametrize(

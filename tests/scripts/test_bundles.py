@@ -9,7 +9,8 @@ from zipfile import ZipFile
 
 import pytest
 from mcp import Client, StdioServerParameters
-from support.commands import ROOT, cli, posix_only
+from support.commands import ROOT, cli_here, posix_only
+from support.configs import use_scratch_user
 
 from ctxledger.server.hooks import guarding, restoring
 
@@ -33,6 +34,7 @@ def dist(tmp_path_factory):
 @pytest.fixture
 def bundled(dist, tmp_path, monkeypatch):
     """Hosts with empty configs. Gives an environment in which Python imports the plugin's source."""
+    use_scratch_user(monkeypatch, tmp_path / "user")
     for variable in ("CLAUDE_CONFIG_DIR", "GEMINI_CLI_HOME"):
         monkeypatch.setenv(variable, str(tmp_path))
     return os.environ | {"PYTHONPATH": str(dist / "claude-code-plugin/src")}
@@ -77,16 +79,16 @@ def test_geminis_hook_blocks_nothing_when_uv_is_missing(dist, tmp_path):
 
 @pytest.mark.parametrize("host", FOLDERS)
 def test_a_bundles_hook_answers_until_install_adds_its_own(bundled, tmp_path, host):
-    cli("memory", "add", "--always", "--scope", "global", RULE)
+    cli_here("memory", "add", "--always", "--scope", "global", RULE)
     assert RULE in answer_at_start(host, bundled, tmp_path)
-    cli("install", host, "--hooks")
+    cli_here("install", host, "--hooks")
     assert answer_at_start(host, bundled, tmp_path) == ""
 
 
 @pytest.mark.anyio
 async def test_a_bundles_server_lists_tools_until_install_adds_its_own(bundled):
     assert "spill_query" in await tool_names(bundled)
-    cli("install", "claude-code")
+    cli_here("install", "claude-code")
     assert await tool_names(bundled) == []
 
 

@@ -1,12 +1,13 @@
 """The programs that tests start."""
 
 import ctypes
+import gc
 import io
 import json
 import os
 import subprocess
 import sys
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
 from unittest.mock import patch
 
@@ -39,6 +40,18 @@ def cli(*args, stdin=b"", status=0, **options):
     return output.decode("utf-8", "surrogatepass")
 
 
+@contextmanager
+def _collector_restored():
+    """Commands freeze the garbage collector, and `hook` turns it off, since they expect their process to end."""
+    was_collecting = gc.isenabled()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
+        if was_collecting:
+            gc.enable()
+
+
 def cli_here(*args, stdin=b"", status=0):
     """All that a command prints when it runs in this process, which saves Python's start.
 
@@ -46,6 +59,7 @@ def cli_here(*args, stdin=b"", status=0):
     """
     output = io.TextIOWrapper(io.BytesIO(), encoding="utf-8", newline="\n", write_through=True)
     with (
+        _collector_restored(),
         patch.dict(os.environ),  # `--home` sets a variable
         patch("sys.stdin", io.TextIOWrapper(io.BytesIO(stdin), encoding="utf-8")),
         redirect_stdout(output),

@@ -7,6 +7,7 @@ from datetime import timedelta
 import pytest
 from msgspec.structs import replace
 from support.commands import CTXLEDGER, cli, cli_here, posix_only
+from support.configs import use_scratch_user
 from support.transcripts import RECORDED, ClaudeLog, codex_count, codex_line, write_lines
 
 from ctxledger.policies.model import Policy
@@ -19,6 +20,7 @@ ROWS = "id,customer,note\n" + "".join(f"{n},CUSTOMER-{n},an ordinary order\n" fo
 
 @pytest.fixture(autouse=True)
 def host_folders(tmp_path, monkeypatch):
+    use_scratch_user(monkeypatch, tmp_path / "user")
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path / "claude"))
     monkeypatch.setenv("CODEX_HOME", str(tmp_path / "codex"))
 
@@ -44,14 +46,14 @@ def with_result(tool, text, **options):
 
 
 @pytest.mark.parametrize(
-    ("host", "variable", "unrecorded_run"),
-    [("claude-code", "CLAUDE_CONFIG_DIR", "compact"), ("codex", "CODEX_HOME", None)],
+    ("host", "variable", "unrecorded_run", "run"),
+    [("claude-code", "CLAUDE_CONFIG_DIR", "compact", cli), ("codex", "CODEX_HOME", None, cli_here)],
 )
-def test_the_totals_are_what_the_model_billed(host, variable, unrecorded_run, monkeypatch):
+def test_the_totals_are_what_the_model_billed(host, variable, unrecorded_run, run, monkeypatch):
     monkeypatch.setenv(variable, str(RECORDED / host))
     calls = json.loads((RECORDED / host / "billed.json").read_text())
     billed = [read_usage(call["usage"]) for call in calls if call["run"] != unrecorded_run]
-    total = json.loads(cli("audit", "--host", host, "--days", 10**9, "--json"))["total"]
+    total = json.loads(run("audit", "--host", host, "--days", 10**9, "--json"))["total"]
     assert total["calls"] == len(billed)
     assert [total["input_tokens"], total["cached_tokens"], total["written_tokens"]] == [
         sum(counts) for counts in zip(*billed, strict=True)
@@ -145,7 +147,7 @@ def test_the_estimate_leaves_nothing_behind(bill_of, home, tmp_path, monkeypatch
 
 def test_a_tools_name_stays_text_in_the_page(save, tmp_path):
     save(with_result("<script>", "Hello.").reply())
-    cli("audit", "--host", "claude-code", "--html", tmp_path / "bill.html")
+    cli_here("audit", "--host", "claude-code", "--html", tmp_path / "bill.html")
     assert "&lt;script&gt;" in (tmp_path / "bill.html").read_text("utf-8")
 
 

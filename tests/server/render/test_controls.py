@@ -7,7 +7,7 @@ import subprocess
 from contextlib import suppress
 
 import pytest
-from support.commands import CTXLEDGER, cli, posix_only
+from support.commands import CTXLEDGER, cli, cli_here, posix_only
 
 pytestmark = posix_only
 CODES = "\x1b]0;title\x07\x9b2J\rover\u202e"
@@ -33,7 +33,7 @@ def in_a_terminal(*args):
 
 @pytest.fixture
 def pointer():
-    return re.search(r"spill://\w+", cli("spill", stdin=f"中\t{CODES}\r\nend\n".encode()))[0]
+    return re.search(r"spill://\w+", cli_here("spill", stdin=f"中\t{CODES}\r\nend\n".encode()))[0]
 
 
 def test_a_result_keeps_its_tabs_and_line_ends_and_has_other_controls_spelled_out(pointer):
@@ -49,7 +49,7 @@ def test_raw_gives_the_original_bytes_even_to_a_terminal(pointer):
 
 
 def test_json_keeps_its_meaning_in_a_terminal():
-    cli("memory", "add", CODES)
+    cli_here("memory", "add", CODES)
     shown = in_a_terminal("memory", "export")
     assert shown.isascii()
     assert json.loads(shown)["text"] == CODES

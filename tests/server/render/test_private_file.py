@@ -1,5 +1,5 @@
 import pytest
-from support.commands import cli, posix_only
+from support.commands import cli, cli_here, posix_only
 
 REQUEST = b'{"messages": [{"role": "user", "content": "hello"}]}'
 
@@ -16,14 +16,14 @@ def test_a_page_that_replaces_a_public_file_is_private(tmp_path):
     file = tmp_path / "page.html"
     file.touch()
     file.chmod(0o644)
-    cli("report", "--html", file)
+    cli_here("report", "--html", file)
     assert file.stat().st_mode & 0o777 == 0o600
 
 
 def test_a_page_replaces_all_of_a_longer_file(tmp_path):
     file = tmp_path / "page.html"
     file.write_bytes(b"\0" * 100_000)
-    cli("report", "--html", file)
+    cli_here("report", "--html", file)
     assert b"\0" not in file.read_bytes()
 
 

@@ -8,7 +8,7 @@ import subprocess
 import time
 
 import pytest
-from support.commands import cli, scratch_environment
+from support.commands import cli, cli_here, scratch_environment
 
 from ctxledger.server.render.figures import short_number
 from ctxledger.tools.storage.ledger import Total
@@ -77,11 +77,11 @@ def test_a_tools_name_cannot_control_the_terminal(ledger):
 
 
 def test_the_report_says_that_its_figures_are_estimated(ledger):
-    assert "estimated" in cli("report")
+    assert "estimated" in cli_here("report")
 
 
 def test_an_empty_report_says_so():
-    assert "Nothing has spilled yet" in cli("report")
+    assert "Nothing has spilled yet" in cli_here("report")
 
 
 @pytest.mark.parametrize(("number", "text"), [(999, "999"), (1250, "1.25k"), (999_600, "1M"), (-2_000_000_000, "-2B")])

@@ -2,7 +2,7 @@ import json
 import os
 
 import pytest
-from support.commands import cli
+from support.commands import cli, cli_here
 from support.configs import given_config
 
 from ctxledger.server.setup.backups import Backups, prune_backups
@@ -13,7 +13,7 @@ ORIGINAL = '{"mcpServers": {"a": {"command": "a", "args": []}}}'
 @pytest.fixture
 def path():
     path = given_config("cursor", ORIGINAL)
-    cli("install", "cursor")
+    cli_here("install", "cursor")
     return path
 
 
@@ -42,9 +42,9 @@ def test_an_old_original_stays_while_uninstall_would_restore_it(path):
 def test_an_old_original_goes_once_the_config_has_changed_and_uninstall_still_works(path):
     age(path)
     path.write_text(path.read_text() + "\n")
-    cli("install", "codex")
+    cli_here("install", "codex")
     assert copies(path) == []
-    cli("uninstall", "cursor")
+    cli_here("uninstall", "cursor")
     assert path.read_text() == ORIGINAL + "\n"
 
 
@@ -61,5 +61,5 @@ def test_a_record_with_only_the_first_releases_fields_is_enough(path, since):
     age(path)
     prune_backups()
     path.write_text(path.read_text() + since)
-    cli("uninstall", "cursor")
+    cli_here("uninstall", "cursor")
     assert path.read_text() == ORIGINAL + since

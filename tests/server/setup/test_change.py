@@ -15,7 +15,7 @@ def test_uninstall_keeps_what_changed_since(host):
     cli_here("install", host, "--only", "files")
     path.write_bytes(path.read_bytes().replace(b"kept", b"edited"))
     cli_here("install", host)
-    cli("uninstall", host)
+    cli_here("uninstall", host)
     assert path.read_bytes().split() == original.replace(b"kept", b"edited").split()
 
 
@@ -26,13 +26,13 @@ def test_a_missing_config_is_made(user):
 
 def test_files_that_install_made_are_removed(user):
     cli_here("install", "claude-code", "--hooks")
-    cli("uninstall", "claude-code")
+    cli_here("uninstall", "claude-code")
     assert not list(user.rglob("*.json"))
 
 
 def test_an_argument_that_no_pattern_marks_as_secret_is_not_shown():
     given_config("codex", 'mcp_servers.a.command = "x"\nmcp_servers.a.args = ["-phunter2"]\n')
-    assert "hunter" not in cli("install", "codex")
+    assert "hunter" not in cli_here("install", "codex")
 
 
 def test_a_projects_file_is_left_alone_unless_named(tmp_path):
@@ -43,7 +43,7 @@ def test_a_projects_file_is_left_alone_unless_named(tmp_path):
 
 def test_a_projects_file_is_edited_when_named(tmp_path):
     (tmp_path / ".mcp.json").write_text(PROJECT_CONFIG)
-    cli("install", "claude-code", "--config", tmp_path / ".mcp.json")
+    cli_here("install", "claude-code", "--config", tmp_path / ".mcp.json")
     assert list(json.loads((tmp_path / ".mcp.json").read_text())["mcpServers"]) == ["a", "ctxledger"]
 
 
@@ -63,7 +63,7 @@ def test_uninstall_restores_every_byte_around_a_later_edit(host, text):
     cli_here("install", host)
     comment = b"# later\n" if host == "codex" else b"// later\n"
     path.write_bytes(comment + path.read_bytes())
-    cli("uninstall", host)
+    cli_here("uninstall", host)
     assert path.read_bytes() == comment + text.encode()
 
 
@@ -84,5 +84,5 @@ def test_a_line_that_cannot_be_parsed_is_not_quoted():
 @pytest.mark.parametrize(("host", "is_broken"), [("gemini", True), ("claude-code", False)])
 def test_a_bom_is_mentioned_if_it_breaks_the_host(host, is_broken):
     given_config(host, "\ufeff{}")
-    assert ("BOM" in cli("doctor", host, status=int(is_broken))) == is_broken
-    assert ("BOM" in cli("install", host)) == is_broken
+    assert ("BOM" in cli_here("doctor", host, status=int(is_broken))) == is_broken
+    assert ("BOM" in cli_here("install", host)) == is_broken

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.commands import cli
+from support.commands import cli, cli_here
 from support.configs import given_config
 
 from ctxledger.policies.errors import LedgerError
@@ -28,7 +28,7 @@ def test_a_file_that_cannot_be_parsed_is_left_with_its_line_named(host, text):
 
 def test_a_new_table_does_not_swallow_the_lines_after_dotted_toml_keys():
     path = given_config("codex", 'mcp_servers.a.command = "x"\nmodel = "m"\n')
-    cli("install", "codex")
+    cli_here("install", "codex")
     assert tomllib.loads(path.read_text())["model"] == "m"
 
 
@@ -83,7 +83,7 @@ def test_windsurfs_config_is_devin_desktops_where_there_is_one(user, has_devin):
     for file in [old, new] if has_devin else [old]:
         file.parent.mkdir(parents=True)
         file.write_text("{}")
-    cli("install", "windsurf")
+    cli_here("install", "windsurf")
     assert [file for file in (old, new) if file.exists() and "serve" in file.read_text()] == [new if has_devin else old]
 
 

@@ -156,7 +156,7 @@ def test_what_cannot_be_copied_is_named_and_the_rest_is_copied(home, shared):
     complaint = cli("storage", "copy", status=1)
     assert f"Could not copy spill://{damaged} of the owner" in complaint
     assert "Could not copy the memories of ann" in complaint
-    assert cli("read", sound, "--raw") == "sound"
+    assert cli_here("read", sound, "--raw") == "sound"
 
 
 def test_a_copy_ends_when_the_database_goes_down(copy, home, outage):
@@ -166,14 +166,14 @@ def test_a_copy_ends_when_the_database_goes_down(copy, home, outage):
 
 
 def test_a_copy_needs_a_url():
-    assert "Set storage.url" in cli("storage", "copy", status=1)
+    assert "Set storage.url" in cli_here("storage", "copy", status=1)
 
 
 class TestDoctor:
     def test_names_local_data_until_it_is_copied(self, home, shared, copy):
         fill(home, "ann")
         shared()
-        assert "memories, ledger totals, spills.\n  Fix: Run ctxledger storage copy." in cli("doctor")
+        assert "memories, ledger totals, spills.\n  Fix: Run ctxledger storage copy." in cli_here("doctor")
         copy()
         assert "No problems found" in cli_here("doctor")
 

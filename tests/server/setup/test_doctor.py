@@ -52,7 +52,7 @@ def test_pointers_that_no_entry_can_read_are_a_fault():
     path = given_config("cursor", json.dumps({"mcpServers": {"good": upstream(SCRIPTED)}}))
     cli_here("install", "cursor")
     path.write_text(json.dumps({"mcpServers": {"good": servers_in("cursor")["good"]}}))
-    assert "no running entry offers spill_read" in cli("doctor", "cursor", status=1)
+    assert "no running entry offers spill_read" in cli_here("doctor", "cursor", status=1)
 
 
 def test_an_entry_with_its_home_after_an_equals_sign_cannot_read_another_homes_pointers(tmp_path, monkeypatch):
@@ -65,17 +65,17 @@ def test_an_entry_with_its_home_after_an_equals_sign_cannot_read_another_homes_p
 
 def test_a_broken_policy_is_a_fault(policy):
     policy("spil: {}")
-    assert "Did you mean spill?" in cli("doctor", status=1)
+    assert "Did you mean spill?" in cli_here("doctor", status=1)
 
 
 def test_the_policys_upstreams_are_started(policy):
     policy({"upstreams": {"mine": upstream(SCRIPTED)}})
-    assert re.search(r"mine +[\d,]+ +3 +\d+ +yes +yes", cli("doctor"))
+    assert re.search(r"mine +[\d,]+ +3 +\d+ +yes +yes", cli_here("doctor"))
 
 
 def test_a_silent_server_is_given_up_on(policy):
     policy({"upstreams": {"mute": upstream([sys.executable, "-c", "import sys; sys.stdin.read()"])}})
-    assert "no answer in 0.2 s" in cli("doctor", "--timeout", "0.2", status=1)
+    assert "no answer in 0.2 s" in cli_here("doctor", "--timeout", "0.2", status=1)
 
 
 def test_what_a_failed_server_was_given_is_not_quoted(policy):

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support.commands import cli
+from support.commands import cli, cli_here
 from support.configs import given_config
 
 from ctxledger.server.setup.entries import ServerEntry
@@ -32,7 +32,7 @@ def values_of(option, path):
 @pytest.fixture
 def installed():
     path = given_config("cursor", '{"mcpServers": {"a": {"command": "a"}}}')
-    cli("--policy", "lean", "install", "cursor")
+    cli_here("--policy", "lean", "install", "cursor")
     return path
 
 
@@ -43,7 +43,7 @@ def test_a_second_install_moves_every_entry_to_its_home(installed, tmp_path, mon
 
 
 def test_a_second_install_keeps_a_policy_that_it_does_not_replace(installed):
-    cli("install", "cursor")
+    cli_here("install", "cursor")
     assert values_of("--policy", installed) == ["lean"] * 2
 
 

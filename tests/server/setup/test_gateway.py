@@ -183,7 +183,7 @@ def test_a_rule_written_later_is_reported_and_brings_its_server_back(user):
     given_servers("claude-code", db=server())
     move("claude-code")
     write_policy(user / ".claude/settings.json", {"permissions": {"deny": ["mcp__db__drop"]}})
-    assert "db is behind the gateway" in cli("doctor", "claude-code", status=1)
+    assert "db is behind the gateway" in cli_here("doctor", "claude-code", status=1)
     move("claude-code")
     assert list(servers_in("claude-code")) == ["db", "ctxledger"]
 

@@ -34,7 +34,7 @@ def given_a_hook_of_the_first_release():
 
 @each_host
 def test_every_event_that_is_answered_gets_a_hook(host):
-    cli("install", host, "--hooks")
+    cli_here("install", host, "--hooks")
     assert set(hooks_of(host)) == {*guarding.EVENTS.get(host, ()), *restoring.EVENTS.get(host, ())}
 
 
@@ -61,7 +61,7 @@ def test_a_line_for_powershell_calls_its_program_and_can_be_read_back(program, l
 
 def test_a_plain_install_upgrades_a_hook_of_the_first_release_and_keeps_its_options():
     given_a_hook_of_the_first_release()
-    cli("install", "claude-code")
+    cli_here("install", "claude-code")
     hooks = [hook for groups in hooks_of("claude-code").values() for group in groups for hook in group["hooks"]]
     assert len(hooks) > 1
     assert all("lean" in hook["args"] for hook in hooks)
@@ -69,26 +69,26 @@ def test_a_plain_install_upgrades_a_hook_of_the_first_release_and_keeps_its_opti
 
 def test_uninstall_removes_a_hook_of_the_first_release():
     given_a_hook_of_the_first_release()
-    cli("uninstall", "claude-code")
+    cli_here("uninstall", "claude-code")
     assert hooks_of("claude-code") == {"PostToolUse": []}
 
 
 def test_the_users_codex_hooks_keep_the_places_by_which_they_are_trusted():
     theirs = {"hooks": [{"type": "command", "command": "greet"}]}
     given_hooks("codex", {"SessionStart": [theirs]})
-    cli("install", "codex", "--hooks")
+    cli_here("install", "codex", "--hooks")
     assert hooks_of("codex")["SessionStart"][:-1] == [theirs]
 
 
 def test_trusting_a_codex_hook_is_left_to_the_user():
     config = given_config("codex")
-    assert "/hooks" in cli("install", "codex", "--hooks")
+    assert "/hooks" in cli_here("install", "codex", "--hooks")
     assert "trusted_hash" not in config.read_text()
 
 
 def test_hooks_added_later_share_the_policy_of_our_entry():
     cli_here("install", "claude-code", "--policy", "lean")
-    cli("install", "claude-code", "--hooks")
+    cli_here("install", "claude-code", "--hooks")
     assert "lean" in hooks_of("claude-code")["PostToolUse"][0]["hooks"][0]["args"]
 
 
@@ -98,14 +98,14 @@ def test_uninstall_leaves_only_the_users_hooks_after_the_host_has_written(host):
     path = given_hooks(host, theirs)
     cli_here("install", host, "--hooks")
     path.write_text(json.dumps(json.loads(path.read_text())))
-    cli("uninstall", host)
+    cli_here("uninstall", host)
     assert json.loads(path.read_text()) == {"hooks": theirs}
 
 
 @each_host
 def test_the_hook_is_added_once(host):
     cli_here("install", host, "--hooks")
-    assert "Nothing to change" in cli("install", host, "--hooks")
+    assert "Nothing to change" in cli_here("install", host, "--hooks")
 
 
 def test_uninstall_keeps_a_hook_that_the_user_put_beside_ours(user):
@@ -114,7 +114,7 @@ def test_uninstall_keeps_a_hook_that_the_user_put_beside_ours(user):
     settings = json.loads(path.read_text())
     settings["hooks"]["PostToolUse"][0]["hooks"].append(theirs)
     path.write_text(json.dumps(settings))
-    cli("uninstall", "claude-code")
+    cli_here("uninstall", "claude-code")
     assert [group["hooks"] for group in hooks_of("claude-code")["PostToolUse"]] == [[theirs]]
 
 
@@ -124,7 +124,7 @@ def test_a_hook_beside_ours_is_not_shown(user):
     settings = json.loads(path.read_text())
     settings["hooks"]["PostToolUse"][0]["hooks"].append({"type": "command", "command": "notify hunter2"})
     path.write_text(json.dumps(settings))
-    assert "hunter" not in cli("uninstall", "claude-code")
+    assert "hunter" not in cli_here("uninstall", "claude-code")
 
 
 def test_uninstall_takes_out_the_containers_that_it_added(user):

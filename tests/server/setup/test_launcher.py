@@ -7,7 +7,7 @@ import venv
 from pathlib import Path
 
 import pytest
-from support.commands import CTXLEDGER, cli, posix_only
+from support.commands import CTXLEDGER, cli, cli_here, posix_only
 from support.configs import given_config, servers_in
 
 pytestmark = posix_only
@@ -50,7 +50,7 @@ def test_the_command_that_doctor_gives_repairs_all_that_is_dead(tmp_path, user, 
     assert [
         name for name in (": a is dead", ": ctxledger is dead", "settings.json is dead") if name not in report
     ] == []
-    cli(*shlex.split(report.rpartition("Fix: Run ctxledger ")[2].rstrip().removesuffix(".")))
+    cli_here(*shlex.split(report.rpartition("Fix: Run ctxledger ")[2].rstrip().removesuffix(".")))
     assert str(tmp_path / "old") not in path.read_text() + (user / ".claude/settings.json").read_text()
     assert servers_in("claude-code")["plain"] == off
     assert starts(servers_in("claude-code")["ctxledger"])
@@ -63,8 +63,8 @@ def test_a_dead_hook_line_and_gateway_are_repaired(tmp_path, user, host):
     )
     install_from(tmp_path / "old python", host, "--hooks", "--gateway", "--yes")
     shutil.rmtree(tmp_path / "old python")
-    assert "the hook in" in cli("doctor", host, status=1)
-    cli("install", host)
+    assert "the hook in" in cli_here("doctor", host, status=1)
+    cli_here("install", host)
     assert [file for file in user.glob(f".{host}/[!.]*") if "old python" in file.read_text()] == []
     assert servers_in(host)["ctxledger"]["args"][-1].startswith("--gateway=")
 
@@ -72,7 +72,7 @@ def test_a_dead_hook_line_and_gateway_are_repaired(tmp_path, user, host):
 def test_an_entry_written_by_hand_keeps_its_options_when_it_is_repaired(tmp_path):
     args = ["--home", "h", "wrap", "--policy", "p", "--", "a"]
     given_config("cursor", json.dumps({"mcpServers": {"a": {"command": f"{tmp_path}/gone/ctxledger", "args": args}}}))
-    cli("install", "cursor")
+    cli_here("install", "cursor")
     entry = servers_in("cursor")["a"]
     assert Path(entry["command"]).exists()
     assert entry["args"][-len(args) :] == args

@@ -22,10 +22,10 @@ def installed(request, tmp_path_factory):
         seen.old_data, seen.old_mode, seen.old_servers = path.read_bytes(), path.stat().st_mode, servers_in(host)
         seen.host, seen.listing = host, run("install")
         seen.dry_output, seen.dry_data = run("install", host, "--dry-run"), path.read_bytes()
-        seen.output = cli("install", host)
+        seen.output = run("install", host)
         seen.data, seen.mode, seen.servers = path.read_bytes(), path.stat().st_mode, servers_in(host)
         seen.second_output, seen.second_data = run("install", host), path.read_bytes()
-        cli("uninstall", host)
+        run("uninstall", host)
         seen.uninstalled_data = path.read_bytes()
     return seen
 
@@ -85,7 +85,7 @@ def test_uninstall_restores_the_original_bytes(installed):
 @pytest.mark.parametrize("host", ["cursor", "codex"])
 def test_only_the_chosen_servers_are_wrapped(host):
     given_config(host)
-    cli("install", host, "--only", "files")
+    cli_here("install", host, "--only", "files")
     assert "wrap" in servers_in(host)["files"]["args"]
     assert "args" not in servers_in(host)["bare"]
 
@@ -97,7 +97,7 @@ def test_a_mistaken_server_name_is_answered_with_the_nearest():
 
 def test_a_renamed_server_is_still_unwrapped():
     path = given_config("codex", 'mcp_servers.a.command = "x"\nmcp_servers.a.args = ["-p"]\nmodel = "m"\n')
-    cli("install", "codex")
+    cli_here("install", "codex")
     path.write_text(path.read_text().replace("servers.a.", "servers.b."))
-    cli("uninstall", "codex")
+    cli_here("uninstall", "codex")
     assert tomllib.loads(path.read_text()) == {"mcp_servers": {"b": {"command": "x", "args": ["-p"]}}, "model": "m"}

@@ -2,7 +2,7 @@ import json
 import time
 
 import pytest
-from support.commands import WRAP, cli
+from support.commands import WRAP, cli, cli_here
 from support.replies import numbered, pointer, read_all
 from support.waiting import eventually
 
@@ -21,35 +21,41 @@ def report(home):
     return lambda: savings(home, 30, Policy())
 
 
-@pytest.fixture
-def kept_out(launch, report):
+@pytest.fixture(scope="module")
+def used_home(tmp_path_factory):
+    """The home in which `kept_out` spills."""
+    return tmp_path_factory.mktemp("used")
+
+
+@pytest.fixture(scope="module")
+def kept_out(launch_shared, used_home):
     """Spills one result that is hardly read, and one that is read whole. Gives the true saving on the first."""
-    host = launch(*WRAP)
+    host = launch_shared(*WRAP, variables={"CTXLEDGER_HOME": str(used_home)})
     notice = host.text(ODD_NAME, text=numbered(9000))
     page = host.text("spill_read", id=pointer(notice))
     reread = pointer(host.text("do", text="my words\n", times=6000))
     read_all(lambda **arguments: host.text("spill_read", **arguments), id=reread)
-    eventually(lambda: report().total.reads == 8)
+    eventually(lambda: savings(used_home, 30, Policy()).total.reads == 8)
     return count_tokens(numbered(9000)) - count_tokens(notice) - count_tokens(page)
 
 
-def test_savings_are_net_of_notices_and_read_backs(kept_out, report):
-    hardly_read, read_whole = report().by_tool
+def test_savings_are_net_of_notices_and_read_backs(kept_out, used_home):
+    hardly_read, read_whole = savings(used_home, 30, Policy()).by_tool
     assert hardly_read.saved_tokens == pytest.approx(kept_out, rel=0.15)
     assert read_whole.saved_tokens < 0
 
 
-def test_the_ledger_holds_no_content(kept_out, home):
-    ledger = b"".join(path.read_bytes() for path in home.glob("ledger*"))
+def test_the_ledger_holds_no_content(kept_out, used_home):
+    ledger = b"".join(path.read_bytes() for path in used_home.glob("ledger*"))
     assert b"entry number" not in ledger
     assert b"my words" not in ledger
 
 
-def test_the_suggested_rules_can_be_pasted_and_are_then_not_suggested(kept_out, policy):
-    text = cli("report")
-    policy(text[text.index("spill:\n") :])
-    assert "max_chars: 60000" in cli("policy", "show")
-    assert json.loads(cli("report", "--json"))["suggestions"] == []
+def test_the_suggested_rules_can_be_pasted_and_are_then_not_suggested(kept_out, used_home, policy):
+    text = cli("report", "--home", used_home)
+    pasted = policy(text[text.index("spill:\n") :])
+    assert "max_chars: 60000" in cli_here("policy", "show")
+    assert json.loads(cli_here("report", "--json", "--home", used_home, "--policy", pasted))["suggestions"] == []
 
 
 def test_a_failed_query_is_no_sign_that_a_spill_was_not_needed(launch, report):
@@ -89,7 +95,7 @@ def test_json_names_each_group_by_its_kind(home):
         "read_tokens": 0,
         "saved_tokens": 900,
     }
-    assert json.loads(cli("report", "--json")) == {
+    assert json.loads(cli_here("report", "--json")) == {
         "days": 30,
         "estimated": True,
         "total": figures,

@@ -5,18 +5,18 @@ import sys
 from pathlib import Path
 
 import pytest
-from support.commands import cli
+from support.commands import cli, cli_here
 from support.replies import numbered
 from support.stored import stored
 
 
-def hook(output, **options):
+def hook(output, run=cli_here, **options):
     event = {
         "hook_event_name": "PostToolUse",
         "tool_name": "Bash",
         "tool_response": {"stderr": "", "interrupted": False} | output,
     }
-    printed = cli("hook", "claude-code", stdin=json.dumps(event).encode(), **options)
+    printed = run("hook", "claude-code", stdin=json.dumps(event).encode(), **options)
     return printed and json.loads(printed)["hookSpecificOutput"]["updatedToolOutput"]
 
 
@@ -29,7 +29,7 @@ def cut_output(tmp_path):
 
 
 def test_the_hosts_saved_file_is_spilled_whole(cut_output):
-    assert stored(hook(cut_output)["stdout"]) == numbered(9000)
+    assert stored(hook(cut_output, run=cli)["stdout"]) == numbered(9000)
 
 
 def test_the_other_fields_stay_and_the_saved_path_goes(cut_output):
@@ -47,12 +47,12 @@ def test_the_policy_sets_the_limits(policy):
 
 
 def test_output_is_left_alone_if_its_saved_file_is_gone(cut_output):
-    assert hook(cut_output | {"persistedOutputPath": "gone"}) == ""
+    assert hook(cut_output | {"persistedOutputPath": "gone"}, run=cli) == ""
 
 
 def test_output_is_left_alone_if_the_store_cannot_be_written(cut_output):
     a_file = cut_output["persistedOutputPath"]
-    assert hook(cut_output, env=os.environ | {"CTXLEDGER_HOME": a_file}) == ""
+    assert hook(cut_output, run=cli, env=os.environ | {"CTXLEDGER_HOME": a_file}) == ""
 
 
 def test_an_unreadable_event_gets_no_answer():
@@ -61,9 +61,9 @@ def test_an_unreadable_event_gets_no_answer():
 
 def test_an_edit_to_the_policy_is_followed_at_once(policy):
     policy("spill: {max_chars: 40000}")
-    assert hook({"stdout": numbered(500)}) == ""
+    assert hook({"stdout": numbered(500)}, run=cli) == ""
     policy("spill: {rules: [{match: claude-code/Bash, max_chars: 3000}]}")
-    assert "spill://" in hook({"stdout": numbered(500)})["stdout"]
+    assert "spill://" in hook({"stdout": numbered(500)}, run=cli)["stdout"]
 
 
 def test_output_that_is_left_alone_loads_no_policy_the_second_time(policy):

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support.commands import cli
+from support.commands import cli, cli_here
 from support.replies import numbered
 from support.stored import stored
 
@@ -16,9 +16,9 @@ def text(value):
     return {"type": "text", "text": value}
 
 
-def hook(tool, output, arguments=None, **fields):
+def hook(tool, output, arguments=None, run=cli_here, **fields):
     event = {"hook_event_name": "PostToolUse", "tool_name": tool, "tool_input": arguments or {}}
-    printed = cli("hook", "claude-code", stdin=json.dumps(event | {"tool_response": output} | fields).encode())
+    printed = run("hook", "claude-code", stdin=json.dumps(event | {"tool_response": output} | fields).encode())
     return json.loads(printed)["hookSpecificOutput"]["updatedToolOutput"] if printed else None
 
 
@@ -33,7 +33,7 @@ def saved(tmp_path, content, form, folder="session/tool-results"):
 
 
 def test_a_large_block_spills_and_the_image_beside_it_stays():
-    notice, image = hook("mcp__shop__export", [text(LARGE), IMAGE])
+    notice, image = hook("mcp__shop__export", [text(LARGE), IMAGE], run=cli)
     assert (stored(notice["text"]), image) == (LARGE, IMAGE)
 
 
@@ -51,7 +51,7 @@ def test_a_server_cannot_name_another_file_as_its_saved_result(tmp_path):
 
 
 def test_structured_content_is_repacked_and_its_original_kept():
-    shown = hook("mcp__shop__orders", RECORDS)
+    shown = hook("mcp__shop__orders", RECORDS, run=cli)
     assert len(shown) < len(RECORDS) / 2
     assert stored(shown) == RECORDS
 

@@ -1,21 +1,28 @@
 import json
-import os
 import subprocess
 import sys
 
 import pytest
-from support.commands import cli
+from support.commands import cli, cli_here
 from support.stored import stored
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the trap is not set on Windows")
 
 
 @pytest.fixture
-def run(tmp_path):
+def ctxledger():
+    """What runs the hook at the session's start."""
+    return cli_here
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, ctxledger):
     """Runs a command as Claude Code does: after the hooks' file, with its output in a file that is then deleted."""
     env_file, output = tmp_path / "env.sh", tmp_path / "task.output"
     start = {"hook_event_name": "SessionStart", "session_id": "s", "source": "startup", "cwd": str(tmp_path)}
-    cli("hook", "claude-code", stdin=json.dumps(start).encode(), env=os.environ | {"CLAUDE_ENV_FILE": str(env_file)})
+    with monkeypatch.context() as patch:
+        patch.setenv("CLAUDE_ENV_FILE", str(env_file))
+        ctxledger("hook", "claude-code", stdin=json.dumps(start).encode())
 
     def run(command, before=":"):
         with output.open("wb") as file:
@@ -28,16 +35,17 @@ def run(tmp_path):
     return run
 
 
-def added_context(code, text):
+def added_context(code, text, ctxledger=cli_here):
     error = f"Exit code {code}\n{text[:5000]}\n\n... [20012 characters truncated] ...\n\n{text[25_000:30_000]}"
     event = {"hook_event_name": "PostToolUseFailure", "session_id": "s", "tool_name": "Bash", "error": error}
-    printed = cli("hook", "claude-code", stdin=json.dumps(event | {"tool_input": {"command": "make"}}).encode())
+    printed = ctxledger("hook", "claude-code", stdin=json.dumps(event | {"tool_input": {"command": "make"}}).encode())
     return printed and json.loads(printed)["hookSpecificOutput"]["additionalContext"]
 
 
-def test_all_the_output_of_a_failing_command_is_kept(run):
+@pytest.mark.parametrize("ctxledger", [cli])
+def test_all_the_output_of_a_failing_command_is_kept(run, ctxledger):
     code, text = run("seq 50000; echo boom >&2; exit 2")
-    assert stored(added_context(code, text)) == text
+    assert stored(added_context(code, text, ctxledger)) == text
 
 
 def test_the_output_is_quoted_as_data(run):

@@ -1,13 +1,12 @@
 """The events have the shapes that Gemini CLI 0.72.0 sends."""
 
 import json
-import os
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from support.commands import CTXLEDGER, write_policy
+from support.commands import CTXLEDGER, cli_here, write_policy
 from support.replies import numbered
 from support.stored import stored
 
@@ -27,8 +26,12 @@ def untrusted(text):
 
 
 @pytest.fixture
-def hook(tmp_path):
-    def hook(tool, content, error=None, host_options=(), **fields):
+def hook(tmp_path, monkeypatch):
+    """With `host_options`, even none, a host's process starts the hook. Otherwise it runs in this one."""
+    monkeypatch.setenv("GEMINI_CLI_HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+
+    def hook(tool, content, error=None, host_options=None, **fields):
         event = {
             "hook_event_name": "AfterTool",
             "cwd": str(tmp_path / "project"),
@@ -37,12 +40,14 @@ def hook(tmp_path):
             "tool_input": {"command": "make"},
             "tool_response": {"llmContent": content, "error": error},
         }
-        env = os.environ | {"GEMINI_CLI_HOME": str(tmp_path)}
-        host = [sys.executable, "-c", HOST, *host_options]
         sent = json.dumps(event | fields).encode()
-        done = subprocess.run(host, input=sent, env=env, cwd=tmp_path, capture_output=True, check=True)
-        assert done.stderr == b""
-        printed = done.stdout
+        if host_options is None:
+            printed = cli_here("hook", "gemini", stdin=sent)
+        else:
+            host = [sys.executable, "-c", HOST, *host_options]
+            done = subprocess.run(host, input=sent, capture_output=True, check=True)
+            assert done.stderr == b""
+            printed = done.stdout
         return json.loads(printed) if printed else None
 
     return hook
@@ -54,7 +59,7 @@ def shown(answer):
 
 def test_a_failing_command_gets_a_notice_and_keeps_its_exit_code(hook):
     status = "\nExit Code: 2\nProcess Group PGID: 7"
-    text = shown(hook("run_shell_command", untrusted(f"Output: {LARGE}{status}")))
+    text = shown(hook("run_shell_command", untrusted(f"Output: {LARGE}{status}"), host_options=[]))
     assert text.startswith("<untrusted_context>\nOutput: [spill://")
     assert text.endswith(f"{status}\n</untrusted_context>")
     assert stored(text) == LARGE
@@ -117,7 +122,7 @@ def test_a_result_is_left_alone_where_read_file_may_not_run(hook, tmp_path):
 def test_a_result_is_left_alone_where_the_systems_settings_forbid_read_file(hook, tmp_path, monkeypatch, variable):
     (tmp_path / "system.json").write_text('{"tools": {"exclude": ["read_file"]}}')
     monkeypatch.setenv(variable, str(tmp_path / "system.json"))
-    assert hook("run_shell_command", LARGE) is None
+    assert hook("run_shell_command", LARGE, host_options=[]) is None
 
 
 @pytest.mark.parametrize(

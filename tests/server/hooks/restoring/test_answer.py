@@ -139,7 +139,7 @@ def test_the_pointer_greps_what_the_record_leaves_out(chat):
     chat.shell("cat log", "line\n" * 500 + "the code is zq-81\n" + "line\n" * 500)
     chat.compact()
     assert "zq-81" not in chat.handed()
-    assert "the code is zq-81" in cli("read", pointer(chat.handed()), "--grep", "zq-")
+    assert "the code is zq-81" in cli_here("read", pointer(chat.handed()), "--grep", "zq-")
 
 
 def test_the_archive_names_each_author(tmp_path):
@@ -252,7 +252,7 @@ def test_purge_deletes_what_the_hooks_keep(tmp_path, home, is_all):
     stored = pointer(chat.handed())
     (home / "failures").mkdir()
     (home / "failures/session.1").write_text("a failing build")
-    cli("purge", "--all" if is_all else stored)
+    cli_here("purge", "--all" if is_all else stored)
     assert [*home.glob("restored/*"), *home.glob("failures/*")] == []
 
 
