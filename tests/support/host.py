@@ -6,8 +6,9 @@ import subprocess
 import tempfile
 import threading
 from contextlib import suppress
+from pathlib import Path
 
-from support.commands import CTXLEDGER
+from support.commands import CTXLEDGER, write_policy
 from support.replies import text_of
 from support.stored import stored
 
@@ -108,6 +109,10 @@ class Host:
 
     def tools(self):
         return {tool["name"]: tool for tool in self.request("tools/list")["result"]["tools"]}
+
+    def set_policy(self, policy):
+        """Edits the policy of a host from `launch_shared`. If a key is dropped, the next request waits a second."""
+        write_policy(Path(self._environment["CTXLEDGER_HOME"], "policy.yaml"), policy)
 
     def stored(self, notice):
         """The whole text of the spill that a notice points to."""

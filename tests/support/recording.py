@@ -6,7 +6,8 @@ from support.commands import RECORDING, upstream
 
 
 def recording_policy(*servers):
-    return {"upstreams": {name: upstream(RECORDING, name) for name in servers}, "catalog": {"expose": "all"}}
+    upstreams = {name: upstream(RECORDING, name) for name in servers}
+    return {"upstreams": upstreams, "catalog": {"expose": "all"}, "memory": {"model": "none"}}
 
 
 def heard_by(host, server, method):

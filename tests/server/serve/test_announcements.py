@@ -5,25 +5,37 @@ from support.commands import FULL, upstream
 from support.replies import text_of
 from support.waiting import eventually
 
+WATCHED = {"uri": "test://watched-resource"}
+
+
+def policy_for(era):
+    upstreams = {"full": upstream(FULL, "--only", era)}
+    return {"upstreams": upstreams, "catalog": {"expose": "all"}, "memory": {"model": "none"}}
+
+
+@pytest.fixture(scope="module")
+def server(launch_shared):
+    return launch_shared("serve", policy=policy_for("legacy"), capabilities={"elicitation": {}})
+
 
 @pytest.fixture(scope="module", params=["legacy", "modern"])
-def host(request, launch_shared):
-    policy = {"upstreams": {"full": upstream(FULL, "--only", request.param)}, "catalog": {"expose": "all"}}
-    host = launch_shared("serve", policy=policy, capabilities={"elicitation": {}})
-    host.text("full__test_simple_text")
-    return host
+def host(request, server):
+    server.set_policy(policy_for(request.param))
+    server.text("full__test_simple_text")
+    server.others.clear()  # what the other era's upstream said
+    yield server
+    server.request("resources/unsubscribe", WATCHED)
 
 
 def test_an_update_of_a_subscribed_resource_reaches_the_host(host):
-    watched = {"uri": "test://watched-resource"}
-    assert host.request("resources/subscribe", watched)["result"] == {}
+    assert host.request("resources/subscribe", WATCHED)["result"] == {}
 
     def touch():
         # A stateless upstream starts listening a moment after the subscription is confirmed.
         host.text("full__touch_resource")
         return host.heard("notifications/resources/updated")
 
-    assert eventually(touch)[0] == watched
+    assert eventually(touch)[0] == WATCHED
 
 
 def test_a_new_tool_is_announced_and_listed(host):

@@ -32,24 +32,28 @@ def test_a_name_fits_the_limits_of_hosts(server, tool):
     assert re.fullmatch(r"[A-Za-z0-9_-]{1,48}", exposed_name(server, tool, None))
 
 
-def test_auto_keeps_the_first_runs_list_when_the_catalog_arrives(launch, policy):
-    policy({"upstreams": {"a": upstream(SCRIPTED)}})
-    host = launch("serve")
-    before = host.tools()
-    host.text("tool_search", query="do")
-    assert host.tools() == before
+@pytest.fixture(scope="module")
+def environment(tmp_path_factory):
+    policy = {"upstreams": {"a": upstream(SCRIPTED, "--malformed")}, "memory": {"model": "none"}}
+    return scratch_environment(tmp_path_factory.mktemp("auto"), policy)
 
 
+@pytest.fixture(scope="module")
+def first_runs_lists(environment):
+    """Its tools before and after the catalog arrived."""
+    with closing(Host("serve", env=environment)) as host:
+        before = host.tools()
+        host.text("tool_search", query="do")
+        return before, host.tools()
+
+
+def test_auto_keeps_the_first_runs_list_when_the_catalog_arrives(first_runs_lists):
+    before, after = first_runs_lists
+    assert after == before
+
+
+@pytest.mark.usefixtures("first_runs_lists")  # that run saved the catalog
 class TestAutoWithASmallSavedCatalog:
-    @pytest.fixture(scope="class")
-    @staticmethod
-    def environment(tmp_path_factory):
-        policy = {"upstreams": {"a": upstream(SCRIPTED, "--malformed")}}
-        environment = scratch_environment(tmp_path_factory.mktemp("auto"), policy)
-        with closing(Host("serve", env=environment)) as first_run:
-            first_run.text("tool_search", query="do")
-        return environment
-
     @pytest.fixture(scope="class")
     @staticmethod
     def host(environment):

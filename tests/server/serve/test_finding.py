@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import sys
 from contextlib import closing
 
@@ -22,6 +23,11 @@ SERVERS = {
     "github": ({"commit": "Records changes.", LONG_NAME: "Gives remarks."}, LONG),
     "天气": ({"forecast": "查询城市的天气预报。"}, ""),
 }
+HIDDEN = {"expose": "search", "deny": ["github/commit"]}
+
+
+def policy_for(upstreams, **catalog):
+    return {"upstreams": upstreams, "catalog": catalog, "memory": {"model": "none"}}
 
 
 def listing(folder, name, tools, instructions=""):
@@ -56,8 +62,34 @@ def host(launch_shared, upstreams, tmp_path_factory):
     for number in range(60):
         (skills / f"note{number:02}.md").touch()
     more = {"pipeline": listing(tmp_path_factory.mktemp("many"), "pipeline", MANY)}
-    catalog = {"expose": "search", "deny": ["github/commit"], "skills": [str(skills)]}
-    return launch_shared("serve", policy={"upstreams": upstreams | more, "catalog": catalog})
+    return launch_shared("serve", policy=policy_for(upstreams | more, **HIDDEN, skills=[str(skills)]))
+
+
+@pytest.fixture(scope="module")
+def first_folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("first")
+
+
+@pytest.fixture(scope="module")
+def first_run(first_folder, upstreams):
+    """A host whose `serve` started with no catalog, and has saved them all."""
+    with closing(Host("serve", env=scratch_environment(first_folder, policy_for(upstreams, **HIDDEN)))) as host:
+        host.request("prompts/list")
+        for name, (tools, _) in SERVERS.items():
+            host.text(f"{name}/{list(tools)[-1]}")
+        yield host
+
+
+@pytest.fixture(scope="module")
+def second_run(first_run, first_folder, tmp_path_factory):
+    """Starts a `serve` with the catalogs that the first run saved."""
+
+    def start(policy):
+        folder = tmp_path_factory.mktemp("second")
+        shutil.copytree(first_folder / "home/catalog", folder / "home/catalog")
+        return closing(Host("serve", env=scratch_environment(folder, policy)))
+
+    return start
 
 
 @pytest.mark.parametrize("query", ["Read a PDF", "读取PDF文件"])
@@ -130,9 +162,8 @@ def test_an_unsure_search_does_not_list_a_large_catalog(host):
 class TestWithASmallCatalog:
     @pytest.fixture(scope="class")
     @staticmethod
-    def host(launch_shared, upstreams):
-        catalog = {"expose": "search", "deny": ["github/commit"]}
-        return launch_shared("serve", policy={"upstreams": upstreams, "catalog": catalog})
+    def host(first_run):
+        return first_run
 
     @pytest.mark.parametrize("query", ["read a PDF", "read docs/spec.pdf", "发送邮件", "read the remarks on a topic"])
     def test_an_unsure_search_names_every_allowed_tool(self, host, query):
@@ -168,20 +199,9 @@ def test_long_instructions_are_pointed_to_and_read_whole(host):
     assert "".join(quotes) == LONG.strip()
 
 
-def second_run(folder, policy):
-    """The first run's instructions, and a host whose `serve` starts with every catalog saved."""
-    environment = scratch_environment(folder, policy)
-    with closing(Host("serve", env=environment)) as first:
-        first.request("prompts/list")
-        for name, (tools, _) in SERVERS.items():
-            first.call(f"{name}/{next(iter(tools))}")
-    return first.hello["instructions"], closing(Host("serve", env=environment))
-
-
-def test_with_hidden_tools_saved_instructions_leave_ours_as_they_were(tmp_path, upstreams):
-    before, later = second_run(tmp_path, {"upstreams": upstreams, "catalog": {"expose": "search"}})
-    with later as host:
-        assert host.hello["instructions"] == before
+def test_with_hidden_tools_saved_instructions_leave_ours_as_they_were(first_run, second_run, upstreams):
+    with second_run(policy_for(upstreams, **HIDDEN)) as host:
+        assert host.hello["instructions"] == first_run.hello["instructions"]
 
 
 def test_instructions_that_are_not_saved_yet_can_be_asked_for(launch, policy, upstreams):
@@ -194,16 +214,20 @@ def test_instructions_that_are_not_saved_yet_can_be_asked_for(launch, policy, up
 class TestWithEveryToolListed:
     @pytest.fixture(scope="class")
     @staticmethod
-    def host(tmp_path_factory, upstreams):
-        with second_run(tmp_path_factory.mktemp("all"), {"upstreams": upstreams, "catalog": {"expose": "all"}})[
-            1
-        ] as host:
+    def host(second_run, upstreams):
+        with second_run(policy_for(upstreams, expose="all")) as host:
             yield host
 
-    def test_instructions_that_fit_are_in_ours_with_no_upstream_started(self, host):
+    @pytest.fixture(scope="class", autouse=True)
+    @staticmethod
+    def started_at_first(host):
+        """Taken before any test's call starts an upstream."""
+        return descendants(host.process)
+
+    def test_instructions_that_fit_are_in_ours_with_no_upstream_started(self, host, started_at_first):
         assert json.dumps(SHORT) in host.hello["instructions"]
         assert len(host.hello["instructions"].encode()) <= 2000
-        assert descendants(host.process) == []
+        assert started_at_first == []
 
     def test_the_others_are_read_with_a_listed_tool(self, host):
         assert 'tool_search(query="SERVER/")' in host.hello["instructions"]

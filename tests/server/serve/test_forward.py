@@ -2,10 +2,14 @@
 
 import pytest
 from mcp_types import CreateMessageResult, ElicitResult, ListRootsResult, Root, TextContent
-from support.commands import FULL, scratch_environment, upstream
+from support.commands import FULL, scratch_environment, upstream, write_policy
 from support.sdk_client import MODES, call_text, sdk_client
 
-pytestmark = [pytest.mark.anyio, pytest.mark.filterwarnings("ignore:.*deprecated")]
+pytestmark = [
+    pytest.mark.anyio,
+    pytest.mark.filterwarnings("ignore:.*deprecated"),
+    pytest.mark.usefixtures("connection"),  # named first, so that pytest groups the tests by host
+]
 
 
 async def fill_in_the_form(_context, _params):
@@ -25,29 +29,38 @@ def logs():
     return []
 
 
-@pytest.fixture(
-    scope="module",
-    params=[(host_era, upstream_era) for host_era in MODES for upstream_era in ("legacy", "modern")],
-    ids="{0[0]} host, {0[1]} upstream".format,
-)
-async def client(request, tmp_path_factory, logs):
+def policy_for(era):
+    upstreams = {"full": upstream(FULL, "--only", era)}
+    return {"upstreams": upstreams, "catalog": {"expose": "search"}, "memory": {"model": "none"}}
+
+
+@pytest.fixture(scope="module", params=MODES, ids="{} host".format)
+async def connection(request, tmp_path_factory, logs):
+    """A client, and the policy file of its `serve`."""
+
     async def keep_log(params):
         logs.append(params.data)
 
-    host_era, upstream_era = request.param
-    policy = {"upstreams": {"full": upstream(FULL, "--only", upstream_era)}, "catalog": {"expose": "search"}}
+    folder = tmp_path_factory.mktemp("forward")
     async with sdk_client(
         "serve",
-        env=scratch_environment(tmp_path_factory.mktemp("forward"), policy),
-        era=host_era,
+        env=scratch_environment(folder, policy_for("legacy")),
+        era=request.param,
         elicitation_callback=fill_in_the_form,
         sampling_callback=sample,
         list_roots_callback=list_roots,
         logging_callback=keep_log,
         log_level="info",
     ) as client:
-        await call_text(client, "tool_call", name="full/test_simple_text")  # lists do not wait long for a start
-        yield client
+        yield client, folder / "home/policy.yaml"
+
+
+@pytest.fixture(scope="module", params=["legacy", "modern"], ids="{} upstream".format)
+async def client(request, connection):
+    client, policy_file = connection
+    write_policy(policy_file, policy_for(request.param))
+    await call_text(client, "tool_call", name="full/test_simple_text")  # lists do not wait long for a start
+    return client
 
 
 async def test_the_hosts_form_sample_and_roots_reach_the_upstream(client):

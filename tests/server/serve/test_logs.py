@@ -39,11 +39,9 @@ def test_a_new_level_reaches_a_running_upstream(host):
     assert heard_by(host, "a", "logging/setLevel")[-1]["level"] == "critical"
 
 
-def test_the_level_reaches_an_upstream_that_starts_later(launch, policy):
-    policy(recording_policy("a"))
-    host = launch("serve")
+def test_the_level_reaches_an_upstream_that_starts_later(host):
     host.request("logging/setLevel", {"level": "error"})
-    policy(recording_policy("a", "later"))
+    host.set_policy(recording_policy("a", "later"))
     assert [params["level"] for params in heard_by(host, "later", "logging/setLevel")] == ["error"]
 
 

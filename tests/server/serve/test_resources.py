@@ -9,10 +9,10 @@ from support.replies import numbered
 from support.waiting import eventually
 
 UPDATED = "notifications/resources/updated"
+POLICY = recording_policy("a", "b")
 
 
-def start(launch_shared, **options):
-    host = launch_shared("serve", policy=recording_policy("a", "b"), **options)
+def with_upstreams_started(host):
     for server in ("a", "b"):
         heard_by(host, server, "initialize")  # a list does not wait long for an upstream to start
     return host
@@ -20,12 +20,12 @@ def start(launch_shared, **options):
 
 @pytest.fixture(scope="module")
 def host(launch_shared):
-    return start(launch_shared)
+    return with_upstreams_started(launch_shared("serve", policy=POLICY))
 
 
 @pytest.fixture(scope="module")
 def stateless_host(launch_shared):
-    return start(launch_shared, stateless=True)
+    return with_upstreams_started(launch_shared("serve", policy=POLICY, stateless=True))
 
 
 @pytest.fixture(params=["host", "stateless_host"])
@@ -83,10 +83,12 @@ def test_a_shared_uri_with_the_same_contents_is_read(either_host):
     assert read(either_host, "test://common/same")["result"]["contents"][0]["text"] == "the same"
 
 
-@pytest.fixture(scope="module")
-def twins(launch_shared):
-    upstreams = {name: upstream(SCRIPTED, "--resources") for name in ("a", "b")}
-    return launch_shared("serve", policy={"upstreams": upstreams})
+@pytest.fixture
+def twins(host):
+    host.set_policy(POLICY | {"upstreams": {name: upstream(SCRIPTED, "--resources") for name in ("a", "b")}})
+    yield host
+    host.set_policy(POLICY)
+    with_upstreams_started(host)
 
 
 def test_a_shared_uri_with_the_same_large_contents_is_read(twins):

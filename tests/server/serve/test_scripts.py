@@ -98,12 +98,23 @@ def test_nothing_is_sent_if_the_user_declines(in_session, tmp_path):
     assert "b/look: ran" not in error
 
 
-@pytest.fixture(scope="module")
-def stateless(launch_shared):
-    policy = script_policy()
+def stateless_policy(deny="secret", without=None):
+    policy = script_policy(catalog={"expose": "search", "deny": [deny], "wait": "60s"})
     policy["upstreams"] |= {"full": upstream(FULL), "tasks": upstream(TASKS)}
+    policy["upstreams"].pop(without, None)
+    return policy
+
+
+@pytest.fixture(scope="module")
+def stateless_server(launch_shared):
     capabilities = {"elicitation": {}, "extensions": {"io.modelcontextprotocol/tasks": {}}}
-    return launch_shared("serve", policy=policy, capabilities=capabilities, stateless=True)
+    return launch_shared("serve", policy=stateless_policy(), capabilities=capabilities, stateless=True)
+
+
+@pytest.fixture
+def stateless(stateless_server):
+    stateless_server.set_policy(stateless_policy())
+    return stateless_server
 
 
 def accepted(host, code, meanwhile=lambda: None):
@@ -139,10 +150,8 @@ def test_a_tasks_question_reaches_a_stateless_host(stateless):
     assert accepted(stateless, "call('tasks/research', {'text': 'you ', 'ask': True})") == "you accept"
 
 
-@pytest.mark.parametrize("edit", [{"upstreams": {"other": upstream(TASKS)}}, {"catalog": {"deny": ["full/*"]}}])
-def test_a_tool_that_is_taken_away_while_the_user_is_asked_is_not_called_again(launch, policy, edit):
-    before = {"upstreams": {"full": upstream(FULL)}, "catalog": {"wait": "60s"}}
-    policy(before)
-    host = launch("serve", capabilities={"elicitation": {}}, stateless=True)
-    reply = accepted(host, "call('full/test_input_required_result_elicitation')", lambda: policy(before | edit))
+@pytest.mark.parametrize("edit", [{"deny": "full/*"}, {"without": "full"}])
+def test_a_tool_that_is_taken_away_while_the_user_is_asked_is_not_called_again(stateless, edit):
+    code = "call('full/test_input_required_result_elicitation')"
+    reply = accepted(stateless, code, lambda: stateless.set_policy(stateless_policy(**edit)))
     assert "There is no tool" in reply

@@ -23,7 +23,9 @@ def project(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def host(launch_shared, project):
-    return launch_shared("serve", policy={"catalog": {"skills": [str(project / "skills")]}})
+    return launch_shared(
+        "serve", policy={"catalog": {"skills": [str(project / "skills")]}, "memory": {"model": "none"}}
+    )
 
 
 def test_skills_alone_do_not_list_tool_call(host):
@@ -67,7 +69,7 @@ async def client_with_roots(request, project, tmp_path_factory):
     async def list_roots(_context):
         return ListRootsResult(roots=[Root(uri=project.as_uri()), Root(uri=elsewhere.as_uri())])
 
-    environment = scratch_environment(elsewhere, {"catalog": {"skills": ["skills"]}})
+    environment = scratch_environment(elsewhere, {"catalog": {"skills": ["skills"]}, "memory": {"model": "none"}})
     async with sdk_client("serve", env=environment, era=request.param, list_roots_callback=list_roots) as client:
         yield client
 

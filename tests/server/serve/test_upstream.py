@@ -17,7 +17,7 @@ def host(launch_shared):
         "hasty": upstream(SCRIPTED, timeout="1s"),
         "mortal": upstream(SCRIPTED),
     }
-    policy = {"upstreams": upstreams, "catalog": {"expose": "all"}}
+    policy = {"upstreams": upstreams, "catalog": {"expose": "all"}, "memory": {"model": "none"}}
     return launch_shared("serve", policy=policy, variables={"SECRET": "s3"})
 
 
@@ -81,33 +81,45 @@ def test_slow_and_broken_upstreams_are_named_and_hold_up_neither_the_others_nor_
     assert survivors(family) == []
 
 
-def test_a_policy_edit_while_an_upstream_starts_fails_only_that_call(launch, policy):
-    policy({"upstreams": {"a": upstream(SCRIPTED, "--slow")}})
-    host = launch("serve")
-    waiting = host.begin_call("tool_call", name="a/do")
-    eventually(lambda: descendants(host.process))
-    policy({"upstreams": {"a": upstream(SCRIPTED)}})
-    assert host.text("tool_call", name="a/do", arguments={"text": "hi"}) == "hi"
-    assert "not sent" in text_of(host.reply_to(waiting)["result"])
+def hiding(**upstreams):
+    return {"upstreams": upstreams, "catalog": {"expose": "search"}, "memory": {"model": "none"}}
 
 
-def test_an_exit_during_start_up_points_to_stderr_and_claims_no_call(launch, policy):
-    policy({"upstreams": {"a": upstream([sys.executable, "-c", "raise SystemExit('no key is set')"])}})
-    host = launch("serve")
-    problem = "a exited with status 1; see its stderr, in the host's log for ctxledger"
-    assert host.error("tool_call", name="a/do") == f"a did not start: {problem}."
-    assert f"Not available: a ({problem})." in host.text("tool_search", query="do")
-    assert "no key is set" in host.stderr()
+def slow_upstreams(host):
+    return [process for process in descendants(host.process) if is_slow(process)]
 
 
-def test_an_upstream_that_is_removed_while_it_waits_its_turn_is_not_started(launch, policy):
-    at_once = 8
-    policy({"upstreams": {f"s{n}": upstream(SCRIPTED, "--slow") for n in range(at_once + 1)}})
-    host = launch("serve")
-    eventually(lambda: len(descendants(host.process)) >= at_once)
-    policy({"upstreams": {"a": upstream(SCRIPTED)}})
-    assert host.text("tool_call", name="a/do", arguments={"text": "hi"}) == "hi"
-    assert survivors([each for each in descendants(host.process) if is_slow(each)], seconds=10) == []
+class TestWhileAnUpstreamStarts:
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def host(launch_shared):
+        """Each test gives it upstreams that it has not met."""
+        return launch_shared("serve", policy=hiding())
+
+    def test_a_policy_edit_fails_only_that_call(self, host):
+        host.set_policy(hiding(a=upstream(SCRIPTED, "--slow")))
+        waiting = host.begin_call("tool_call", name="a/do")
+        eventually(lambda: slow_upstreams(host))
+        host.set_policy(hiding(a=upstream(SCRIPTED)))
+        assert host.text("tool_call", name="a/do", arguments={"text": "hi"}) == "hi"
+        assert "not sent" in text_of(host.reply_to(waiting)["result"])
+        assert survivors(slow_upstreams(host)) == []
+
+    def test_an_exit_points_to_stderr_and_claims_no_call(self, host):
+        host.set_policy(hiding(a=upstream([sys.executable, "-c", "raise SystemExit('no key is set')"])))
+        problem = "a exited with status 1; see its stderr, in the host's log for ctxledger"
+        assert host.error("tool_call", name="a/do") == f"a did not start: {problem}."
+        assert f"Not available: a ({problem})." in host.text("tool_search", query="do")
+        assert "no key is set" in host.stderr()
+
+    def test_one_that_is_removed_while_it_waits_its_turn_is_not_started(self, host):
+        at_once = 8
+        host.set_policy(hiding(**{f"s{n}": upstream(SCRIPTED, "--slow") for n in range(at_once + 1)}))
+        host.tools()  # the catalogs are fetched in the idle moment after a request
+        eventually(lambda: len(slow_upstreams(host)) >= at_once)
+        host.set_policy(hiding(b=upstream(SCRIPTED)))
+        assert host.text("tool_call", name="b/do", arguments={"text": "hi"}) == "hi"
+        assert survivors(slow_upstreams(host), seconds=10) == []
 
 
 def is_slow(process):

@@ -2,10 +2,11 @@
 
 import pytest
 from support.commands import not_under_wine
+from support.doors import DOORS
 from support.scripts import script_policy
 from support.waiting import descendants, eventually, survivors
 
-LIMITS = {"max_memory": "8MB", "max_calls": 3, "max_output": 1000}
+LIMITS = {"max_memory": "8MB", "max_calls": 3, "max_output": 1000, "timeout": "50s"}
 
 
 @pytest.fixture(scope="module")
@@ -13,11 +14,12 @@ def host(launch_shared):
     return launch_shared("serve", policy=script_policy(script=LIMITS))
 
 
-@pytest.fixture(scope="module")
-def hasty(launch_shared):
-    host = launch_shared("serve", policy=script_policy(script={"timeout": "1s"}))
+@pytest.fixture
+def hasty(host):
     host.text("tool_call", name="a/look")  # so that its start takes none of a script's time
-    return host
+    host.set_policy(script_policy(script=LIMITS | {"timeout": "1s"}))
+    yield host
+    host.set_policy(script_policy(script=LIMITS))
 
 
 @pytest.mark.parametrize(
@@ -57,23 +59,26 @@ def test_the_server_answers_during_a_busy_loop(host):
 
 
 def test_cancelling_a_script_cancels_its_calls(host, tmp_path):
+    host.text("tool_call", name="a/look")  # by its reply, the upstream has noted any earlier cancellation
+    before = host.stderr().count("a call was cancelled")
     log = tmp_path / "log"
     arguments = {"hang": True, "text": "x", "log": str(log)}
     script = host.begin_call("script_run", code=f"call('a/look', [{arguments}] * 2)")
     eventually(lambda: log.exists() and log.read_text() == "xx")
     host.send({"method": "notifications/cancelled", "params": {"requestId": script}})
-    eventually(lambda: host.stderr().count("a call was cancelled") == 2)
+    eventually(lambda: host.stderr().count("a call was cancelled") == before + 2)
     assert host.text("script_run", code="1") == "1"
 
 
 @not_under_wine("it lacks the call by which psutil reads a process's name")
-def test_in_either_door_cancelling_a_busy_loop_ends_its_worker(open_door):
-    door = open_door()
+@pytest.mark.parametrize("kind", DOORS)
+def test_in_either_door_cancelling_a_busy_loop_ends_its_worker(doors, kind):
+    door = doors[kind]
     door.text("script_run", code="1")
     workers = [process for process in descendants(door.process) if process.name().startswith("monty")]
     assert workers
-    idle = workers[0].cpu_times().user
+    idle = {worker: worker.cpu_times().user for worker in workers}
     script = door.begin_call("script_run", code="while True: pass")
-    eventually(lambda: workers[0].cpu_times().user > idle + 0.05)
+    busy = eventually(lambda: [worker for worker in workers if worker.cpu_times().user > idle[worker] + 0.05])
     door.send({"method": "notifications/cancelled", "params": {"requestId": script}})
-    assert not survivors(workers[:1])
+    assert not survivors(busy)

@@ -1,7 +1,8 @@
 """What a script can do, and what it says when it cannot."""
 
 import pytest
-from support.commands import cli
+from support.commands import cli, cli_here
+from support.doors import DOORS
 from support.replies import numbered, pointer, text_block
 from support.scripts import script_policy, spilled
 
@@ -179,11 +180,12 @@ def test_the_command_runs_a_file_with_the_policys_upstreams(policy, tmp_path):
 
 def test_the_command_needs_no_upstream(tmp_path):
     (tmp_path / "job.py").write_text("read(save('kept'))")
-    assert cli("script", tmp_path / "job.py") == "kept\n"
+    assert cli_here("script", tmp_path / "job.py") == "kept\n"
 
 
-def test_in_either_door_an_edited_spill_goes_back_to_its_upstream(open_door):
-    door = open_door()
+@pytest.mark.parametrize("kind", DOORS)
+def test_in_either_door_an_edited_spill_goes_back_to_its_upstream(doors, kind):
+    door = doors[kind]
     id = pointer(door.text("do", text=numbered(4000)))
     edited = door.text("script_run", code=f"save(read('{id}')[:12].upper())")
     assert door.text("do", text="{{" + edited + "}}") == "ENTRY NUMBER"
