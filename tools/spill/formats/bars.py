@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from ctxledger.tools.spill.formats.extent import read_line
 from ctxledger.tools.spill.formats.header import SAMPLE_ROWS, Header, find_header, is_missing, is_value
-from ctxledger.tools.spill.formats.line_table import LineForm, LineTable, Record, repeated
+from ctxledger.tools.spill.formats.line_table import BLANK_SHEET_ROW, LineForm, LineTable, Record, repeated
 from ctxledger.tools.spill.formats.parts import ContentReader, Part, Place
 from ctxledger.tools.spill.formats.tables import PLAIN
 from ctxledger.tools.storage.blocks import Text
@@ -19,6 +19,7 @@ _BOX_BARS = "│┃║┆"
 # That of `dpkg -l`, which starts with +++-, is under aligned columns.
 _RULE = re.compile(r"(?!\+\+\+-)[ \t]*(?=.*[-=─━═╌])(?=.*[|+\u2502-\u257f])[-=:+| \u2500-\u257f]+")
 _MARKDOWN_RULE = re.compile(r"[ \t]*\|?(?: *:?-+:? *\|)*(?: *:?-+:? *\|?) *")
+_BLANK_SHEET_ROW = re.compile(BLANK_SHEET_ROW)
 _BAR = re.compile(r"(?<!\\)\|")
 _ESCAPE = re.compile(r"\\([\\`*_{}\[\]()#+.!|<>~-])")
 _EMPHASIS = re.compile(r"(\*\*|__|`)(.+)\1")
@@ -67,7 +68,7 @@ class _Bars(LineForm):
 
     def record(self, text: Text, start: int) -> Record:
         line, end = read_line(text, start, _LONGEST_LINE)
-        if not line.strip() or self.is_rule(line):
+        if not line.strip() or self.is_rule(line) or _BLANK_SHEET_ROW.fullmatch(line):
             return Record([], line, end)
         plain = self._plain(line).strip()
         if not (plain.startswith("|") if self._has_edges else "|" in plain):

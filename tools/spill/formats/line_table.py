@@ -15,6 +15,7 @@ import stringzilla
 from ctxledger.tools.spill.formats import total_labels
 from ctxledger.tools.spill.formats.caveats import says_partial
 from ctxledger.tools.spill.formats.header import Header, is_value
+from ctxledger.tools.spill.formats.last_row import LastRow
 from ctxledger.tools.spill.formats.parts import Place
 from ctxledger.tools.spill.formats.tables import PLAIN, RowCount, TextTable
 from ctxledger.tools.storage.blocks import Text, count
@@ -36,6 +37,7 @@ _LABELLED_CELL = (
     rf'(?:(?:^|{_CELL_EDGE})[ "*_]*(?:{total_labels.TOTAL}|{total_labels.BALANCE})|{total_labels.AFTER_A_NAME})'
     rf'(?:[ "*_:]|：)*(?:{_CELL_EDGE}|\r?$)'
 )
+BLANK_SHEET_ROW = r"(?:\| +Na[NT] +){2,}\|"  # as markitdown prints an empty row of a workbook
 _BOUNDARY = re.compile(r"\s*(?:```|~~~|</[\w:-]+>\s*$)")
 _SENTENCE_END = (".", "!", "?", ":", "。", "！", "？", "：")
 
@@ -96,6 +98,7 @@ class LineTable(TextTable):
         self._text = place.text
         self._pieces: list[_Run | bytes] = []
         self._rows = 0
+        self._row_before_last: list[str] = []
         self._is_exact = True
         self._checked_bytes = 0
         self._single_lines = 0
@@ -105,6 +108,7 @@ class LineTable(TextTable):
         while self._take_row(self._take_runs(self.end)):
             pass
         self.size = self.end - start
+        self._leave_out_closing_total()
         sample = [row for row in header.sample if not header.is_another(row)]
         self.sample = sample[: self._rows]
 
@@ -112,11 +116,27 @@ class LineTable(TextTable):
         return RowCount(self._rows, self._is_exact)
 
     def export(self) -> Iterator[bytes]:
-        for piece in self._pieces:
-            if isinstance(piece, bytes):
-                yield piece
-            else:
-                yield self.line_form.export_run(self._text.read(piece.start, piece.end - piece.start))
+        return map(self._exported, self._pieces)
+
+    def _exported(self, piece: _Run | bytes) -> bytes:
+        if isinstance(piece, bytes):
+            return piece
+        return self.line_form.export_run(self._text.read(piece.start, piece.end - piece.start))
+
+    def _leave_out_closing_total(self) -> None:
+        if not self._row_before_last or not isinstance(self._pieces[-1], bytes):
+            return
+        last = LastRow(self.header, self.dialect.delimiter, self._row_before_last, self.last_row)
+        if not last.is_worth_checking():
+            return
+        if not self._place.is_thorough and self.size > _QUICK_ALWAYS:
+            self._is_exact = False
+            return
+        verdict = last.verdict(self.dialect.cells(map(self._exported, self._pieces[:-1])), self._rows - 1)
+        if not self.tally.keeps_last(self.last_row, verdict, self.line_form.separator):
+            self._pieces.pop()
+            self._rows -= 1
+            self.last_row = self._row_before_last
 
     # Runs of regular rows
 
@@ -252,7 +272,7 @@ class LineTable(TextTable):
     def _furniture_start(self) -> str:
         firsts = {re.escape(next(filter(None, row), "")) for row in self.header.rows}
         labels = "|".join([total_labels.TOTAL, f"{total_labels.SIGNATURE}.*", r"\.\.+|…|·", *filter(None, firsts)])
-        return rf'(?m)^(?:[- \t",;|*_]|│|┃|║)*(?:(?:{labels})(?:[^0-9A-Za-z]|$)|\r?\n)'
+        return rf'(?m)^(?:[- \t",;|*_]|│|┃|║)*(?:(?:{labels})(?:[^0-9A-Za-z]|$)|\r?\n)|^{BLANK_SHEET_ROW}\r?$'
 
     # Lines that are read singly
 
@@ -316,7 +336,7 @@ class LineTable(TextTable):
         if row := self.tally.accept(record.cells, self.line_form.separator):
             self._pieces.append(self.dialect.row(row))
             self._rows += 1
-            self.last_row = row
+            self._row_before_last, self.last_row = self.last_row, row
         self.end = record.end
 
 

@@ -1,13 +1,17 @@
 """A table, whatever form it was written in, and how its rows are handed to SQL."""
 
+import csv
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from io import StringIO
 from itertools import islice
 from typing import NamedTuple
 
 from ctxledger.tools.spill.formats.header import SAMPLE_ROWS, Header, find_header, padded
+from ctxledger.tools.spill.formats.last_row import LastRow
 from ctxledger.tools.spill.formats.tally import Tally
-from ctxledger.tools.text.unicode import encode
+from ctxledger.tools.text.unicode import decode, encode
 from ctxledger.tools.text.wording import plural
 
 _ROWS_IN_A_CHUNK = 1000
@@ -70,6 +74,12 @@ class Dialect(NamedTuple):
             line = self.delimiter.join(quote + cell.replace(quote, quote * 2) + quote for cell in cells)
         return encode(line) + b"\n"
 
+    def cells(self, chunks: Iterable[bytes]) -> Iterator[list[str]]:
+        """Of each exported row, up to one with a cell that is too long for `csv`."""
+        lines = (line for chunk in chunks for line in StringIO(decode(chunk), newline=""))
+        with suppress(csv.Error):
+            yield from csv.reader(lines, delimiter=self.delimiter, quotechar=self.quote, skipinitialspace=True)
+
 
 # Control characters, so that a table whose quotes are ordinary text needs no escaping.
 PLAIN = Dialect("\x1f", "\x1e")
@@ -110,8 +120,19 @@ class CellTable(TextTable):
         # Such sources leave out the empty cells at the end of a row.
         accepted = (self.tally.accept(padded(row, len(self.columns))) for row in filled[header.data_start :])
         self._rows = [row for row in accepted if row]
+        self._leave_out_closing_total()
         self.sample = self._rows[:SAMPLE_ROWS]
         self.last_row = self._rows[-1] if self._rows else []
+
+    def _leave_out_closing_total(self) -> None:
+        if len(self._rows) < 2:
+            return
+        last = LastRow(self.header, self.dialect.delimiter, *self._rows[-2:])
+        if not last.is_worth_checking():
+            return
+        verdict = last.verdict(self._rows[:-1], len(self._rows) - 1)
+        if not self.tally.keeps_last(self._rows[-1], verdict):
+            self._rows.pop()
 
     def _count(self) -> RowCount:
         return RowCount(len(self._rows))

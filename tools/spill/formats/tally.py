@@ -6,6 +6,7 @@ from functools import cached_property
 
 from ctxledger.tools.spill.formats.groups import groups_note
 from ctxledger.tools.spill.formats.header import Header, is_missing, is_value, padded
+from ctxledger.tools.spill.formats.last_row import Verdict
 from ctxledger.tools.spill.formats.total_labels import may_have_label, starts_as_signature
 from ctxledger.tools.spill.formats.totals import Totals, first_cell
 from ctxledger.tools.text.wording import clip, one_line, plural
@@ -43,6 +44,7 @@ class Tally:
             "1 row has an unclosed quote, read as text", "rows have an unclosed quote, read as text"
         )
         self._left_out = _Kind("A total is not counted as a row", "totals are not counted as rows")
+        self._doubt = ""  # about the last row
         self._short = _Kind(
             "1 row has too few cells, which may have shifted", "rows have too few cells, which may have shifted"
         )
@@ -62,7 +64,7 @@ class Tally:
         line = separator.join(cells)
         may_be_labelled = may_have_label(line)
         if may_be_labelled and self.totals.is_total(cells):
-            self._left_out.add(line)
+            self._left_out.add(_written(cells, separator))
             return None
         if _ELLIPSIS.fullmatch(first_cell(cells)) and all(_ELLIPSIS.fullmatch(cell) for cell in cells if cell):
             self.remark("… (rows omitted)")
@@ -79,6 +81,16 @@ class Tally:
             return self._narrowed(cells, separator.join)
         return cells[: self._width]
 
+    def keeps_last(self, row: list[str], verdict: Verdict, separator: str = ",") -> bool:
+        """Take note of what the sums say of the last row, which has been accepted already."""
+        line = _written(row, separator)
+        if verdict is Verdict.TOTAL:
+            self.totals.unwatch(row)
+            self._left_out.add(line)
+        elif verdict is Verdict.DOUBTFUL:
+            self._doubt = f"The last row is counted, but may be a total: {one_line(line, _SHOWN_CHARS)!r}"
+        return verdict is not Verdict.TOTAL
+
     def remark(self, line: str) -> None:
         if len(self.remarks) < _MOST_REMARKS and line not in self.remarks:
             self.remarks.append(line)
@@ -89,7 +101,7 @@ class Tally:
         if len(self._header.rows) > 1:
             last = clip(",".join(self._header.rows[-1]), _SHOWN_CHARS)
             notes.append(f"The header has {plural(len(self._header.rows), 'row')}, down to {last!r}")
-        return list(filter(None, [self.totals.note(), *notes, self._groups_note]))
+        return list(filter(None, [self.totals.note() or self._doubt, *notes, self._groups_note]))
 
     def _is_signature(self, cells: list[str]) -> bool:
         """As `Prepared by: Ann,,Approved by: Bo,` is, under a report that has figures."""
@@ -130,6 +142,11 @@ class Tally:
     def _texts_seen(self) -> dict[int, set[str]]:
         columns = (column for column in range(self._width) if column not in self._header.typed)
         return {column: {row[column] for row in self._header.sample} for column in columns}
+
+
+def _written(cells: list[str], separator: str) -> str:
+    """With quotes where they are needed to tell `1,204` from two cells."""
+    return separator.join(f'"{cell}"' if separator in cell else cell for cell in cells)
 
 
 def _whole_digits(number: str) -> int:

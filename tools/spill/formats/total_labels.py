@@ -1,23 +1,26 @@
-"""The words with which tables label totals, balances and signatures, in English and Chinese."""
+"""The words with which tables label totals, balances and signatures, in English and both scripts of Chinese."""
 
 import re
 
 _ANY_SPACE = "(?: |\xa0)"  # converters write a run of spaces as non-breaking ones
+_JI = "(?:计|計)"  # the character that ends most Chinese labels
 
 # These four are valid for both Python and RE2, where `?` applies to one byte, so a Chinese character needs a group.
 # A line without any of the needles has none of them.
 TOTAL = (
     r"(?:(?:Grand |GRAND |grand )?(?:[Tt]otals?|TOTALS?)|[Ss]ub-?[Tt]otal|SUB-?TOTAL"
-    "|(?:合|总|小|共)(?: |\u3000)*计|本(?:日|月|季|期|年|页)(?:合|小|累)计|总和|汇总|总(?:金)?额)"
+    f"|(?:合|总|總|小|共)(?: |\u3000)*{_JI}|本(?:日|月|季|期|年|页|頁)(?:合|小|累){_JI}"
+    "|总和|總和|汇总|彙總|总(?:金)?额|總(?:金)?額)"
 ).replace(" ", _ANY_SPACE)
 # As in `East Total`.
-AFTER_A_NAME = "(?: (?:[Ss]ub-?)?[Tt]otal| (?:SUB-?)?TOTAL|(?:合|总|小)计|汇总)".replace(" ", _ANY_SPACE)
+AFTER_A_NAME = f"(?: (?:[Ss]ub-?)?[Tt]otal| (?:SUB-?)?TOTAL|(?:合|总|總|小){_JI}|汇总|彙總)".replace(" ", _ANY_SPACE)
 BALANCE = (
     "(?:(?i:(?:opening|closing|beginning|starting|ending) balance|balance (?:brought|carried) forward)"
-    "|期(?:初|末)余额|上(?:年|月|期)结转)"
+    "|期(?:初|末)(?:余额|餘額)|上(?:年|月|期)(?:结转|結轉))"
 ).replace(" ", _ANY_SPACE)
 SIGNATURE = "(?:(?:制表|制单|填表)(?:人)?(?::|：)|Prepared [Bb]y)"
-_NEEDLES = ("otal", "OTAL", "alance", "ALANCE", "Prepared", "计", "总", "余额", "结转", "制表", "制单", "填表")
+_ENGLISH_NEEDLES = ("otal", "OTAL", "alance", "ALANCE", "Prepared")
+_NEEDLES = (*_ENGLISH_NEEDLES, "计", "計", "总", "總", "余额", "餘額", "结转", "結轉", "制表", "制单", "填表")
 NEEDLES = tuple(map(str.encode, _NEEDLES))
 
 _OTHER_SUMMARY = "Sum|sum|SUM|Average|AVERAGE|平均值?"
@@ -39,4 +42,4 @@ is_summary = _as_cell(rf"(?:{TOTAL}|{_OTHER_SUMMARY})(?: ?[(（].*[)）])?").ful
 is_total_of_something = _as_cell(rf"{TOTAL}(?: .+|[\u4e00-\u9fff]+)").fullmatch
 starts_as_signature = re.compile(SIGNATURE).match
 # No company or category is called so.
-is_unmistakable = re.compile(r"(?i)sub-?total|grand\stotal|total\sfor\s|小\s*计").search
+is_unmistakable = re.compile(r"(?i)sub-?total|grand\stotal|total\sfor\s|小\s*[计計]").search

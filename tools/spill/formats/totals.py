@@ -35,6 +35,7 @@ class Totals:
         self._subtotal_columns = _columns_with_subtotals(header)
         self._lookalikes = 0
         self._note = ""
+        self._noted_row: list[str] = []
 
     @property
     def needs_every_label(self) -> bool:
@@ -62,6 +63,12 @@ class Totals:
             shown = literal(clip(" ".join(label.splitlines()), _SHOWN_CHARS))
             rows = f"Rows with {sql_name(self._header.names[column])} = {shown}"
             self._note = f"{rows} are counted; look at them, and leave them out only if they sum up others"
+            self._noted_row = row
+
+    def unwatch(self, row: list[str]) -> None:
+        """For a row that has proved to be a total after all."""
+        if list(filter(None, row)) == list(filter(None, self._noted_row)):
+            self._note = ""
 
     def note(self) -> str:
         return self._note

@@ -116,6 +116,11 @@ def test_a_table_is_found_after_very_many_lines_of_prose(table):
     assert answer("word\n" * 50_000 + "\n" + table) == "10,60"
 
 
+def test_the_empty_rows_of_a_converted_workbook_are_not_rows():
+    group = "| 2024-01-02 | Ann | 2 |\n" * 99 + "| NaT | NaN | 2 |\n" + "| NaT | NaN | NaN |\n"
+    assert answer("| day | name | amount |\n| --- | --- | --- |\n" + group * 5) == "500,1000"
+
+
 def report(subtotal, gap="NaN"):
     groups = (f"d{n},Ann,1\n" + f"{gap},Bo,2\n" * 9 + subtotal.format(f"d{n}") for n in range(40))
     return "team,name,amount\n" + "".join(groups)

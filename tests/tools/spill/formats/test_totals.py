@@ -34,6 +34,7 @@ def reply(text, sql=COUNT_AND_SUM):
         pytest.param(book() + "合\xa0\xa0计,,,672\n", id="spread out with non-breaking spaces"),
         pytest.param(book("Grand\xa0Total,,,56\n"), id="a non-breaking space between words"),
         pytest.param(book("总额,,,56\n"), id="a short Chinese label"),
+        pytest.param(book(",,本月合計,56\n小計,,,56\n"), id="traditional Chinese"),
         pytest.param(book() + "Closing balance,,,999\n", id="balance for a date"),
         pytest.param(book().replace("2024-", "Jan ") + "Closing\xa0balance,,,999\n", id="balance under months' names"),
         pytest.param(book().replace(HEADER, HEADER + "OPENING BALANCE,,,999\n"), id="opening balance"),
@@ -44,6 +45,11 @@ def test_a_total_is_left_out_and_reported(text, separator):
     _, figures, note = reply(text.replace(",", separator))
     assert figures == "336,672"
     assert "not counted as" in note
+
+
+def test_a_total_is_quoted_so_that_its_figures_can_be_told_apart():
+    text = "name,debit,amount\n" + "Ann,10,20\n" * 300 + 'Total,"3,000","6,000"\n'
+    assert reply(text)[-1].endswith("""'Total,"3,000","6,000"'""")
 
 
 def test_the_subtotals_of_groups_that_are_longer_than_the_sample_are_left_out():
