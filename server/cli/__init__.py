@@ -85,12 +85,15 @@ def _parse(argv: list[str]) -> "argparse.Namespace":
 def main(argv: list[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     options = _hook_options(argv)
-    if options is None:
-        return _run_command(argv)
+    status = _run_command(argv) if options is None else _run_hook(argv[1], options)
+    gc.freeze()  # so that Python's exit does not search for garbage
+    return status
+
+
+def _run_hook(host: str, options: dict[str, str]) -> int:
     if home := options.get("--home"):
         os.environ["CTXLEDGER_HOME"] = home
-    import_module(f"{__name__}.hook").handle_event(argv[1], options.get("--policy"))
-    gc.freeze()  # so that Python's exit does not search for garbage
+    import_module(f"{__name__}.hook").handle_event(host, options.get("--policy"))
     return 0
 
 

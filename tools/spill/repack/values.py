@@ -21,7 +21,7 @@ Value: TypeAlias = "str | bool | Raw | list[Value] | dict[str, Value] | None"
 _CALL = rf"[\w.]*+\((?:[^()'\"]++|{STRING}|\((?:[^()'\"]++|{STRING})*+\))*+\)"
 _TOKEN = re.compile(rf"""{STRING}|[\[\]{{}},:]|{_CALL}|b(?:{STRING})|[\w.+-]++|\S""")
 _PLAIN_PYTHON = re.compile(r"None|True|False|-?(?:inf|nan|\d[\d.e+-]*)|b['\"].*|[\w.]*\(.*", re.S)
-_BEYOND_ASCII = re.compile("[\x7f-\U0010ffff]")
+_BEYOND_ASCII = re.compile(r"[^\0-\x7e]")
 
 
 def _without_repeats(members: list[tuple[str, Value]]) -> dict[str, Value]:
