@@ -44,7 +44,9 @@ class Cluster:
 
         name = f"test{next(self._numbers)}"
         with psycopg.connect(self.url(), autocommit=True) as db:
-            db.execute(f"CREATE DATABASE {name}")
+            # From version 15 the default logs every page, which the next start after a crash would have to replay.
+            strategy = "STRATEGY file_copy" if db.info.server_version >= 150_000 else ""
+            db.execute(f"CREATE DATABASE {name} {strategy}")
         return self.url(name)
 
     def start(self):
