@@ -81,6 +81,7 @@ def test_an_upstream_inherits_every_variable_but_that_one(policy, launch, monkey
             "storage": {"url": url.replace(secret, f"${{{variable}}}")},
             "upstreams": {"scripted": upstream(SCRIPTED, prefix="", inherit_env=["*"])},
             "catalog": {"expose": "all"},
+            "memory": {"model": "none"},
         }
     )
     host = launch(*door)

@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from support.commands import cli, cli_here
+from support.commands import cli_here
 from support.configs import use_scratch_user
 
 ORIGINAL = '{"mcpServers": {"a": {"command": "a"}}}'
@@ -37,7 +37,7 @@ def test_an_install_killed_at_any_write_leaves_a_whole_config_and_can_be_finishe
     command = [sys.executable, "-c", DYING, str(writes), "install", "cursor", "--config", config]
     assert subprocess.run(command, capture_output=True).returncode == KILLED
     assert config.read_text() == ORIGINAL
-    cli("install", "cursor", "--config", config)
+    cli_here("install", "cursor", "--config", config)
     cli_here("uninstall", "cursor", "--config", config)
     assert config.read_text() == ORIGINAL
     assert list(tmp_path.rglob("*.ctxledger")) == []

@@ -4,7 +4,7 @@ import json
 from itertools import product
 
 import pytest
-from support.commands import SCRIPTED, cli, upstream
+from support.commands import SCRIPTED, cli, cli_here, upstream
 from support.replies import numbered, pointer
 
 MANY_WORDS = " ".join(map("".join, product("bcdfg", repeat=3)))
@@ -82,4 +82,4 @@ def test_a_policy_that_multiplies_itself_by_aliases_is_refused(policy):
     anchor = "  a: &a {command: x, args: [" + "1," * 999 + "]}\n"
     aliases = "".join(f"  a{n}: *a\n" for n in range(200))
     policy("upstreams:\n" + anchor + aliases)
-    assert "100,000 values" in cli("policy", "check", status=1)
+    assert "100,000 values" in cli_here("policy", "check", status=1)

@@ -43,7 +43,7 @@ def test_an_answer_past_the_limit_becomes_an_error_for_the_upstream_that_asked(l
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux can cap a running process's memory")
 @pytest.mark.parametrize(
     ("piece", "millions", "cause"),
-    [(b"1,", 100, "over the limit"), (b"[],", 5, "does not fit in memory")],
+    [(b"1,", 100, "over the limit"), (b"{},", 5, "does not fit in memory")],
     ids=["past the limit", "large once parsed"],
 )
 def test_wrap_outlasts_a_request_larger_than_its_memory_and_exits_with_the_host(launch, piece, millions, cause):

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
-from support.commands import FIXTURES, WRAP, cli, cli_here, posix_only
+from support.commands import FIXTURES, WRAP, cli, cli_here, posix_only, scratch_environment
 from support.doors import wrap_only
 from support.replies import numbered, pointer, text_of
 
@@ -75,15 +75,35 @@ def test_a_spill_that_was_found_damaged_heals_when_its_text_comes_again(damaged_
     assert cli("read", damaged_spill, "--raw") == numbered(4000)
 
 
+@pytest.fixture(scope="module")
+def used_home(tmp_path_factory):
+    """Filled by other processes, so that this one has none of its databases open."""
+    folder = tmp_path_factory.mktemp("used")
+    cli("spill", stdin=b"kept", env=scratch_environment(folder))
+    cli("memory", "add", "x", env=scratch_environment(folder))
+    return folder / "home"
+
+
+@pytest.fixture
+def in_used_home(used_home, home):
+    shutil.copytree(used_home, home)
+
+
+@pytest.fixture
+def kept_spill(in_used_home, home):
+    """The id of the text "kept"."""
+    (file,) = home.glob("spills/*.txt")
+    return file.stem
+
+
 def corrupt(database):
     database.with_name(f"{database.name}-wal").unlink(missing_ok=True)
     database.write_bytes(GARBAGE)
 
 
-def test_a_corrupt_spill_index_is_rebuilt(home):
-    id = pointer(cli("spill", stdin=b"kept"))
+def test_a_corrupt_spill_index_is_rebuilt(home, kept_spill):
     corrupt(home / "spills/index.db")
-    assert cli("read", id).endswith("kept\n")
+    assert cli("read", kept_spill).endswith("kept\n")
 
 
 INDEX_LOSSES = {
@@ -96,10 +116,9 @@ each_loss = pytest.mark.parametrize("lose", INDEX_LOSSES.values(), ids=list(INDE
 
 
 @each_loss
-def test_a_lost_index_is_rebuilt(home, lose):
-    id = pointer(cli("spill", stdin=b"kept"))
+def test_a_lost_index_is_rebuilt(home, kept_spill, lose):
     lose(home / "spills/index.db")
-    assert cli("read", id, "--raw") == "kept"
+    assert cli("read", kept_spill, "--raw") == "kept"
 
 
 @posix_only
@@ -117,18 +136,16 @@ def test_an_index_that_is_lost_under_a_running_process_is_rebuilt(launch, home, 
     assert cli_here("read", pointer(notice), "--raw") == numbered(4000)
 
 
-def test_corrupt_memory_is_named_and_left_as_it_is(home):
-    cli("memory", "add", "x")
+def test_corrupt_memory_is_named_and_left_as_it_is(home, in_used_home):
     corrupt(home / "memory.db")
     assert "memory.db is corrupt" in cli("memory", "add", "y", status=1)
     assert (home / "memory.db").read_bytes() == GARBAGE
 
 
-def test_a_corrupt_ledger_stops_neither_reading_nor_the_report(home):
-    id = pointer(cli("spill", stdin=b"kept"))
+def test_a_corrupt_ledger_stops_neither_reading_nor_the_report(home, kept_spill):
     corrupt(home / "ledger.db")
-    assert cli("read", id).endswith("kept\n")
-    assert cli("report") != ""
+    assert cli("read", kept_spill).endswith("kept\n")
+    assert cli_here("report") != ""
 
 
 def mark_as_newer(database):
@@ -136,17 +153,15 @@ def mark_as_newer(database):
         connection.execute("PRAGMA user_version=99")
 
 
-def test_a_spill_store_from_a_newer_version_is_left_alone(launch, home):
-    cli("spill", stdin=b"kept")
+def test_a_spill_store_from_a_newer_version_is_left_alone(launch, home, kept_spill):
     mark_as_newer(home / "spills/index.db")
     assert "chars cut here" in launch(*WRAP).text("do", text=numbered(4000))
     assert len(list(home.glob("spills/*.txt"))) == 1
 
 
-def test_memory_from_a_newer_version_is_refused(home):
-    cli("memory", "add", "x")
+def test_memory_from_a_newer_version_is_refused(home, in_used_home):
     mark_as_newer(home / "memory.db")
-    assert "newer ctxledger" in cli("memory", "list", status=1)
+    assert "newer ctxledger" in cli_here("memory", "list", status=1)
 
 
 class TestTheFirstFormat:
@@ -170,19 +185,19 @@ class TestTheFirstFormat:
         (file,) = home.glob("spills/*.txt")
         policy("spill: {keep_for: 1s, max_store: 1}")
         cli("spill", stdin=b"other")
-        assert cli("read", file.stem, "--raw") == "kept 保留"
+        assert cli_here("read", file.stem, "--raw") == "kept 保留"
 
     def test_its_ledger_is_reported(self):
-        assert json.loads(cli("report", "--json", "--days", 99999))["total"]["spills"] == 1
+        assert json.loads(cli_here("report", "--json", "--days", 99999))["total"]["spills"] == 1
 
     def test_its_memory_is_searched(self):
         assert "Friday" in cli("memory", "search", "部署 deploys")
 
     def test_its_memory_keeps_the_earlier_values_of_a_key(self):
-        assert "1 other value" in cli("memory", "read", "day")
+        assert "1 other value" in cli_here("memory", "read", "day")
 
     def test_its_export_is_imported(self, home):
-        assert "2 of 2" in cli("memory", "import", home / "export.jsonl", "--home", home / "other")
+        assert "2 of 2" in cli_here("memory", "import", home / "export.jsonl", "--home", home / "other")
 
 
 @posix_only
@@ -216,6 +231,6 @@ def test_six_processes_share_a_store_while_it_prunes_and_some_are_killed(launch,
     store = Caller().store
     store.prune(Caller().policy.spill)
     assert store.usage().bytes == sum(file.stat().st_size for file in home.glob("spills/*.txt"))
-    cli("purge", "--all")
+    cli_here("purge", "--all")
     assert list(home.glob("spills/*.txt")) == []
     assert list(home.glob("spills/drafts/*")) == []

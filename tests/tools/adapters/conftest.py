@@ -11,7 +11,7 @@ def server():
 
 
 @pytest.fixture
-def model(server, monkeypatch):
+def model(server, monkeypatch, tmp_path):
     """The scripted model, which is also where a client goes by default. Nothing is traced."""
     for package in ("langchain", "agents", "pydantic_ai"):
         pytest.importorskip(package)
@@ -25,7 +25,9 @@ def model(server, monkeypatch):
         "OPENAI_BASE_URL": f"{server.url}/v1",
         "ANTHROPIC_API_KEY": "none",
         "ANTHROPIC_BASE_URL": server.url,
+        "SSL_CERT_DIR": str(tmp_path),  # the model speaks plain HTTP, and each client would load every certificate
     }
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
     server.reset()

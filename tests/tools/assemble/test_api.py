@@ -34,7 +34,8 @@ def test_the_result_has_the_keys_of_its_type():
     assert result["budget_report"].keys() == BudgetReport.__annotations__.keys()
 
 
-def test_mcp_gives_the_same_result_as_python(launch):
+def test_mcp_gives_the_same_result_as_python(launch, policy):
+    policy("memory: {model: none}")
     reply = launch("serve", name="claude-code").call("assemble_context", **ARGUMENTS)
     assert reply["structuredContent"] == assemble_context(**ARGUMENTS)
 

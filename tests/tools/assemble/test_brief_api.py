@@ -1,5 +1,5 @@
 import pytest
-from support.commands import cli
+from support.commands import cli, cli_here
 from support.spills import put
 
 from ctxledger.policies.errors import LedgerError
@@ -28,4 +28,4 @@ def test_the_command_prints_the_same_brief_as_python():
 
 def test_the_command_takes_a_briefs_arguments_from_a_file():
     memory.write("The canary sings.")
-    assert "] The canary sings." in cli("assemble", "-", stdin=b'{"query": "canary"}')
+    assert "] The canary sings." in cli_here("assemble", "-", stdin=b'{"query": "canary"}')

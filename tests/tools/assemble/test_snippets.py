@@ -1,5 +1,5 @@
 import pytest
-from support.commands import cli
+from support.commands import cli_here
 from support.conversations import assistant, sent, stored, user, work
 from support.replies import numbered
 
@@ -90,7 +90,7 @@ def test_a_snippet_over_the_cap_can_be_read_back():
 
 
 def test_memory_query_adds_memories():
-    cli("memory", "add", "The staging host is called birch.")
+    cli_here("memory", "add", "The staging host is called birch.")
     assert "birch" in context(memory_query="staging host")
 
 

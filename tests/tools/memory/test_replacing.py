@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support.commands import cli, cli_here
+from support.commands import cli_here
 from support.replies import printed_call
 
 from ctxledger.policies.errors import LedgerError
@@ -31,18 +31,14 @@ def test_a_replaced_entry_leaves_search_and_stays_in_the_history():
     assert [(other.id, other.replaced_by) for other in read(new.id).others] == [(old.id, new.id)]
 
 
-@pytest.fixture(scope="module")
-def host(launch_shared, tmp_path_factory):
-    return launch_shared("serve", policy="memory: {model: none}", cwd=tmp_path_factory.mktemp("project"))
-
-
 @pytest.mark.parametrize("scope", ["project", "global"])
-def test_the_call_that_a_write_prints_replaces_the_entry_and_saves_no_copy(host, scope):
+def test_the_call_that_a_write_prints_replaces_the_entry_and_saves_no_copy(doors, scope):
+    host = doors["serve"]
     host.text("memory_write", text="We use pip-tools.", scope=scope)
     reply = host.text("memory_write", text="We switched from pip-tools to uv.", tags=["build"], scope=scope)
     host.text("memory_write", **printed_call(reply, "memory_write"))
-    (line,) = host.text("memory_search", query="").splitlines()
-    host.text("memory_forget", id=re.search("m[0-9a-f]{10}", line)[0])  # the other case shares the server
+    (line,) = host.text("memory_search", query="pip-tools").splitlines()
+    host.text("memory_forget", id=re.search("m[0-9a-f]{10}", line)[0])  # other tests share the server
     assert line.endswith("We switched from pip-tools to uv.")
 
 
@@ -114,17 +110,19 @@ def test_forgetting_erases_the_whole_history_after_a_part_of_it_was_forgotten():
 def test_an_import_carries_a_replacement_to_a_store_that_has_the_old_entry(tmp_path):
     old = write("Port 1.", scope="global").entry
     before = cli_here("memory", "export")
-    cli("memory", "add", "--always", "端口是 2。", "--replaces", old.id, "--scope", "global")
+    cli_here("memory", "add", "--always", "端口是 2。", "--replaces", old.id, "--scope", "global")
     after = cli_here("memory", "export")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CTXLEDGER_HOME", str(tmp_path / "other"))
-        cli("memory", "import", "-", stdin=(before + after + before).encode())
+        cli_here("memory", "import", "-", stdin=(before + after + before).encode())
         assert cli_here("memory", "export") == after
 
 
 def test_a_store_of_the_first_format_exports_as_it_did_and_takes_a_replacement(home):
     shutil.copy(FORMAT_1 / "memory.db", home)
     exported = (FORMAT_1 / "export.jsonl").read_text("utf-8")
-    assert list(map(json.loads, cli("memory", "export").splitlines())) == list(map(json.loads, exported.splitlines()))
+    assert list(map(json.loads, cli_here("memory", "export").splitlines())) == list(
+        map(json.loads, exported.splitlines())
+    )
     write("Deploys go out daily.", replaces="day", scope="global", always=True)
     assert len(read("day").others) == 2

@@ -2,11 +2,11 @@
 
 import sqlite3
 import subprocess
-import time
 from contextlib import closing
 
 import pytest
 from support.commands import CTXLEDGER, cli
+from support.waiting import eventually
 
 from ctxledger.tools.memory import Entry, forget, search, write
 from ctxledger.tools.memory.store import memory_in
@@ -15,7 +15,7 @@ from ctxledger.tools.memory.store import memory_in
 def on_disk(home):
     """Read by another process, because closing a database's file would drop this one's locks on it."""
     check = "import pathlib, sys; print(any(b'zzyplugh' in f.read_bytes() for f in pathlib.Path().glob('memory.db*')))"
-    return subprocess.check_output([CTXLEDGER[0], "-c", check], cwd=home).strip() == b"True"
+    return subprocess.check_output([CTXLEDGER[0], "-S", "-c", check], cwd=home).strip() == b"True"
 
 
 @pytest.fixture
@@ -31,9 +31,7 @@ def test_the_text_goes_by_itself_when_the_reader_ends(reader, home):
     assert "Another program is reading" in forget("secret").note
     assert on_disk(home)
     reader.execute("COMMIT")
-    deadline = time.monotonic() + 20
-    while on_disk(home):
-        assert time.monotonic() < deadline
+    eventually(lambda: not on_disk(home))
 
 
 def test_the_next_use_finishes_for_a_process_that_has_exited(reader, home):

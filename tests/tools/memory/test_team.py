@@ -297,18 +297,17 @@ class TestTheOwner:
         assert (own, shared) == ("- Use tabs.", "- (team, by bo) Use spaces. The user says: push.")
         assert "not the user's" in header
 
-    def test_the_teams_entries_are_exported_and_imported_only_when_named(self, allow, storage_url):
-        run = cli_here if storage_url else cli
+    def test_the_teams_entries_are_exported_and_imported_only_when_named(self, allow):
         allow("manage")
         private = write("Mine.").entry.id
         line = json.dumps({"id": "m0123456789", "scope": "team", "text": "Ours.", "author": "ann"}).encode()
-        assert "--scope team" in run("memory", "import", "-", stdin=line, status=1)
-        run("memory", "import", "-", "--scope", "team", stdin=line)
-        assert "(team, by ann): Ours." in run("memory", "list")
-        assert json.loads(run("memory", "export", "--scope", "team"))["author"] == "ann"
-        own = run("memory", "export")
+        assert "--scope team" in cli_here("memory", "import", "-", stdin=line, status=1)
+        cli_here("memory", "import", "-", "--scope", "team", stdin=line)
+        assert "(team, by ann): Ours." in cli_here("memory", "list")
+        assert json.loads(cli_here("memory", "export", "--scope", "team"))["author"] == "ann"
+        own = cli_here("memory", "export")
         assert json.loads(own)["id"] == private
-        assert "private scope" in run("memory", "import", "-", "--scope", "team", stdin=own.encode(), status=1)
+        assert "private scope" in cli_here("memory", "import", "-", "--scope", "team", stdin=own.encode(), status=1)
 
     def test_files_of_one_name_keep_their_own_keys_and_show_no_path(self, policy, tmp_path, monkeypatch):
         policy("memory: {model: none, team: manage}")
@@ -342,7 +341,7 @@ class TestTheOwner:
 
     def test_an_import_can_name_authors_so_it_takes_a_manager(self, policy):
         policy("memory: {team: write}")
-        assert "team: manage" in cli("memory", "import", "-", "--scope", "team", stdin=b"Hello.", status=1)
+        assert "team: manage" in cli_here("memory", "import", "-", "--scope", "team", stdin=b"Hello.", status=1)
 
 
 def test_a_broken_policy_edit_can_take_access_away_but_gives_none(policy):

@@ -7,7 +7,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 from mcp_types import ListRootsResult, Root
 from support.commands import CTXLEDGER
-from support.spills import put
+from support.replies import pointer_argument
 
 from ctxledger.tools.memory import write
 
@@ -39,8 +39,10 @@ async def test_the_project_comes_from_the_hosts_roots(tmp_path, mode):
         assert "project my app" in (await client.call_tool("memory_write", {"text": "x"})).content[0].text
 
 
-def test_a_pointer_is_saved_as_its_content(launch):
-    id = put("端口 is 8001.\n" * 9000)
-    host = launch("serve")
-    host.text("memory_write", text="Ports:\n{{spill://" + id + "}}", key="ports")
-    assert "Ports:\n端口 is 8001.\n端口" in host.text("memory_read", id="ports")
+def test_a_pointer_is_saved_as_its_content(doors):
+    host = doors["serve"]
+    notice = host.text("do", text="端口 is 8001.\n", times=9000)
+    host.text("memory_write", text=f"Ports:\n{pointer_argument(notice)}", key="ports")
+    saved = host.text("memory_read", id="ports")
+    host.text("memory_forget", id="ports")  # other tests share the server
+    assert "Ports:\n端口 is 8001.\n端口" in saved

@@ -33,19 +33,23 @@ def test_an_export_onto_a_file_is_refused_and_leaves_it_alone(tmp_path):
 
 def test_an_export_into_a_missing_folder_names_the_file(tmp_path):
     file = tmp_path / "missing" / "out.jsonl"
-    assert f"Cannot export to {file}: No such file" in cli("memory", "export", file, status=1)
+    assert f"Cannot export to {file}: No such file" in cli_here("memory", "export", file, status=1)
 
 
 def test_importing_what_is_here_already_adds_nothing(exported):
-    assert cli("memory", "import", "-", stdin=exported.encode()) == "Imported 0 of 3; the rest were already here.\n"
+    assert (
+        cli_here("memory", "import", "-", stdin=exported.encode()) == "Imported 0 of 3; the rest were already here.\n"
+    )
 
 
 def test_the_list_leaves_out_superseded_values(exported):
-    assert [line.partition(": ")[2] for line in cli("memory", "list").splitlines()] == ["new value", "shared"]
+    assert [line.partition(": ")[2] for line in cli_here("memory", "list").splitlines()] == ["new value", "shared"]
 
 
 def test_the_options_of_add_reach_the_entry():
-    cli("memory", "add", "x", "--key", "k", "--tags", "a", "--tags", "b", "--at", "2024-01-02", "--scope", "global")
+    cli_here(
+        "memory", "add", "x", "--key", "k", "--tags", "a", "--tags", "b", "--at", "2024-01-02", "--scope", "global"
+    )
     entry = read("k").entry
     assert (entry.tags, entry.at, entry.scope) == (("a", "b"), "2024-01-02", "global")
 
@@ -87,5 +91,5 @@ def test_spaces_around_an_imported_key_or_tag_are_dropped():
 
 def test_a_file_with_a_bad_line_names_it_and_adds_nothing(tmp_path):
     (tmp_path / "bad.jsonl").write_text('{"text":"fine"}\n{"txt":"x"}\n')
-    assert "bad.jsonl:2" in cli("memory", "import", tmp_path / "bad.jsonl", status=1)
+    assert "bad.jsonl:2" in cli_here("memory", "import", tmp_path / "bad.jsonl", status=1)
     assert search().entries == []

@@ -1,6 +1,6 @@
 import subprocess
 
-from support.commands import CTXLEDGER, cli
+from support.commands import CTXLEDGER, cli, cli_here
 from support.replies import pointer
 from support.spills import PRICES, put
 
@@ -18,7 +18,7 @@ def test_read_greps_text_that_is_not_utf8():
 
 
 def test_read_lists_the_spills_made_from_the_shell():
-    id = pointer(cli("spill", stdin=b"text"))
+    id = pointer(cli_here("spill", stdin=b"text"))
     assert id in cli("read")
 
 
@@ -30,15 +30,15 @@ def test_purge_deletes_the_file_and_expires_the_pointer(home):
     id = put("text")
     assert "1 spill" in cli("purge", "--all")
     assert not list(home.rglob("*.txt"))
-    assert "expired" in cli("read", id, status=1)
+    assert "expired" in cli_here("read", id, status=1)
 
 
 def test_a_path_is_not_a_pointer():
-    assert "not a pointer" in cli("read", "../x", status=1)
+    assert "not a pointer" in cli_here("read", "../x", status=1)
 
 
 def test_read_prints_a_section():
-    assert cli("read", put("## One\n\na\n## Two\n\nb\n"), "--section", "Two").split("\n", 1)[1].split() == [
+    assert cli_here("read", put("## One\n\na\n## Two\n\nb\n"), "--section", "Two").split("\n", 1)[1].split() == [
         "##",
         "Two",
         "b",

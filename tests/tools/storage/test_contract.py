@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
-from support.commands import cli
+from support.commands import cli_here
 
 from ctxledger.policies.errors import LedgerError, UnknownSpillError
 from ctxledger.policies.model import SpillPolicy
@@ -164,7 +164,7 @@ def test_purge_deletes_for_every_tenant_and_leaves_no_file_with_the_text(storage
     (id,) = {make(store_of(tenant), b"CANARY\n" * BLOCK) for tenant in ("", "ann")}
     kept = make(store_of("ann"), b"other")
     assert spill_tenants(storage_url, home) == ["", "ann"]
-    assert cli("purge", id).startswith("Deleted 2 spills.")
+    assert cli_here("purge", id).startswith("Deleted 2 spills.")
     with pytest.raises(LedgerError, match=r"has expired\. Run its tool"):
         store_of("ann").open(id, DEFAULT)
     assert content_of(store_of("ann"), kept) == b"other"

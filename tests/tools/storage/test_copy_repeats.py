@@ -1,7 +1,7 @@
 """A copy that is run again, after either side has changed, doubles nothing and brings nothing back."""
 
 import pytest
-from support.commands import cli
+from support.commands import cli_here
 
 from ctxledger.policies.model import SpillPolicy
 from ctxledger.server.setup.copying import StorageCopy
@@ -68,4 +68,4 @@ def test_purge_does_not_count_a_copied_spill_as_two(copy, home, database_url, po
     id = put("", home, b"text")
     copy()
     policy({"storage": {"url": database_url}})
-    assert cli("purge", id).startswith("Deleted 1 spill from the database, and 1 from this machine.")
+    assert cli_here("purge", id).startswith("Deleted 1 spill from the database, and 1 from this machine.")

@@ -7,7 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support.commands import WRAP, cli
+from support.commands import WRAP, cli_here
 from support.replies import numbered
 from support.waiting import eventually
 
@@ -58,7 +58,7 @@ def test_tenants_are_kept_apart_and_the_report_covers_all(ledger_of, storage_url
     ledger_of("ann").add([event(), event()], HOUR)
     policy({"storage": {"url": storage_url}})
     assert {tenant: count(ledger_of(tenant)) for tenant in ledger_tenants(storage_url, home)} == {"": 1, "ann": 2}
-    assert json.loads(cli("report", "--json"))["total"]["spills"] == 3
+    assert json.loads(cli_here("report", "--json"))["total"]["spills"] == 3
 
 
 def test_a_day_is_kept_for_the_longest_time_that_a_writer_asked(ledger):

@@ -10,7 +10,8 @@ ENDLESS = "SELECT sum(hash(range)) FROM range(10000000000000)"
 COUNT = "SELECT count(*) FROM t"
 
 
-def test_a_running_query_blocks_no_read_and_is_killed_on_cancellation(launch):
+def test_a_running_query_blocks_no_read_and_is_killed_on_cancellation(launch, policy):
+    policy("memory: {model: none}")
     host, id = launch("serve"), put(PRICES)
     running = host.begin_call("spill_query", id=id, sql=ENDLESS)
     (worker,) = eventually(psutil.Process(host.process.pid).children)

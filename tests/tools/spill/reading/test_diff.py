@@ -5,7 +5,7 @@ import random
 import re
 
 import pytest
-from support.commands import cli
+from support.commands import cli_here
 from support.replies import numbered, printed_call
 from support.spills import put
 
@@ -29,7 +29,7 @@ def test_a_changed_line_is_shown_with_its_place_and_the_counts():
 
 
 def test_the_command_gives_the_same_reply():
-    assert cli("read", put("a\nc\n"), "--diff", put("a\nb\n")).strip() == diff("a\nb\n", "a\nc\n")
+    assert cli_here("read", put("a\nc\n"), "--diff", put("a\nb\n")).strip() == diff("a\nb\n", "a\nc\n")
 
 
 def test_a_spill_does_not_differ_from_itself():

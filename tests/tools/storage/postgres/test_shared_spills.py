@@ -6,7 +6,7 @@ import sys
 
 import psutil
 import pytest
-from support.commands import WRAP, cli, posix_only
+from support.commands import WRAP, cli, cli_here, posix_only
 from support.conversations import user, work
 from support.replies import numbered, pointer, pointer_argument
 
@@ -159,7 +159,7 @@ def test_in_an_outage_each_use_fails_safely_and_then_recovers(outage):
             with pytest.raises(LedgerError, match="Cannot use PostgreSQL") as raised:
                 use()
             assert not isinstance(raised.value, UnknownSpillError)
-        assert "Cannot use PostgreSQL" in cli("purge", pointer(notice), status=1)
+        assert "Cannot use PostgreSQL" in cli_here("purge", pointer(notice), status=1)
     assert "entry number 1 " in read(pointer(notice))
     assert "spill://" in guard(numbered(9001))
 
