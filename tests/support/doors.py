@@ -8,7 +8,7 @@ from support.commands import SCRIPTED, scratch_environment, upstream, write_poli
 from support.host import Host
 
 DOORS = ("wrap", "serve")
-_UPSTREAM = [*SCRIPTED, "--prompts"]
+_UPSTREAM = [*SCRIPTED, "--prompts", "--resources"]
 # For a test with `open_door` of code that the doors share. `serve` takes three times as long to start.
 wrap_only = pytest.mark.parametrize("open_door", ["wrap"], indirect=True)
 
@@ -20,6 +20,8 @@ class Door(Host):
     """
 
     def __init__(self, kind, folder, *, server="scripted", spill=None, command=_UPSTREAM, **options):
+        self.kind = kind
+        self.folder = folder
         self._command = command
         self._server = server
         self._policy_file = folder / f"{server}.yaml"
@@ -28,7 +30,13 @@ class Door(Host):
         environment = scratch_environment(folder) | {"CTXLEDGER_POLICY": str(self._policy_file)}
         super().__init__(*door, env=environment, **options)
 
+    def set_upstream(self, command):
+        """Only `serve` follows this, since `wrap` has its upstream on its command line."""
+        self._command = command
+        self.set_spill_policy(self._spill)
+
     def set_spill_policy(self, spill):
+        self._spill = spill
         policy = {
             "spill": spill,
             "upstreams": {self._server: upstream(self._command, prefix="")},

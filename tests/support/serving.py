@@ -1,19 +1,19 @@
 """`serve` over HTTP, and clients for it."""
 
 import subprocess
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-import httpx2
+import psutil
 from mcp import Client
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
 from support.commands import CTXLEDGER, scratch_environment
 from support.sdk_client import MODES
-from support.waiting import listener
-from support.web import WEB
+from support.waiting import descendants, listener
+from support.web import WEB, async_client
 
 PATHS = {"http": "/mcp", "sse": "/sse"}
 
@@ -33,6 +33,15 @@ class Server(NamedTuple):
         """The headers of the owner, whose token was generated."""
         return bearer((self.home / "token").read_text())
 
+    def upstreams(self):
+        """The processes of the upstreams that it runs."""
+        found = []
+        for process in descendants(self.process):
+            with suppress(psutil.Error):  # an earlier test's may be ending
+                if any(word.endswith("_upstream.py") for word in process.cmdline()):
+                    found.append(process)
+        return found
+
 
 def bearer(token):
     return {"Authorization": f"Bearer {token}"}
@@ -50,7 +59,7 @@ def serving(transport, folder, policy=None, port=None, stderr=None, **variables)
 
 @asynccontextmanager
 async def connect(server, token, era="handshake", **options):
-    async with httpx2.AsyncClient(headers=bearer(token), timeout=60) as http:
+    async with async_client(headers=bearer(token), timeout=60) as http:
         if server.transport == "sse":
             transport = sse_client(server.url, bearer(token))
         else:

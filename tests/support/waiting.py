@@ -9,10 +9,12 @@ import psutil
 
 
 def eventually(condition, seconds=20):
-    deadline = time.monotonic() + seconds
+    """It asks less often as the wait goes on, since asking may cost a server a request."""
+    start = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.02)
+        waited = time.monotonic() - start
+        assert waited < seconds, "the condition never held"
+        time.sleep(min(0.02 + waited / 10, 0.1))
     return value
 
 

@@ -6,7 +6,7 @@ import time
 from contextlib import ExitStack
 
 import pytest
-from support.commands import FULL, SCRIPTED, upstream
+from support.commands import SCRIPTED, upstream
 from support.http_host import serving
 from support.replies import text_of
 from support.waiting import eventually
@@ -21,8 +21,7 @@ POLICY = {
 
 @pytest.fixture(scope="module")
 def ann(tmp_path_factory):
-    policy = POLICY | {"upstreams": POLICY["upstreams"] | {"old": upstream(FULL, "--only", "legacy")}}
-    with serving(tmp_path_factory.mktemp("bounds"), policy, sessions=2, requests=3, unread="1MB") as host:
+    with serving(tmp_path_factory.mktemp("bounds"), POLICY, sessions=2, requests=3, unread="1MB") as host:
         yield host
 
 
@@ -97,7 +96,7 @@ def test_streams_past_the_bound_refuse_requests_but_not_cancellations(ann):
 
 
 def test_calls_that_wait_for_answers_are_bounded(ann):
-    results = [ann.call("old/test_elicitation") for _ in range(4)]
+    results = [ann.call("b/do", ask="Well?") for _ in range(4)]
     assert [result.get("resultType") for result in results[:3]] == ["input_required"] * 3
     assert "http.per_caller.requests" in text_of(results[3])
 

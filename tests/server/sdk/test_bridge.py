@@ -15,6 +15,7 @@ class Remote:
     """The full upstream on a port, which it keeps when it is started again."""
 
     def __init__(self, flag):
+        self.name = PATHS[flag]
         self._flag = flag
         self._running = ExitStack()
         self._port = None
@@ -28,10 +29,15 @@ class Remote:
         self._running.close()
 
 
+@pytest.fixture(scope="module")
+def remotes():
+    with ExitStack() as running:
+        yield {flag: running.enter_context(closing(Remote(flag))) for flag in PATHS}
+
+
 @pytest.fixture(scope="module", params=PATHS)
-def remote(request):
-    with closing(Remote(request.param)) as remote:
-        yield remote
+def remote(request, remotes):
+    return remotes[request.param]
 
 
 @pytest.fixture(scope="module")
@@ -40,34 +46,34 @@ def wrapped(launch_shared, remote):
 
 
 @pytest.fixture(scope="module")
-def served(launch_shared, remote):
-    return launch_shared("serve", policy={"upstreams": {"far": {"url": remote.url, "headers": {"X-Key": "k"}}}})
+def served(launch_shared, remotes):
+    upstreams = {remote.name: {"url": remote.url, "headers": {"X-Key": "k"}} for remote in remotes.values()}
+    return launch_shared("serve", policy={"upstreams": upstreams, "memory": {"model": "none"}})
 
 
 def test_wrap_lists_the_remote_tools_and_its_own(wrapped):
     assert {"large", "spill_read"} <= wrapped.tools().keys()
 
 
-def test_a_large_remote_result_gets_the_same_notice_in_both_doors(wrapped, served):
+def test_a_large_remote_result_gets_the_same_notice_in_both_doors(remote, wrapped, served):
     notice = wrapped.text("large")
     assert "60,000 lines" in notice
-    assert served.text("tool_call", name="far/large") == notice
+    assert served.text("tool_call", name=f"{remote.name}/large") == notice
 
 
 def test_both_doors_outlive_a_restart_of_the_remote_server(remote, wrapped, served):
     wrapped.text("test_simple_text")
-    served.text("tool_call", name="far/test_simple_text")
+    served.text("tool_call", name=f"{remote.name}/test_simple_text")
     remote.close()
     while_down = wrapped.reply_to(wrapped.begin_call("test_simple_text"))
     remote.start()
     assert "error" in while_down
     assert "simple" in wrapped.text("test_simple_text")
-    assert "simple" in served.text("tool_call", name="far/test_simple_text")
+    assert "simple" in served.text("tool_call", name=f"{remote.name}/test_simple_text")
 
 
 @pytest.mark.anyio
-@pytest.mark.parametrize("remote", ["--http"], indirect=True)
-async def test_wrap_reaches_a_stateless_http_server(remote):
-    async with sdk_client("wrap", "--url", remote.url, env=os.environ) as client:
+async def test_wrap_reaches_a_stateless_http_server(remotes):
+    async with sdk_client("wrap", "--url", remotes["--http"].url, env=os.environ) as client:
         assert client.protocol_version == "2026-07-28"
         assert "spill://" in await call_text(client, "large")

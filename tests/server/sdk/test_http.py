@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import anyio
 import httpx2
-import psutil
 import pytest
 from mcp import Client
 from support.commands import SCRIPTED, posix_only, upstream, write_policy
@@ -15,13 +14,15 @@ from support.replies import numbered, pointer
 from support.scripts import script_policy
 from support.sdk_client import MODES, call_text
 from support.serving import PATHS, bearer, connect, open_stream, serving
-from support.waiting import descendants, eventually, free_port, survivors
+from support.waiting import eventually, free_port, survivors
 from support.web import WEB
 
 POST_PATHS = {"http": "/mcp", "sse": "/messages/"}
 APP = "https://app.example"
 TOKENS = {"ann": {"token": "${ANN}", "upstreams": ["a"]}, "bo": {"token": "bo-secret"}}
-POLICY = {
+# With `expose: auto`, a listing that an earlier test left would take `tool_call` away.
+BASE = {"catalog": {"expose": "search"}, "memory": {"model": "none"}}
+POLICY = BASE | {
     "upstreams": {"a": upstream(SCRIPTED)},
     "http": {"tokens": TOKENS, "max_request": "200KB", "allowed_origins": [APP]},
     "hosts": {"*": {"shell": True}},  # on stdio, such a host is told a spill's path
@@ -48,7 +49,8 @@ def changing(tmp_path_factory):
 
     No test may set `max_request`, which stays with a caller from their first request.
     """
-    with serving("http", tmp_path_factory.mktemp("changing"), ANN="ann-secret", CTXLEDGER_TOKEN="owner") as server:
+    folder = tmp_path_factory.mktemp("changing")
+    with serving("http", folder, BASE, ANN="ann-secret", CTXLEDGER_TOKEN="owner") as server:
         yield server
 
 
@@ -57,20 +59,11 @@ def serve_with(changing):
     """Gives that server a policy, and waits until it accepts `token`, which no other test may leave in force."""
 
     def apply(policy, token):
-        write_policy(changing.home / "policy.yaml", policy)
+        write_policy(changing.home / "policy.yaml", BASE | policy)
         eventually(lambda: WEB.get(f"{changing.origin}/other", headers=bearer(token), timeout=60).status_code == 404)
         return changing
 
     return apply
-
-
-def upstreams_of(server):
-    found = []
-    for process in descendants(server.process):
-        with suppress(psutil.Error):  # an earlier test's may be ending
-            if any(word.endswith("_upstream.py") for word in process.cmdline()):
-                found.append(process)
-    return found
 
 
 class TestAccess:
@@ -196,7 +189,7 @@ async def test_revoking_a_token_stops_its_script(serve_with, tmp_path, era):
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(run_script)
             await anyio.to_thread.run_sync(eventually, log.exists)
-            upstreams = [each for each in upstreams_of(server) if each.cmdline()[-1:] == ["a"]]
+            upstreams = [each for each in server.upstreams() if each.cmdline()[-1:] == ["a"]]
             write_policy(server.home / "policy.yaml", policy("new"))
         assert upstreams != []
         assert survivors(upstreams) == []
@@ -207,7 +200,7 @@ async def test_removing_a_token_locks_out_its_holder_alone_and_stops_its_upstrea
     server = serve_with(POLICY | {"http": {"tokens": TOKENS}}, "ann-secret")
     async with connect(server, "ann-secret") as ann:
         await spill(ann)
-    upstreams = upstreams_of(server)
+    upstreams = server.upstreams()
     assert upstreams != []
     write_policy(server.home / "policy.yaml", POLICY | {"http": {"tokens": {"bo": TOKENS["bo"]}}})
     assert WEB.post(server.url, headers=bearer("ann-secret"), json={}).status_code == 401
@@ -216,13 +209,23 @@ async def test_removing_a_token_locks_out_its_holder_alone_and_stops_its_upstrea
         assert "No spills" in await call_text(bo, "spill_read")
 
 
-@pytest.mark.parametrize(("transport", "text"), [("http", ""), ("sse", "spil: {}")])
-def test_a_token_that_is_gone_from_an_empty_or_broken_file_loses_its_stream(tmp_path, transport, text):
-    with serving(transport, tmp_path, POLICY, ANN="ann-secret") as server, open_stream(server, "bo-secret") as stream:
-        write_policy(server.home / "policy.yaml", text)
+def status_after_its_stream_ends(server, token, policy_text):
+    """Of a request with a token whose stream was open when the policy was saved."""
+    with open_stream(server, token) as stream:
+        write_policy(server.home / "policy.yaml", policy_text)
         with suppress(httpx2.RemoteProtocolError):  # a stream that stayed open would time out
             stream.read()
-        assert WEB.get(server.url, headers=bearer("bo-secret")).status_code == 401
+        return WEB.get(server.url, headers=bearer(token)).status_code
+
+
+def test_a_token_that_is_gone_from_an_empty_file_loses_its_stream(serve_with):
+    server = serve_with({"http": {"tokens": {"di": {"token": "di-secret"}}}}, "di-secret")
+    assert status_after_its_stream_ends(server, "di-secret", "") == 401
+
+
+def test_a_token_that_is_gone_from_a_broken_file_loses_its_sse_stream(tmp_path):
+    with serving("sse", tmp_path, POLICY, ANN="ann-secret") as server:
+        assert status_after_its_stream_ends(server, "bo-secret", "spil: {}") == 401
 
 
 @pytest.mark.anyio
@@ -234,7 +237,8 @@ async def test_a_save_ends_no_call_and_restarts_only_the_upstream_that_changed(s
 
     def policy(value):
         upstreams = {"a": upstream(SCRIPTED), "b": upstream(SCRIPTED, env={"V": value})}
-        return {"upstreams": upstreams, "http": {"tokens": {"ann": {"token": "t", "upstreams": ["*"]}}}}
+        tokens = {"ann": {"token": "t", "upstreams": ["*"]}}
+        return BASE | {"upstreams": upstreams, "http": {"tokens": tokens}}
 
     server = serve_with(policy("old"), "t")
     async with connect(server, "t") as ann, anyio.create_task_group() as tasks:
@@ -250,16 +254,14 @@ async def test_a_save_ends_no_call_and_restarts_only_the_upstream_that_changed(s
 
 @pytest.mark.anyio
 async def test_a_form_that_one_host_leaves_open_does_not_suspend_anothers_timeout(serve_with):
-    form = {"message": "Well?", "requestedSchema": {"type": "object", "properties": {}}}
-    question = json.dumps({"jsonrpc": "2.0", "id": "q", "method": "elicitation/create", "params": form}) + "\n"
     asked = anyio.Event()
 
     async def never_answer(_context, _params):
         asked.set()
         await anyio.sleep_forever()
 
-    async def call(client, raw):
-        return await call_text(client, "tool_call", name="a/do", arguments={"raw": raw})
+    async def call(client, script):
+        return await call_text(client, "tool_call", name="a/do", arguments=script)
 
     tokens = {"cy": {"token": "cy-secret", "upstreams": ["a"]}}
     server = serve_with({"upstreams": {"a": upstream(SCRIPTED, timeout="1s")}, "http": {"tokens": tokens}}, "cy-secret")
@@ -269,9 +271,9 @@ async def test_a_form_that_one_host_leaves_open_does_not_suspend_anothers_timeou
             connect(server, "cy-secret") as other,
             anyio.create_task_group() as tasks,
         ):
-            tasks.start_soon(call, away, [[question, 1]])
+            tasks.start_soon(call, away, {"ask": "Well?"})
             await asked.wait()
-            reply = await call(other, [])
+            reply = await call(other, {"raw": []})
             tasks.cancel_scope.cancel()
     assert "silent for 1s" in reply
 

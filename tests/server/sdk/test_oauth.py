@@ -4,10 +4,12 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import closing
 from urllib.request import urlopen
 
 import pytest
-from support.commands import FIXTURES, cli
+from support.commands import FIXTURES, cli, cli_here, scratch_environment, write_policy
+from support.host import Host
 
 WITHOUT_A_BROWSER = """
 import runpy, webbrowser
@@ -16,12 +18,26 @@ runpy.run_module("ctxledger.server", run_name="__main__")
 """
 
 
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("oauth")
+
+
+@pytest.fixture(scope="module")
+def host(folder):
+    with closing(Host("serve", env=scratch_environment(folder))) as host:
+        yield host
+
+
 @pytest.fixture
-def origin(listening, policy):
-    """The address of an upstream that the policy calls `far`."""
+def origin(listening, folder, monkeypatch):
+    """The address of a new upstream that the policy calls `far`. The test's commands use the home of `host`."""
+    monkeypatch.setenv("CTXLEDGER_HOME", str(folder / "home"))
     port, _ = listening(sys.executable, FIXTURES / "oauth_upstream.py")
     origin = f"http://127.0.0.1:{port}"
-    policy({"upstreams": {"far": {"url": f"{origin}/mcp"}}})
+    write_policy(
+        folder / "home/policy.yaml", {"upstreams": {"far": {"url": f"{origin}/mcp"}}, "memory": {"model": "none"}}
+    )
     return origin
 
 
@@ -34,29 +50,28 @@ def log_in():
 
 
 @pytest.mark.usefixtures("origin")
-def test_an_upstream_that_needs_a_login_says_how(launch):
-    assert "ctxledger login far" in launch("serve").text("tool_search", query="whoami")
+def test_an_upstream_that_needs_a_login_says_how(host):
+    assert "ctxledger login far" in host.text("tool_search", query="whoami")
 
 
 @pytest.mark.usefixtures("origin")
-def test_a_login_is_used_and_refreshed_and_stays_private(launch, home):
+def test_a_login_is_used_and_refreshed_and_stays_private(host, folder):
     log_in()
-    host = launch("serve")
     assert host.text("tool_call", name="far/whoami") == "authorization_code-0"
     assert host.text("tool_call", name="far/whoami") == "refresh_token-2"  # which writes the tokens again
     if os.name != "nt":
-        access_of_others = {path.stat().st_mode & 0o077 for path in (home / "oauth").rglob("*")}
+        access_of_others = {path.stat().st_mode & 0o077 for path in (folder / "home/oauth").rglob("*")}
         assert access_of_others == {0}
 
 
-def test_a_logout_revokes_the_login_and_forgets_it(origin, launch):
+def test_a_logout_revokes_the_login_and_forgets_it(origin, host):
     log_in()
     assert "Logged out of far." in cli("login", "far", "--logout")
     with urlopen(f"{origin}/revoked") as revoked:
         assert "refresh" in json.load(revoked)
     # This upstream would still accept the access token, so a refusal shows that it was deleted.
-    assert "ctxledger login far" in launch("serve").error("tool_call", name="far/whoami")
+    assert "ctxledger login far" in host.error("tool_call", name="far/whoami")
 
 
 def test_a_logout_of_an_unknown_upstream_is_refused():
-    assert "no remote upstream far" in cli("login", "far", "--logout", status=1)
+    assert "no remote upstream far" in cli_here("login", "far", "--logout", status=1)

@@ -19,8 +19,8 @@ from support.issuer import Issuer
 from support.replies import numbered, pointer, text_of
 from support.sdk_client import MODES, call_text
 from support.serving import PATHS, Server, bearer, connect, open_stream, serving
-from support.waiting import descendants, eventually, free_port, survivors
-from support.web import WEB
+from support.waiting import eventually, free_port, survivors
+from support.web import WEB, async_client
 
 GRANTS = [{"claim": "groups", "value": "staff"}, {"claim": "groups", "value": "eng", "upstreams": ["a"]}]
 PING = {"jsonrpc": "2.0", "id": 2, "method": "ping"}
@@ -48,15 +48,19 @@ class Team(NamedTuple):
         return WEB.get(f"{self.server.origin}/other", headers=bearer(token), timeout=20)
 
 
+def team_policy(issuer, url, /, http=None, **settings):
+    """`settings` are those of `http.oidc`."""
+    oidc = {"issuer": issuer.url, "audience": url, "required_scopes": ["mcp"], "grants": GRANTS} | settings
+    http = {"oidc": oidc, "tokens": {"ann": {"token": "static"}}} | (http or {})
+    upstreams = {"a": upstream(SCRIPTED), "b": upstream(SCRIPTED, "b")}
+    return {"upstreams": upstreams, "http": http, "memory": {"model": "none"}}
+
+
 @contextmanager
-def team_server(folder, transport="http", http=None, **settings):
+def team_server(folder, transport="http", **settings):
     port = free_port()
     with Issuer() as issuer, (folder / "log").open("w") as log:
-        audience = f"http://127.0.0.1:{port}{PATHS[transport]}"
-        oidc = {"issuer": issuer.url, "audience": audience, "required_scopes": ["mcp"], "grants": GRANTS} | settings
-        http = {"oidc": oidc, "tokens": {"ann": {"token": "static"}}} | (http or {})
-        upstreams = {"a": upstream(SCRIPTED), "b": upstream(SCRIPTED, "b")}
-        policy = {"upstreams": upstreams, "http": http, "memory": {"model": "none"}}
+        policy = team_policy(issuer, f"http://127.0.0.1:{port}{PATHS[transport]}", **settings)
         with serving(transport, folder, policy, port, log) as server:
             yield Team(server, issuer, policy)
 
@@ -68,9 +72,25 @@ def team(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def changing(tmp_path_factory):
-    """A team whose policy and keys the tests change."""
-    with team_server(tmp_path_factory.mktemp("changing"), refresh_keys="1s") as team:
+def new_team(tmp_path_factory):
+    """Teams take turns on one server. Each has an issuer of its own, so nobody stays from the team before."""
+
+    @contextmanager
+    def take_over(**settings):
+        with Issuer() as issuer:
+            policy = team_policy(issuer, server.url, **settings)
+            write_policy(server.home / "policy.yaml", policy)
+            eventually(lambda: issuer.url in WEB.get(server.origin + METADATA, timeout=60).text)
+            yield Team(server, issuer, policy)
+
+    with serving("http", tmp_path_factory.mktemp("teams")) as server:
+        yield take_over
+
+
+@pytest.fixture
+def changing(new_team):
+    """A team whose policy and keys the test changes."""
+    with new_team(refresh_keys="1s") as team:
         yield team
 
 
@@ -89,7 +109,7 @@ def ping(team, token, stream):
 @pytest.mark.parametrize("era", MODES)
 async def test_the_sdks_client_finds_the_issuer_signs_in_and_refreshes(team, era):
     async def follow(link):
-        async with httpx2.AsyncClient(follow_redirects=True) as browser:
+        async with async_client(follow_redirects=True) as browser:
             await browser.get(link)
 
     async def sign_in(auth, challenge):
@@ -106,7 +126,7 @@ async def test_the_sdks_client_finds_the_issuer_signs_in_and_refreshes(team, era
         team.server.url, user_id="u"
     )
     async with (
-        httpx2.AsyncClient(auth=auth, timeout=60) as http,
+        async_client(auth=auth, timeout=60) as http,
         Client(streamable_http_client(team.server.url, http_client=http), mode=MODES[era]) as client,
     ):
         team.issuer.person["seconds"] = 60
@@ -246,10 +266,10 @@ class TestBounds:
 
     @pytest.fixture(scope="class")
     @classmethod
-    def team(cls, tmp_path_factory):
+    def team(cls, new_team):
         grants = [{"claim": "groups", "value": name, "upstreams": [name]} for name in "ab"]
         http = {"max_people": 2, "per_caller": {"sessions": 1, "requests": 2, "upstreams": 1}}
-        with team_server(tmp_path_factory.mktemp("bounds"), http=http, grants=grants) as team:
+        with new_team(http=http, grants=grants) as team:
             yield team
 
     @pytest.fixture
@@ -281,6 +301,16 @@ class TestBounds:
         assert "result" in hosts[0]._replace(token="static").request("tools/list")
 
 
+def test_calls_that_wait_for_answers_are_counted_across_a_persons_grants(new_team):
+    grants = [{"claim": "groups", "value": group, "upstreams": ["*"]} for group in "ab"]
+    with new_team(http={"per_caller": {"requests": 2}}, grants=grants) as team:
+        for group in "ab":
+            assert team.host("ann", groups=[group]).call("a/do", ask="Well?")["resultType"] == "input_required"
+        refused = team.host("ann", groups=["a"]).call("a/do", ask="Well?")
+    assert refused.get("isError")
+    assert "http.per_caller.requests" in text_of(refused)
+
+
 @pytest.mark.anyio
 async def test_a_token_reaches_no_upstream_log_or_file(tmp_path):
     recorder = f"import os, sys; open({str(tmp_path / 'environment')!r}, 'w').write(str(os.environ))"
@@ -303,7 +333,7 @@ async def test_a_token_reaches_no_upstream_log_or_file(tmp_path):
 
 @pytest.mark.parametrize("mistake", [{}, {"spil": {}}], ids=["good edit", "broken edit"])
 def test_a_person_whom_the_policy_drops_loses_their_stream_alone(changing, mistake):
-    team, name = changing, f"dropped-{len(mistake)}"
+    team, name = changing, "dropped"
     with open_stream(team.server, team.token(name)) as dropped, open_stream(team.server, team.token("bo")) as bo:
         team.oidc["deny"] = [{"claim": "sub", "value": name}]
         write_policy(team.server.home / "policy.yaml", team.policy | mistake)
@@ -313,11 +343,11 @@ def test_a_person_whom_the_policy_drops_loses_their_stream_alone(changing, mista
 
 
 @pytest.mark.anyio
-async def test_an_idle_person_loses_their_upstreams_and_place_and_keeps_their_data(tmp_path):
-    with team_server(tmp_path, http={"max_people": 1, "per_caller": {"idle": "1s"}}) as team:
+async def test_an_idle_person_loses_their_upstreams_and_place_and_keeps_their_data(new_team):
+    with new_team(http={"max_people": 1, "per_caller": {"idle": "1s"}}) as team:
         async with connect(team.server, team.token(), "stateless") as ann:
             id = pointer(await call_text(ann, "tool_call", name="a/do", arguments={"text": numbered(4000)}))
-            upstreams = [each for each in descendants(team.server.process) if each.cmdline()[-1:] == SCRIPTED[-1:]]
+            upstreams = team.server.upstreams()
             assert upstreams != []
             assert survivors(upstreams) == []
             assert "entry number 1 " in await call_text(ann, "spill_read", id=id)

@@ -1,19 +1,20 @@
 """`serve` on stdio, to the SDK's client in both protocol eras and to a host that sends nonsense."""
 
 import pytest
-from support.commands import cli, scratch_environment
+from support.commands import cli_here, scratch_environment
 from support.replies import pointer
 from support.sdk_client import MODES, call_text, sdk_client
 
 
 @pytest.fixture(scope="module")
 def environment(tmp_path_factory):
-    return scratch_environment(tmp_path_factory.mktemp("stdio"))
+    return scratch_environment(tmp_path_factory.mktemp("stdio"), {"memory": {"model": "none"}})
 
 
 @pytest.fixture(scope="module")
 def spill_id(environment):
-    return pointer(cli("spill", stdin="one\n\ud800 two\n".encode("utf-8", "surrogatepass"), env=environment))
+    text = "one\n\ud800 two\n".encode("utf-8", "surrogatepass")
+    return pointer(cli_here("spill", "--home", environment["CTXLEDGER_HOME"], stdin=text))
 
 
 @pytest.fixture(scope="module", params=MODES)
@@ -47,8 +48,8 @@ async def test_a_misspelt_argument_is_an_error_with_a_suggestion(client, spill_i
     assert "Did you mean offset?" in result.content[0].text
 
 
-def test_a_bad_request_gets_an_answer_and_the_next_one_works(launch):
-    host = launch("serve")
+def test_a_bad_request_gets_an_answer_and_the_next_one_works(doors):
+    host = doors["serve"]
     host.write(b'{"jsonrpc":"2.0","id":"deep","method":"ping","params":' + b"[" * 100_000 + b"\n")
     assert host.reply_to("deep")["error"]["code"] == -32700
     assert host.request("ping")["result"] == {}

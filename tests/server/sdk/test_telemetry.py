@@ -6,16 +6,15 @@ import sys
 from contextlib import closing, suppress
 
 import anyio
-import httpx2
 import pytest
 from mcp import Client, MCPError
 from mcp.client.streamable_http import streamable_http_client
 from mcp_types import ErrorData, Implementation
-from support.commands import CTXLEDGER, FIXTURES, FULL, SCRIPTED, WRAP, posix_only, scratch_environment, upstream
+from support.commands import CTXLEDGER, FIXTURES, SCRIPTED, WRAP, posix_only, scratch_environment, upstream
 from support.replies import pointer
 from support.sdk_client import MODES, call_text
 from support.waiting import listener
-from support.web import WEB
+from support.web import WEB, async_client
 
 pytest.importorskip("opentelemetry.exporter.otlp.proto.http")
 
@@ -28,10 +27,10 @@ HEADERS = {"Authorization": f"Bearer {CANARY}-token"}
 POLICY = {
     "upstreams": {
         "echo": upstream([sys.executable, str(FIXTURES / "echo_upstream.py")]),
-        "full": upstream(FULL),
         "odd": upstream(SCRIPTED),
     },
     "catalog": {"expose": "all"},
+    "memory": {"model": "none"},
     "http": {"tokens": {f"{CANARY}-person": {"token": f"{CANARY}-token", "upstreams": ["*"]}}},
 }
 
@@ -41,7 +40,7 @@ async def refuse(*_):
 
 
 async def use(url, era):
-    async with httpx2.AsyncClient(headers=HEADERS, timeout=60) as http:
+    async with async_client(headers=HEADERS, timeout=60) as http:
         transport, info = streamable_http_client(url, http_client=http), Implementation(name=CANARY, version=CANARY)
         async with Client(transport, mode=MODES[era], client_info=info, elicitation_callback=refuse) as client:
             notice = await call_text(client, "echo/look", text=f"{CANARY} line\n", times=20_000)
@@ -59,7 +58,7 @@ async def use(url, era):
                     await client.call_tool("odd/other", {"error": {"code": code, "message": CANARY}})
             if era == "handshake":  # in which the SDK would make a span of the question, with the host's refusal
                 with suppress(MCPError):
-                    await client.call_tool("full/test_elicitation", {"message": CANARY})
+                    await client.call_tool("odd/do", {"ask": CANARY})
 
 
 def send_an_unknown_method(url):

@@ -46,16 +46,30 @@ def test_any_difference_changes_the_identity(config, monkeypatch):
     assert with_value(config, "one", monkeypatch) != with_value(config, "two", monkeypatch)
 
 
-@pytest.mark.parametrize("kind", DOORS)
-def test_a_namesake_does_not_get_a_pointer_but_the_same_server_does(kind, tmp_path):
-    def door(*args, **options):
-        return closing(Door(kind, tmp_path, server="db", command=[*SCRIPTED, *args], **options))
+class TestAPointerFromAnEarlierProcess:
+    COMMAND = (*SCRIPTED, "shop", "--token=old")
 
-    with door("shop", "--token=old") as first:
-        notice = first.text("do", text=numbered(4000))
-    with door("shop", "--token=old", cwd=tmp_path) as elsewhere:
-        assert "another server" in elsewhere.error("do", text=pointer_argument(notice))
-    with door("shop", "--token=other") as namesake:
-        assert "another server" in namesake.error("do", text=pointer_argument(notice))
-    with door("shop", "--token=old") as same:
-        assert pointer(same.text("do", text=pointer_argument(notice))) == pointer(notice)
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def folder(tmp_path_factory):
+        return tmp_path_factory.mktemp("address")
+
+    @pytest.fixture(scope="class")
+    @classmethod
+    def notice(cls, folder):
+        with closing(Door("wrap", folder, server="db", command=cls.COMMAND)) as first:
+            return first.text("do", text=numbered(4000))
+
+    @pytest.mark.parametrize("kind", DOORS)
+    def test_the_same_server_gets_it(self, kind, folder, notice):
+        with closing(Door(kind, folder, server="db", command=self.COMMAND)) as same:
+            assert pointer(same.text("do", text=pointer_argument(notice))) == pointer(notice)
+
+    @pytest.mark.parametrize("kind", DOORS)
+    def test_a_namesake_with_another_token_does_not(self, kind, folder, notice):
+        with closing(Door(kind, folder, server="db", command=[*SCRIPTED, "shop", "--token=other"])) as namesake:
+            assert "another server" in namesake.error("do", text=pointer_argument(notice))
+
+    def test_the_same_command_in_another_folder_does_not(self, folder, notice):
+        with closing(Door("wrap", folder, server="db", command=self.COMMAND, cwd=folder)) as elsewhere:
+            assert "another server" in elsewhere.error("do", text=pointer_argument(notice))

@@ -2,11 +2,12 @@
 
 import json
 import re
+from contextlib import closing
 from pathlib import Path
 
 import pytest
-from support.commands import cli
-from support.doors import DOORS, wrap_only
+from support.commands import cli_here
+from support.doors import DOORS, Door, wrap_only
 from support.replies import numbered, pointer, pointer_argument, text_block, text_of
 
 # Where a test has two sizes, the larger is too long for memory, and so is read through a file.
@@ -114,7 +115,7 @@ class TestSeveralBlocks:
         assert "x" * 60_000 in door.stored(notice["text"])
 
     def test_a_crowd_of_blocks_that_does_not_fit_is_one_spill(self, door):
-        rows = [json.dumps({"n": n}) for n in range(20_000)]
+        rows = [json.dumps({"n": n}) for n in range(7000)]
         result = guarded(door, *map(text_block, rows), IMAGE, structuredContent={"other": "x" * 60_000})
         crowd, image, structured = result["content"]
         assert door.stored(crowd["text"]) == "\n".join(rows)
@@ -171,10 +172,11 @@ class TestStructuredContent:
         assert summary == text_block("Found 50,000.")
         assert "50,000 rows at $.n" in notice["text"]
 
-    def test_a_widget_keeps_its_value_even_if_the_host_listed_the_tools_in_an_earlier_run(self, open_door):
-        open_door().tools()
+    def test_a_widget_keeps_its_value_even_if_the_host_listed_the_tools_in_an_earlier_run(self, door):
+        door.tools()
         data = {"points": list(range(50_000))}
-        result = open_door().call("widget", result={"content": [text_block(LARGE)], "structuredContent": data})
+        with closing(Door(door.kind, door.folder)) as later:
+            result = later.call("widget", result={"content": [text_block(LARGE)], "structuredContent": data})
         assert result["structuredContent"] == data
         assert "spill://" in text_of(result)
 
@@ -203,6 +205,6 @@ class TestPointerArguments:
     def test_a_call_with_an_expired_pointer_is_not_sent(self, door, tmp_path):
         log = tmp_path / "log"
         notice = door.text("do", text=f"to be purged\n{LARGE}")
-        cli("purge", pointer(notice), env=door._environment)
+        cli_here("purge", pointer(notice), "--home", door._environment["CTXLEDGER_HOME"])
         assert "expired" in door.error("do", text=pointer_argument(notice), log=str(log))
         assert not log.exists()

@@ -4,17 +4,10 @@ import base64
 import json
 
 import pytest
-from support.commands import SCRIPTED
-from support.doors import DOORS, both_doors
+from support.doors import DOORS
 from support.replies import numbered, pointer, text_block, text_of
 
 LARGE = numbered(4000)
-
-
-@pytest.fixture(scope="module")
-def doors(tmp_path_factory):
-    with both_doors(tmp_path_factory, command=[*SCRIPTED, "--prompts", "--resources"]) as doors:
-        yield doors
 
 
 @pytest.fixture(params=DOORS)

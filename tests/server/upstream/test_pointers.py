@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from support.commands import cli
+from support.commands import cli_here
 from support.doors import DOORS
 from support.replies import pointer, pointer_argument
 
@@ -19,9 +19,16 @@ def door(request, doors):
     return door
 
 
+@pytest.fixture(scope="module")
+def issued_by_each(running_doors):
+    for door in running_doors.values():
+        door.set_spill_policy({})
+    return {kind: pointer_argument(door.text("do", text=CONTENT)) for kind, door in running_doors.items()}
+
+
 @pytest.fixture
-def issued(door):
-    return pointer_argument(door.text("do", text=CONTENT))
+def issued(door, issued_by_each):
+    return issued_by_each[door.kind]
 
 
 def received(door, text):
@@ -51,7 +58,7 @@ def test_json_lines_in_an_argument_stay_valid(door, issued):
 
 
 def test_content_is_not_expanded_a_second_time(door, issued):
-    outer = cli("spill", stdin=(issued + "\n").encode() * 3000, env=door._environment)
+    outer = cli_here("spill", "--home", door._environment["CTXLEDGER_HOME"], stdin=(issued + "\n").encode() * 3000)
     door.set_spill_policy({"rules": [{"match": "other", "spill": "never"}], "routes": [{"from": "*/*", "to": "*/*"}]})
     assert received(door, "> " + pointer_argument(outer)) == "> " + (issued + "\n") * 3000
 
@@ -100,7 +107,7 @@ def test_an_unknown_pointer_as_a_whole_argument_is_refused(door):
 
 def test_an_expired_pointer_inside_text_is_refused(door):
     notice = door.text("do", text="expires ", times=9000)
-    cli("purge", pointer(notice), env=door._environment)
+    cli_here("purge", pointer(notice), "--home", door._environment["CTXLEDGER_HOME"])
     assert "expired" in door.error("do", text="# Title\n" + pointer_argument(notice))
 
 

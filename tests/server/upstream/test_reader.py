@@ -4,7 +4,7 @@ import json
 from typing import NamedTuple
 
 import pytest
-from support.doors import DOORS, both_doors, wrap_only
+from support.doors import DOORS, wrap_only
 from support.replies import text_of
 
 # A reply is OPEN, a text, and CLOSE. A script's `raw` lists the pieces to write, each with a number of repeats.
@@ -88,12 +88,13 @@ def test_a_line_that_never_ends_fails_its_call_at_the_limit(door):
     assert door.text("do", text="next") == "next"
 
 
-def test_both_doors_fail_a_call_whose_upstream_exits_in_the_same_words(tmp_path_factory):
-    with both_doors(tmp_path_factory) as doors:
-        wrapped = doors["wrap"].error("do", exit=7)
-        served = doors["serve"].error("do", exit=7)
+@wrap_only
+def test_both_doors_fail_a_call_whose_upstream_exits_in_the_same_words(open_door, doors):
+    wrapped = open_door().error("do", exit=7)  # `wrap` ends with its upstream, so it is not the shared one
+    served = doors["serve"].error("do", exit=7)
     assert "exited with status 7" in wrapped
     assert served == wrapped
+    assert doors["serve"].text("do", text="next") == "next"
 
 
 @wrap_only
@@ -117,10 +118,10 @@ def test_an_edit_of_max_message_applies_to_a_running_upstream(door):
 
 def test_many_large_replies_at_once_each_reach_their_own_call(door):
     lines = [f"this is reply {n}.\n" for n in range(16)]
-    calls = {line: door.begin_call("do", text=line, times=20_000) for line in lines}
+    calls = {line: door.begin_call("do", text=line, times=16_000) for line in lines}
     for line, call in calls.items():
         notice = text_of(door.reply_to(call)["result"])
-        assert "20,000 lines" in notice
+        assert "16,000 lines" in notice
         assert line.strip() in notice
 
 

@@ -1,16 +1,10 @@
 """Bytes that are not UTF-8 reach the store as the upstream wrote them."""
 
 import pytest
-from support.doors import DOORS, both_doors
+from support.doors import DOORS, wrap_only
 from support.stored import stored_bytes
 
 OPEN = '{"jsonrpc":"2.0","id":$ID,"result":{"content":[{"type":"text","text":"'
-
-
-@pytest.fixture(scope="module")
-def doors(tmp_path_factory):
-    with both_doors(tmp_path_factory, name="claude-code") as doors:
-        yield doors
 
 
 @pytest.mark.parametrize("kind", DOORS)
@@ -35,8 +29,9 @@ def test_other_parts_of_a_result_keep_their_bytes(doors, raw):
     assert stored_bytes(notice, door._environment).count(b"caf\xe9 and") == 4000
 
 
-def test_a_repacked_result_shows_its_stray_bytes_as_a_host_would(doors):
+@wrap_only
+def test_a_repacked_result_shows_its_stray_bytes_as_a_host_would(open_door):
     header, row = "| name | n |\\n|---|---|\\n", "| caf\xe9" + " " * 20 + "| 1          |\\n"
-    text = str(doors["wrap"].call("do", raw=[[OPEN + header, 1], [row, 100], ['"}]}}\n', 1]]))
+    text = str(open_door(name="claude-code").call("do", raw=[[OPEN + header, 1], [row, 100], ['"}]}}\n', 1]]))
     assert "Repacked" in text
     assert text.count("caf\ufffd") == 100

@@ -4,11 +4,10 @@ import sys
 from contextlib import closing
 
 import pytest
-from support.commands import CTXLEDGER, FIXTURES, scratch_environment, upstream
+from support.commands import FIXTURES, upstream
 from support.doors import DOORS, Door
+from support.http_host import serving
 from support.replies import pointer, text_of
-from support.waiting import listener
-from support.web import WEB
 
 TASKS = [sys.executable, str(FIXTURES / "task_upstream.py")]
 RELATED = "io.modelcontextprotocol/related-task"
@@ -103,7 +102,8 @@ class TestServe:
             "twin": upstream(TASKS),
             "new": upstream(TASKS, "--stateless"),
         }
-        host = launch_shared("serve", policy={"upstreams": upstreams}, capabilities={"elicitation": {}})
+        policy = {"upstreams": upstreams, "memory": {"model": "none"}}
+        host = launch_shared("serve", policy=policy, capabilities={"elicitation": {}})
         host.answers["elicitation/create"] = ACCEPT
         return host
 
@@ -121,38 +121,26 @@ class TestServe:
         result = host.call("tool_call", name=name, arguments={"text": "you ", "ask": True})
         assert result == {"content": [{"type": "text", "text": "you accept"}]}
 
-    def test_a_stateless_host_gets_the_result_of_an_older_upstreams_task(self, launch, policy):
-        policy({"upstreams": {"old": upstream(TASKS, "--handshake")}})
-        host = launch("serve", stateless=True, capabilities=FOLLOWS_TASKS)
+
+class TestServeOverHttp:
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def ann(tmp_path_factory):
+        upstreams = {"lab": upstream(TASKS), "old": upstream(TASKS, "--handshake")}
+        with serving(tmp_path_factory.mktemp("tasks"), {"upstreams": upstreams}) as host:
+            yield host
+
+    def test_a_stateless_host_gets_the_result_of_an_older_upstreams_task(self, ann):
         call = {"name": "old/research", "arguments": {"ask": True}}
-        asking = host.request("tools/call", call)["result"]
+        asking = ann.request("tools/call", **call)["result"]
         call |= {
             "requestState": asking["requestState"],
             "inputResponses": dict.fromkeys(asking["inputRequests"], ACCEPT),
         }
-        assert text_of(host.request("tools/call", call)["result"]) == "accept"
+        assert text_of(ann.request("tools/call", **call)["result"]) == "accept"
 
-    def test_a_token_cannot_reach_another_tokens_task(self, tmp_path):
-        tokens = {name: {"token": f"{name}-secret", "upstreams": ["lab"]} for name in ("ann", "bo")}
-        environment = scratch_environment(tmp_path, {"upstreams": {"lab": upstream(TASKS)}, "http": {"tokens": tokens}})
-        with listener(*CTXLEDGER, "serve", "--transport", "http", "--port", env=environment) as (port, _):
-            ids = {name: post(port, name, "tools/call", name="lab/research")["result"]["taskId"] for name in tokens}
-            assert post(port, "ann", "tasks/get", taskId=ids["ann"])["result"]["status"] == "completed"
-            assert "Task not found" in post(port, "bo", "tasks/get", taskId=ids["ann"])["error"]["message"]
-
-
-def post(port, holder, method, /, **params):
-    meta = {
-        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
-        "io.modelcontextprotocol/clientCapabilities": FOLLOWS_TASKS,
-        "io.modelcontextprotocol/clientInfo": {"name": "test-host", "version": "1"},
-    }
-    headers = {
-        "Authorization": f"Bearer {holder}-secret",
-        "Accept": "application/json, text/event-stream",
-        "MCP-Protocol-Version": "2026-07-28",
-        "Mcp-Method": method,
-        "Mcp-Name": params.get("name") or params["taskId"],
-    }
-    message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params | {"_meta": meta}}
-    return WEB.post(f"http://127.0.0.1:{port}/mcp", json=message, headers=headers, timeout=60).json()
+    def test_a_token_cannot_reach_another_tokens_task(self, ann):
+        bo = ann._replace(holder="bo")
+        anns, _ = (host.call("lab/research")["taskId"] for host in (ann, bo))
+        assert ann.request("tasks/get", taskId=anns)["result"]["status"] == "completed"
+        assert "Task not found" in bo.request("tasks/get", taskId=anns)["error"]["message"]

@@ -98,8 +98,9 @@ def test_a_broken_policy_edit_is_reported_and_the_last_policy_stays(launch, poli
     assert "policy.yaml:1" in host.stderr()
 
 
-def test_spills_are_listed_only_to_their_host_and_project(launch, tmp_path):
-    id = pointer(launch(*WRAP).text("do", text=LARGE))
-    assert f"{id} scripted/do" in launch("serve").text("spill_read")
-    assert id not in launch(*WRAP, name="another").text("spill_read")
-    assert id not in launch(*WRAP, cwd=tmp_path).text("spill_read")
+def test_spills_are_listed_only_to_their_host_and_project(launch, doors, tmp_path):
+    environment = doors["serve"]._environment
+    id = pointer(launch(*WRAP, env=environment).text("do", text=f"to be listed\n{LARGE}"))
+    assert f"{id} scripted/do" in doors["serve"].text("spill_read")
+    assert id not in launch(*WRAP, env=environment, name="another").text("spill_read")
+    assert id not in launch(*WRAP, env=environment, cwd=tmp_path).text("spill_read")

@@ -3,9 +3,10 @@
 import sys
 
 import pytest
-from support.commands import FIXTURES, cli, scratch_environment
+from support.commands import FIXTURES, scratch_environment
 from support.replies import numbered, pointer, printed_call
 from support.sdk_client import MODES, call_text, sdk_client
+from support.stored import stored
 
 pytestmark = pytest.mark.anyio
 
@@ -67,4 +68,4 @@ async def test_a_spill_is_read_back_whole_page_by_page(client):
 async def test_a_list_is_stored_once_though_the_sdk_sends_it_as_blocks_and_as_structured_content(client, environment):
     result = await client.call_tool("rows", {"count": 9000})
     assert len(result.content) == 1
-    assert cli("read", pointer(result.content[0].text), "--raw", env=environment).count("名字") == 9000
+    assert stored(result.content[0].text, environment).count("名字") == 9000
