@@ -200,7 +200,8 @@ class Document:
         if not self.main:
             return None
         count = self.main.count
-        return count.rows if count.is_exact else 2 * count.rows
+        rows = count.rows + sum(table.totals_left_out for table in self.main.tables)  # psql counts those of ROLLUP
+        return rows if count.is_exact else 2 * rows
 
     def _cut_marks(self) -> Iterator[str]:
         for document in self.documents():

@@ -6,6 +6,7 @@ before each, are read one at a time.
 
 import re
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -15,9 +16,9 @@ import stringzilla
 from ctxledger.tools.spill.formats import total_labels
 from ctxledger.tools.spill.formats.caveats import says_partial
 from ctxledger.tools.spill.formats.header import Header, is_value
-from ctxledger.tools.spill.formats.last_row import LastRow
 from ctxledger.tools.spill.formats.parts import Place
-from ctxledger.tools.spill.formats.tables import PLAIN, RowCount, TextTable
+from ctxledger.tools.spill.formats.summing import RowsAbove
+from ctxledger.tools.spill.formats.tables import LAST_ROWS, PLAIN, RowCount, TextTable
 from ctxledger.tools.storage.blocks import Text, count
 from ctxledger.tools.text.unicode import encode
 
@@ -26,11 +27,13 @@ _LINES_READ_SINGLY = 3  # at the end of a run, where a closing sentence may happ
 _NEARBY = (256, 4096, 32 * 1024)  # bytes in which more furniture is looked for before a whole block is read
 _MOST_REGULAR_COLUMNS = 5000
 _MOST_PATTERN_MEMORY = 64 * 1024 * 1024  # only very wide tables come near it
+_MOST_ADDED_ROWS = 500_000  # to check a total; they take a few seconds
 # A notice must be quick. In a large table it checks only this much, and then says "about".
 _QUICK_ALWAYS = 2 * 1024 * 1024
 _QUICK_AT_MOST = 12 * 1024 * 1024
 _QUICK_STRIDE = 4 * 1024 * 1024
 _QUICK_SINGLE_LINES = 3000
+_QUICK_ADDED_ROWS = 20_000
 
 _CELL_EDGE = r"(?:[\t,;|]|  |│|┃|║)"
 _LABELLED_CELL = (
@@ -98,7 +101,7 @@ class LineTable(TextTable):
         self._text = place.text
         self._pieces: list[_Run | bytes] = []
         self._rows = 0
-        self._row_before_last: list[str] = []
+        self._last_rows: deque[list[str]] = deque(maxlen=LAST_ROWS)  # read singly, since the last run
         self._is_exact = True
         self._checked_bytes = 0
         self._single_lines = 0
@@ -108,7 +111,7 @@ class LineTable(TextTable):
         while self._take_row(self._take_runs(self.end)):
             pass
         self.size = self.end - start
-        self._leave_out_closing_total()
+        self._leave_out_closing_totals()
         sample = [row for row in header.sample if not header.is_another(row)]
         self.sample = sample[: self._rows]
 
@@ -123,20 +126,20 @@ class LineTable(TextTable):
             return piece
         return self.line_form.export_run(self._text.read(piece.start, piece.end - piece.start))
 
-    def _leave_out_closing_total(self) -> None:
-        if not self._row_before_last or not isinstance(self._pieces[-1], bytes):
-            return
-        last = LastRow(self.header, self.dialect.delimiter, self._row_before_last, self.last_row)
-        if not last.is_worth_checking():
-            return
-        if not self._place.is_thorough and self.size > _QUICK_ALWAYS:
-            self._is_exact = False
-            return
-        verdict = last.verdict(self.dialect.cells(map(self._exported, self._pieces[:-1])), self._rows - 1)
-        if not self.tally.keeps_last(self.last_row, verdict, self.line_form.separator):
-            self._pieces.pop()
-            self._rows -= 1
-            self.last_row = self._row_before_last
+    def _leave_out_closing_totals(self) -> None:
+        last_rows = list(self._last_rows)
+        body = self._pieces[: len(self._pieces) - len(last_rows)]
+        most_rows = _MOST_ADDED_ROWS if self._place.is_thorough else _QUICK_ADDED_ROWS
+        above = RowsAbove(lambda: self._cells_of(body), can_be_added=self._is_exact and self._rows <= most_rows)
+        kept = self._without_totals(last_rows, above, self.line_form.separator)
+        if kept != last_rows:
+            self._pieces = [*body, *map(self.dialect.row, kept)]
+            self._rows -= len(last_rows) - len(kept)
+            *_, last = [[], *self._cells_of(self._pieces[-1:])]
+            self.last_row = [cell.strip() for cell in last]
+
+    def _cells_of(self, pieces: list[_Run | bytes]) -> Iterator[list[str]]:
+        return self.dialect.cells(map(self._exported, pieces))
 
     # Runs of regular rows
 
@@ -159,6 +162,7 @@ class LineTable(TextTable):
     def _take_run(self, position: int, lines: bytes, length: int) -> int:
         if length:
             self._pieces.append(_Run(position, position + length))
+            self._last_rows.clear()
             self._rows += self._rows_in(lines[:length])
             self.end = position + length
             self._is_adrift = False
@@ -336,7 +340,8 @@ class LineTable(TextTable):
         if row := self.tally.accept(record.cells, self.line_form.separator):
             self._pieces.append(self.dialect.row(row))
             self._rows += 1
-            self._row_before_last, self.last_row = self.last_row, row
+            self._last_rows.append(row)
+            self.last_row = row
         self.end = record.end
 
 

@@ -5,15 +5,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from io import StringIO
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
-from ctxledger.tools.spill.formats.header import SAMPLE_ROWS, Header, find_header, padded
-from ctxledger.tools.spill.formats.last_row import LastRow
+from ctxledger.tools.spill.formats.header import SAMPLE_ROWS, Header, find_header, is_value, padded
+from ctxledger.tools.spill.formats.summing import PossibleTotal, RowsAbove, Verdict
 from ctxledger.tools.spill.formats.tally import Tally
 from ctxledger.tools.text.unicode import decode, encode
 from ctxledger.tools.text.wording import plural
 
+LAST_ROWS = 4  # that are checked against the sums above them, as an invoice's net and gross must be
 _ROWS_IN_A_CHUNK = 1000
 
 
@@ -41,6 +42,10 @@ class Table(ABC):
     def count(self) -> RowCount:
         read = self._count()
         return read if self.scale == 1 else RowCount(round(read.rows * self.scale), is_exact=False)
+
+    @property
+    def totals_left_out(self) -> int:
+        return 0
 
     @abstractmethod
     def _count(self) -> RowCount: ...
@@ -100,11 +105,34 @@ class TextTable(Table):
         self.sample: list[list[str]] = []  # its first rows
         self.last_row: list[str] = []
 
+    @property
+    def totals_left_out(self) -> int:
+        return self.tally.left_out.count
+
     def notes(self) -> list[str]:
         return self.tally.notes()
 
     def remarks(self) -> list[str]:
         return self.tally.remarks
+
+    def _without_totals(self, last_rows: list[list[str]], body: RowsAbove, separator: str = ",") -> list[list[str]]:
+        """Of the rows that follow `body`, those that neither sum up the others nor are footnotes to such a total."""
+        if len(last_rows) < 2:
+            return last_rows
+        kept: list[list[str]] = []
+        above = body._replace(read=lambda: chain(body.read(), kept))
+        follows_total = False
+        for row, neighbour in zip(last_rows, [last_rows[1], *last_rows[:-1]], strict=True):
+            if follows_total and not any(map(is_value, row)):
+                self.tally.unread.add(separator.join(row))
+                continue
+            verdict = PossibleTotal(self.header, self.dialect.delimiter, row, neighbour, above).verdict()
+            self.tally.note_verdict(row, verdict, separator)
+            if verdict is Verdict.TOTAL:
+                follows_total = True
+            else:
+                kept.append(row)
+        return kept
 
 
 class CellTable(TextTable):
@@ -119,20 +147,11 @@ class CellTable(TextTable):
         self.lines_above = [" ".join(filter(None, row)) for row in filled[: header.title_rows]]
         # Such sources leave out the empty cells at the end of a row.
         accepted = (self.tally.accept(padded(row, len(self.columns))) for row in filled[header.data_start :])
-        self._rows = [row for row in accepted if row]
-        self._leave_out_closing_total()
+        all_rows = [row for row in accepted if row]
+        body = all_rows[:-LAST_ROWS]
+        self._rows = body + self._without_totals(all_rows[-LAST_ROWS:], RowsAbove(lambda: body, can_be_added=True))
         self.sample = self._rows[:SAMPLE_ROWS]
         self.last_row = self._rows[-1] if self._rows else []
-
-    def _leave_out_closing_total(self) -> None:
-        if len(self._rows) < 2:
-            return
-        last = LastRow(self.header, self.dialect.delimiter, *self._rows[-2:])
-        if not last.is_worth_checking():
-            return
-        verdict = last.verdict(self._rows[:-1], len(self._rows) - 1)
-        if not self.tally.keeps_last(self._rows[-1], verdict):
-            self._rows.pop()
 
     def _count(self) -> RowCount:
         return RowCount(len(self._rows))

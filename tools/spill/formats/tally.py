@@ -6,7 +6,7 @@ from functools import cached_property
 
 from ctxledger.tools.spill.formats.groups import groups_note
 from ctxledger.tools.spill.formats.header import Header, is_missing, is_value, padded
-from ctxledger.tools.spill.formats.last_row import Verdict
+from ctxledger.tools.spill.formats.summing import Verdict
 from ctxledger.tools.spill.formats.total_labels import may_have_label, starts_as_signature
 from ctxledger.tools.spill.formats.totals import Totals, first_cell
 from ctxledger.tools.text.wording import clip, one_line, plural
@@ -43,8 +43,8 @@ class Tally:
         self.stray_quotes = _Kind(
             "1 row has an unclosed quote, read as text", "rows have an unclosed quote, read as text"
         )
-        self._left_out = _Kind("A total is not counted as a row", "totals are not counted as rows")
-        self._doubt = ""  # about the last row
+        self.left_out = _Kind("A total is not counted as a row", "totals are not counted as rows")
+        self._doubt = ""  # about one of the last rows
         self._short = _Kind(
             "1 row has too few cells, which may have shifted", "rows have too few cells, which may have shifted"
         )
@@ -64,7 +64,7 @@ class Tally:
         line = separator.join(cells)
         may_be_labelled = may_have_label(line)
         if may_be_labelled and self.totals.is_total(cells):
-            self._left_out.add(_written(cells, separator))
+            self.left_out.add(_written(cells, separator))
             return None
         if _ELLIPSIS.fullmatch(first_cell(cells)) and all(_ELLIPSIS.fullmatch(cell) for cell in cells if cell):
             self.remark("… (rows omitted)")
@@ -81,22 +81,21 @@ class Tally:
             return self._narrowed(cells, separator.join)
         return cells[: self._width]
 
-    def keeps_last(self, row: list[str], verdict: Verdict, separator: str = ",") -> bool:
-        """Take note of what the sums say of the last row, which has been accepted already."""
-        line = _written(row, separator)
+    def note_verdict(self, row: list[str], verdict: Verdict, separator: str) -> None:
+        """What the sums say of one of the last rows, which has been accepted already."""
         if verdict is Verdict.TOTAL:
             self.totals.unwatch(row)
-            self._left_out.add(line)
+            self.left_out.add(_written(row, separator))
         elif verdict is Verdict.DOUBTFUL:
-            self._doubt = f"The last row is counted, but may be a total: {one_line(line, _SHOWN_CHARS)!r}"
-        return verdict is not Verdict.TOTAL
+            line = one_line(_written(row, separator), _SHOWN_CHARS)
+            self._doubt = f"A row at the end is counted, but may be a total: {line!r}"
 
     def remark(self, line: str) -> None:
         if len(self.remarks) < _MOST_REMARKS and line not in self.remarks:
             self.remarks.append(line)
 
     def notes(self) -> list[str]:
-        kinds = (self.unread, self._long, self._short, self._mended, self.stray_quotes, self._left_out)
+        kinds = (self.unread, self._long, self._short, self._mended, self.stray_quotes, self.left_out)
         notes = [kind.note() for kind in kinds if kind.count]
         if len(self._header.rows) > 1:
             last = clip(",".join(self._header.rows[-1]), _SHOWN_CHARS)

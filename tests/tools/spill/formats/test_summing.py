@@ -1,4 +1,4 @@
-"""A total in the last row is known by its arithmetic, whatever its label."""
+"""A total among the last rows is known by its arithmetic, whatever its label."""
 
 from decimal import Decimal
 
@@ -9,7 +9,7 @@ from ctxledger.tools.spill import guard
 
 COUNT_AND_SUM = "SELECT count(*), sum(amount) FROM t"
 LEFT_OUT = "Note: A total is not counted as a row"
-IN_DOUBT = "Note: The last row is counted, but may be a total"
+IN_DOUBT = "Note: A row at the end is counted, but may be a total"
 
 
 def invoices(count):
@@ -42,7 +42,6 @@ def named_amounts(amounts):
     ("form", "count", "start"),
     [
         (as_csv, 600, ["Summe", "", ""]),
-        (as_csv, 6, ["Summe", "", ""]),
         (as_csv, 600, ["", "", ""]),
         (as_csv, 600, ["", "", "Yhteensä"]),
         (as_sheet, 600, ["Итого", "", ""]),
@@ -57,6 +56,34 @@ def test_a_last_row_that_holds_the_sums_is_left_out_and_reported(form, count, st
 
 def test_it_needs_no_empty_cell_under_many_rows():
     assert reply(named_amounts(range(1, 41)) + "Gesamt,820\n") == ["40,820", f"{LEFT_OUT}: 'Gesamt,820'"]
+
+
+CITIES = [["city", "orders", "price", "amount"], *([f"City {n}", f"{n}", "9.5", f"{n}00.25"] for n in range(1, 7))]
+
+
+def test_a_few_rows_prove_a_precise_sum_though_a_column_has_an_average():
+    figures, note = reply(as_csv([*CITIES, ["Overall", "21", "9.5", "2101.5"]]))
+    assert figures == "6,2101.5"
+    assert note.startswith(LEFT_OUT)
+
+
+@pytest.mark.parametrize("form", [as_sheet, as_html])
+def test_a_footnote_under_a_total_hides_no_total_and_is_no_row(form):
+    figures, *notes = reply(form([*CITIES, ["Ogółem", "21", "", "2101.5"], [""] * 4, ["Źródło: GUS", "", "", ""]]))
+    assert figures == "6,2101.5"
+    assert "Źródło: GUS" in notes[0]
+
+
+def test_of_an_invoices_net_tax_and_gross_only_the_tax_is_a_row():
+    text = "Posten;Menge;amount\n" + "Beratung;2;1.000,25\n" * 8 + "Netto;;8.002,00\nMwSt;;1.520,38\nBrutto;;9.522,38\n"
+    assert reply(text) == ["9,9522.38", "Note: 2 totals are not counted as rows, such as 'Netto;;8.002,00'"]
+
+
+def test_a_count_of_rows_that_includes_the_total_is_no_sign_of_partial_data():
+    rows = "".join(f" City {n} | {n}00.25\n" for n in range(1, 7))
+    figures, note = reply(f"  city  | amount\n--------+--------\n{rows}        | 2101.5\n(7 rows)\n")
+    assert figures == "6,2101.5"
+    assert note.startswith(LEFT_OUT)
 
 
 def test_decimal_commas_thousands_marks_and_refunds_are_added_rightly():
@@ -78,10 +105,10 @@ def test_a_notice_neither_counts_it_nor_shows_it_as_the_last_row():
     assert "Last: RE-2999," in notice
 
 
-def test_a_notice_of_a_table_too_large_to_add_up_gives_no_exact_count():
-    text = as_csv([*invoices(90_000), ["Summe", "", "", "1800000"]])
-    assert "about 90,001 rows" in guard(text)
-    assert reply(text)[0] == "90000,1800000"
+def test_a_notice_of_a_table_too_large_to_add_up_names_the_row_and_a_query_leaves_it_out():
+    text = as_csv([*invoices(30_000), ["Summe", "", "", "600000"]])
+    assert IN_DOUBT in guard(text)
+    assert reply(text)[0] == "30000,600000"
 
 
 @pytest.mark.parametrize(
@@ -89,9 +116,11 @@ def test_a_notice_of_a_table_too_large_to_add_up_gives_no_exact_count():
     [
         pytest.param(named_amounts([1, 1, 2, 1, 5]), id="small counts"),
         pytest.param(named_amounts([100, 200, 300, 400, 1000]), id="a few round prices"),
+        pytest.param("step,paid,amount\na,2024-01-05,1000\nb,2024-02-05,1500\nc,2024-03-05,2750\nd,,5250\n", id="a few terms"),
         pytest.param(as_csv([*invoices(30), ["", "2024-01-31", "Payment", "600"]]), id="a date of its own"),
+        pytest.param(as_csv([*invoices(30), ["RE-30", "2024-01-31", "Ann", "600"]]), id="a full row"),
     ],
-)
+)  # fmt: skip
 def test_a_sum_that_may_be_chance_is_kept_and_named(text):
     figures, note = reply(text)
     assert figures.startswith(f"{len(text.splitlines()) - 1},")
@@ -103,7 +132,6 @@ def test_a_sum_that_may_be_chance_is_kept_and_named(text):
     [
         pytest.param(named_amounts(range(1, 41)) + ",5000\n", id="a large group with no name"),
         pytest.param(named_amounts([1, *(2**n for n in range(25))]), id="a series that doubles"),
-        pytest.param(as_csv([*invoices(30), ["RE-30", "2024-01-31", "Ann", "600"]]), id="a full row"),
     ],
 )
 def test_a_large_last_row_that_is_data_gets_no_note(text):
