@@ -10,6 +10,7 @@ from support.host import Host
 from support.postgres import Cluster, programs_folder
 from support.waiting import listener
 
+from ctxledger.tools.core import ledger
 from ctxledger.tools.storage.spills import store_at
 
 settings.register_profile(
@@ -106,6 +107,7 @@ def database_url(cluster):
 
     url = cluster.new_database()
     yield url
+    ledger.flush()  # it writes in the background
     database_at(url).close()
 
 

@@ -34,6 +34,8 @@ _RECORDS = [
 _DATA = (
     *(write(_RECORDS) for write in FORMS.values()),
     "Title\na;b\n1,5;01.02.2024\n2,5;13.02.2024\nTotal;4\n(2 rows, truncated)",
+    "a;n;b\n" + "x;1;1.000,25\n" * 6 + "Summe;;6.001,50\nnote;;\n",
+    "| a | b |\n|---|---|\n" + "| x | 10.25 |\n" * 6 + "| NaN | NaN |\n| All | 61.5 |\n",
     f'```json\n{{"k":[{ROW},{ROW},{ROW}],"has_more":true}}\n```',
     '{"u1":{"a":1},"u2":{"a":2},"u3":{"a":3}}\n{"a":{"0":1,"1":2},"b":{"0":1,"1":2}}',
     "     1\ta,b\n     2\t1,2\n     3\t3,4\n",

@@ -102,6 +102,5 @@ def test_the_old_hook_spills_a_commands_output(configs):
     (hook,) = json.loads(configs[HOOKS].read_bytes())["hooks"]["PostToolUse"][0]["hooks"]
     event = {"hook_event_name": "PostToolUse", "tool_name": "Bash", "tool_response": {"stdout": numbered(9000)}}
     answer = json.loads(cli(*shlex.split(hook["command"])[1:], stdin=json.dumps(event).encode()))
-    assert cli_here("read", pointer(answer["hookSpecificOutput"]["updatedToolOutput"]["stdout"]), "--raw") == numbered(
-        9000
-    )
+    notice = answer["hookSpecificOutput"]["updatedToolOutput"]["stdout"]
+    assert cli_here("read", pointer(notice), "--raw") == numbered(9000)

@@ -48,9 +48,8 @@ def test_a_pages_commands_run(page, tmp_path, monkeypatch):
     printed = ""
     for words in commands(page):
         if "ID" in words:
-            words[words.index("ID")] = pointer(
-                cli_here("spill", stdin=SPILLED["json" if "--path" in words else "table"])
-            )
+            notice = cli_here("spill", stdin=SPILLED["json" if "--path" in words else "table"])
+            words[words.index("ID")] = pointer(notice)
         printed += cli_here(*words)
     assert [text for text in PRINTED[page] if text not in printed] == []
 

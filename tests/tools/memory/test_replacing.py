@@ -121,8 +121,7 @@ def test_an_import_carries_a_replacement_to_a_store_that_has_the_old_entry(tmp_p
 def test_a_store_of_the_first_format_exports_as_it_did_and_takes_a_replacement(home):
     shutil.copy(FORMAT_1 / "memory.db", home)
     exported = (FORMAT_1 / "export.jsonl").read_text("utf-8")
-    assert list(map(json.loads, cli_here("memory", "export").splitlines())) == list(
-        map(json.loads, exported.splitlines())
-    )
+    again = cli_here("memory", "export")
+    assert list(map(json.loads, again.splitlines())) == list(map(json.loads, exported.splitlines()))
     write("Deploys go out daily.", replaces="day", scope="global", always=True)
     assert len(read("day").others) == 2

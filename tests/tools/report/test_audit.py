@@ -58,9 +58,8 @@ def test_a_log_without_requests_is_refused(log, error):
 
 def test_the_command_prints_the_fix_that_its_json_gives():
     log = log_of(request("Be brief."), request("Be kind.")).encode()
-    assert json.loads(cli_here("audit", "-", "--json", stdin=log))[1]["broke"]["fix"] in cli_here(
-        "audit", "-", stdin=log
-    )
+    fix = json.loads(cli_here("audit", "-", "--json", stdin=log))[1]["broke"]["fix"]
+    assert fix in cli_here("audit", "-", stdin=log)
 
 
 def test_a_log_with_images_gives_the_same_audit_in_every_process():
