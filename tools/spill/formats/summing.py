@@ -12,6 +12,7 @@ from ctxledger.tools.spill.formats.column_types import decimal_mark
 from ctxledger.tools.spill.formats.header import SAMPLE_ROWS, Header, is_missing, is_value
 
 _ROUNDING = 1e-4  # of a sum; a report adds its figures before it rounds them
+_NEARLY = 0.1
 _LEAST_JUMP = 1.01  # of a sum over one of its terms
 _USUALLY_FILLED = 0.9  # of a column's first rows
 _MOST_ADDED_COLUMNS = 4
@@ -32,14 +33,25 @@ class RowsAbove(NamedTuple):
 
 
 class _Sum(NamedTuple):
-    """A figure that equals the sum of the numbers above it."""
+    """Of the numbers above a figure."""
 
-    figure: float
+    total: float
     terms: int
+    figure: float
+
+    @property
+    def is_the_figure(self) -> bool:
+        return isclose(self.total, self.figure, rel_tol=_ROUNDING)
+
+    @property
+    def suggests_the_figure(self) -> bool:
+        """As where a cell was edited after the report was made, or where subtotals count every row twice."""
+        is_near = isclose(self.total, self.figure, rel_tol=_NEARLY)
+        return self.terms >= 5 and (is_near or isclose(self.total, 2 * self.figure, rel_tol=_ROUNDING))
 
     @property
     def is_telling(self) -> bool:
-        """Whether it is hardly chance, as it is in 1, 1, 2, 4 or in 100, 200, 300, 600."""
+        """Whether a match is hardly chance, as it is in 1, 1, 2, 4 or in 100, 200, 300, 600."""
         return (self.terms >= 5 and self._is_precise) or (self.terms >= 20 and abs(self.figure) >= 100)
 
     @property
@@ -71,11 +83,15 @@ class PossibleTotal:
         if not self._above.can_be_added:
             return Verdict.DOUBTFUL
         sums = self._sums_in(columns)
+        matches = [each for each in sums if each.is_the_figure]
         # A payment that settles the rows above has one sum, and a date or an id of its own.
-        are_enough = len(sums) >= min(2, sum(map(is_value, self._cells)))
-        if are_enough and any(each.is_telling for each in sums):
+        are_enough = len(matches) >= min(2, sum(map(is_value, self._cells)))
+        if are_enough and any(each.is_telling for each in matches):
             return Verdict.TOTAL
-        return Verdict.DOUBTFUL if any(each.is_worth_a_note for each in sums) else Verdict.DATA
+        if any(each.is_worth_a_note for each in matches):
+            return Verdict.DOUBTFUL
+        is_suggested = any(each.suggests_the_figure for each in sums) and self._has_unusual_gap
+        return Verdict.DOUBTFUL if is_suggested else Verdict.DATA
 
     def _columns_to_add(self) -> Iterable[int]:
         """Few rows have any, so few tables are read a second time."""
@@ -96,7 +112,10 @@ class PossibleTotal:
             return False
         if any(abs(self._number(row, column)) > figure for row in self._first_rows):
             return False
-        return figure >= abs(sum(self._number(row, column) for row in self._first_rows)) * (1 - _ROUNDING)
+        least_total = abs(sum(self._number(row, column) for row in self._first_rows))
+        if self._has_unusual_gap:
+            least_total /= 2  # subtotals may be among them
+        return figure >= least_total * (1 - _ROUNDING)
 
     def _sums_in(self, columns: list[int]) -> list[_Sum]:
         totals = dict.fromkeys(columns, 0.0)
@@ -106,8 +125,7 @@ class PossibleTotal:
                 if number := self._number(row, column):
                     totals[column] += number
                     terms[column] += 1
-        summed = (each for each in columns if isclose(self._number(self._cells, each), totals[each], rel_tol=_ROUNDING))
-        return [_Sum(totals[column], terms[column]) for column in summed]
+        return [_Sum(totals[column], terms[column], self._number(self._cells, column)) for column in columns]
 
     @cached_property
     def _has_unusual_gap(self) -> bool:

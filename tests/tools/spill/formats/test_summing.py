@@ -119,9 +119,11 @@ def test_a_notice_of_a_table_too_large_to_add_up_names_the_row_and_a_query_leave
         pytest.param("step,paid,amount\na,2024-01-05,1000\nb,2024-02-05,1500\nc,2024-03-05,2750\nd,,5250\n", id="a few terms"),
         pytest.param(as_csv([*invoices(30), ["", "2024-01-31", "Payment", "600"]]), id="a date of its own"),
         pytest.param(as_csv([*invoices(30), ["RE-30", "2024-01-31", "Ann", "600"]]), id="a full row"),
+        pytest.param(as_csv([*invoices(30), ["Summe", "", "", "580"]]), id="a cell was edited"),
+        pytest.param("city,item,amount\n" + "Oslo,tea,10\nOslo,oil,25\nOslo,,35\n" * 3 + ",,105\n", id="subtotals"),
     ],
 )  # fmt: skip
-def test_a_sum_that_may_be_chance_is_kept_and_named(text):
+def test_a_row_that_is_not_proven_to_be_a_total_is_kept_and_named(text):
     figures, note = reply(text)
     assert figures.startswith(f"{len(text.splitlines()) - 1},")
     assert note.startswith(IN_DOUBT)
