@@ -1,6 +1,7 @@
 """A host's message that is too large is refused, and the door goes on."""
 
 import json
+import os
 import sys
 
 import psutil
@@ -47,7 +48,8 @@ def test_an_answer_past_the_limit_becomes_an_error_for_the_upstream_that_asked(l
     ids=["past the limit", "large once parsed"],
 )
 def test_wrap_outlasts_a_request_larger_than_its_memory_and_exits_with_the_host(launch, piece, millions, cause):
-    host = launch(*WRAP)
+    # The cap is on addresses, and glibc would reserve 64 MB of them for each thread that starts after it is set.
+    host = launch(*WRAP, env=os.environ | {"MALLOC_ARENA_MAX": "1"})
     process = psutil.Process(host.process.pid)
     cap = process.memory_info().vms + 150_000_000
     process.rlimit(psutil.RLIMIT_AS, (cap, cap))
