@@ -14,6 +14,8 @@ _LONGEST_UNIT = 3
 _CELLS_JUDGED = 20  # of a column, for whether it holds years or dates itself
 
 _VALUE = re.compile(r"[-+−(]?[$€£¥￥]? ?\.?\d[\d.,:/'’ \xa0\u202fTZeE+年月日-]*[%)元€]?|true|false", re.I)
+_PLAIN_NUMBER = re.compile(r"-?\d+(?:\.\d+)?")  # most are, and there may be millions
+_DECORATION = re.compile("[ \xa0\u202f'’$€£¥￥元%)]")
 _PERIOD = re.compile(r"(?:19|20)\d\d(?:年|[-/.年]\d\d?(?:月|[-/.月]\d\d?日?)?)?|\d\d?/\d\d?/\d\d(?:\d\d)?")
 _UNIT = re.compile(r"[(\[（<].*[)\]）>]|.*[%°/$€£¥µ²³].*|(?:u?int|float|[iuf])\d+|varchar|double|string|bigint|date")
 _PLACEHOLDER = re.compile(r"Unnamed: \d+(?:_level_\d+)?|NaN")  # what pandas writes for an empty header cell
@@ -46,6 +48,20 @@ class Header(NamedTuple):
 
 def is_value(cell: str) -> bool:
     return len(cell) < LONGEST_VALUE and bool(_VALUE.fullmatch(cell))
+
+
+def number_in(cell: str, decimal_mark: str = ".") -> float | None:
+    """As in `$1,204.50` or `(12)`. It is exact enough to compare rows with."""
+    if decimal_mark != "," and _PLAIN_NUMBER.fullmatch(cell):
+        return float(cell)
+    if not is_value(cell):
+        return None
+    plain = _DECORATION.sub("", cell).replace("(", "-").replace("−", "-")
+    plain = plain.replace(".", "").replace(",", ".") if decimal_mark == "," else plain.replace(",", "")
+    try:
+        return float(plain)
+    except ValueError:  # a date
+        return None
 
 
 def is_missing(cell: str) -> bool:

@@ -135,8 +135,8 @@ class LineTable(TextTable):
         if kept != last_rows:
             self._pieces = [*body, *map(self.dialect.row, kept)]
             self._rows -= len(last_rows) - len(kept)
-            *_, last = [[], *self._cells_of(self._pieces[-1:])]
-            self.last_row = [cell.strip() for cell in last]
+            final_rows = list(self._cells_of(self._pieces[-1:]))
+            self.last_row = [cell.strip() for cell in final_rows[-1]] if final_rows else []
 
     def _cells_of(self, pieces: list[_Run | bytes]) -> Iterator[list[str]]:
         return self.dialect.cells(map(self._exported, pieces))

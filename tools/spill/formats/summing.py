@@ -1,6 +1,5 @@
 """Know a total by its arithmetic, where it has no label or one in an unknown language."""
 
-import re
 from collections.abc import Callable, Iterable
 from enum import Enum, auto
 from functools import cached_property
@@ -9,7 +8,7 @@ from math import isclose
 from typing import NamedTuple
 
 from ctxledger.tools.spill.formats.column_types import decimal_mark
-from ctxledger.tools.spill.formats.header import SAMPLE_ROWS, Header, is_missing, is_value
+from ctxledger.tools.spill.formats.header import SAMPLE_ROWS, Header, is_missing, is_value, number_in
 
 _ROUNDING = 1e-4  # of a sum; a report adds its figures before it rounds them
 _NEARLY = 0.1
@@ -17,8 +16,6 @@ _LEAST_JUMP = 1.01  # of a sum over one of its terms
 _USUALLY_FILLED = 0.9  # of a column's first rows
 _MOST_ADDED_COLUMNS = 4
 _ROWS_FOR_THE_MARK = 20
-_PLAIN_NUMBER = re.compile(r"-?\d+(?:\.\d+)?")  # most are, and there may be millions
-_DECORATION = re.compile("[ \xa0\u202f'’$€£¥￥元%)]")
 
 
 class Verdict(Enum):
@@ -143,17 +140,7 @@ class PossibleTotal:
 
     def _number(self, row: list[str], column: int) -> float:
         """0 for a cell that holds none."""
-        cell = _cell(row, column)
-        if self._decimal_mark != "," and _PLAIN_NUMBER.fullmatch(cell):
-            return float(cell)
-        if not is_value(cell):
-            return 0
-        plain = _DECORATION.sub("", cell).replace("(", "-").replace("−", "-")
-        plain = plain.replace(".", "").replace(",", ".") if self._decimal_mark == "," else plain.replace(",", "")
-        try:
-            return float(plain)
-        except ValueError:  # a date
-            return 0
+        return number_in(_cell(row, column), self._decimal_mark) or 0
 
 
 def _cell(row: list[str], column: int) -> str:

@@ -14,7 +14,7 @@ from ctxledger.tools.spill.formats.tally import Tally
 from ctxledger.tools.text.unicode import decode, encode
 from ctxledger.tools.text.wording import plural
 
-LAST_ROWS = 4  # that are checked against the sums above them, as an invoice's net and gross must be
+LAST_ROWS = 3  # that are checked against the sums above them, as an invoice's net and gross must be
 _ROWS_IN_A_CHUNK = 1000
 
 

@@ -1,14 +1,13 @@
 """Tell a row that sums up others from one that only has such a name, as a company called Total does."""
 
 from collections import Counter
-from contextlib import suppress
 from functools import cached_property
 from math import isclose
 from typing import NamedTuple
 
 from ctxledger.tools.spill.formats import total_labels as labels
 from ctxledger.tools.spill.formats.groups import is_heading
-from ctxledger.tools.spill.formats.header import Header, is_missing, is_value
+from ctxledger.tools.spill.formats.header import Header, is_missing, is_value, number_in
 from ctxledger.tools.spill.formats.sql_names import literal, sql_name
 from ctxledger.tools.text.wording import clip
 
@@ -179,9 +178,8 @@ def _figures(header: Header, cells: list[str]) -> Figures:
     figures = {}
     for column in header.typed:
         cell = cells[column].strip("*_ ") if column < len(cells) else ""
-        if is_value(cell):
-            with suppress(ValueError):  # a date
-                figures[column] = float(cell.replace(",", "").strip("$€£¥￥元 "))
+        if (number := number_in(cell)) is not None:
+            figures[column] = number
     return figures
 
 
