@@ -5,7 +5,8 @@ from itertools import pairwise
 
 from ctxledger.tools.spill.formats.extent import read_line
 from ctxledger.tools.spill.formats.header import SAMPLE_ROWS, Header, find_header, is_missing, is_value
-from ctxledger.tools.spill.formats.line_table import BLANK_SHEET_ROW, LineForm, LineTable, Record, repeated
+from ctxledger.tools.spill.formats.line_form import BLANK_SHEET_ROW, LineForm, Record, repeated
+from ctxledger.tools.spill.formats.line_table import LineTable
 from ctxledger.tools.spill.formats.parts import ContentReader, Part, Place
 from ctxledger.tools.spill.formats.tables import PLAIN
 from ctxledger.tools.storage.blocks import Text

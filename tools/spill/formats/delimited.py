@@ -7,7 +7,8 @@ import stringzilla
 
 from ctxledger.tools.spill.formats.extent import read_line
 from ctxledger.tools.spill.formats.header import SAMPLE_ROWS, Header, find_header, is_value
-from ctxledger.tools.spill.formats.line_table import LineForm, LineTable, Record, repeated
+from ctxledger.tools.spill.formats.line_form import LineForm, Record, repeated
+from ctxledger.tools.spill.formats.line_table import LineTable
 from ctxledger.tools.spill.formats.parts import ContentReader, Part, Place
 from ctxledger.tools.spill.formats.plausibility import has_names, is_log_or_macros
 from ctxledger.tools.spill.formats.tables import Dialect

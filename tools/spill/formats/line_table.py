@@ -5,7 +5,6 @@ before each, are read one at a time.
 """
 
 import re
-from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterator
 from functools import cached_property
@@ -16,10 +15,11 @@ import stringzilla
 from ctxledger.tools.spill.formats import total_labels
 from ctxledger.tools.spill.formats.caveats import says_partial
 from ctxledger.tools.spill.formats.header import Header, is_value
+from ctxledger.tools.spill.formats.line_form import BLANK_SHEET_ROW, LineForm, Record
 from ctxledger.tools.spill.formats.parts import Place
 from ctxledger.tools.spill.formats.summing import RowsAbove
-from ctxledger.tools.spill.formats.tables import LAST_ROWS, PLAIN, RowCount, TextTable
-from ctxledger.tools.storage.blocks import Text, count
+from ctxledger.tools.spill.formats.tables import LAST_ROWS, RowCount, TextTable
+from ctxledger.tools.storage.blocks import count
 from ctxledger.tools.text.unicode import encode
 
 _MOST_LINES_BETWEEN_ROWS = 20  # more text than this ends the table
@@ -40,49 +40,7 @@ _LABELLED_CELL = (
     rf'(?:(?:^|{_CELL_EDGE})[ "*_]*(?:{total_labels.TOTAL}|{total_labels.BALANCE})|{total_labels.AFTER_A_NAME})'
     rf'(?:[ "*_:]|：)*(?:{_CELL_EDGE}|\r?$)'
 )
-BLANK_SHEET_ROW = r"(?:\| +Na[NT] +){2,}\|"  # as markitdown prints an empty row of a workbook
 _BOUNDARY = re.compile(r"\s*(?:```|~~~|</[\w:-]+>\s*$)")
-_SENTENCE_END = (".", "!", "?", ":", "。", "！", "？", "：")
-
-
-class Record(NamedTuple):
-    """One line, or several that hold one row."""
-
-    cells: list[str]  # none for a blank line or a rule
-    line: str
-    end: int
-    is_text: bool = False  # it is not in the table's form at all
-    has_stray_quote: bool = False
-
-
-class LineForm(ABC):
-    """How one kind of table writes its lines."""
-
-    name: str
-    separator: str
-    dialect = PLAIN
-
-    @abstractmethod
-    def record(self, text: Text, start: int) -> Record: ...
-
-    @abstractmethod
-    def row_pattern(self, width: int) -> str | None:
-        """RE2 for a row that needs no thought, with its line end; None if every row does."""
-
-    @abstractmethod
-    def export_run(self, rows: bytes) -> bytes:
-        """Rows that match `row_pattern`, in `dialect`."""
-
-    def is_plainly_regular(self, lines: bytes, width: int) -> bool:
-        """A test that is much quicker than the pattern, and nearly as sure."""
-        return False
-
-    def starts_table(self, text: Text, record: Record) -> bool:
-        """Whether its markup shows that a record is the header of another table."""
-        return False
-
-    def is_sentence(self, record: Record) -> bool:
-        return " " in record.line.strip() and record.line.rstrip().endswith(_SENTENCE_END)
 
 
 class _Run(NamedTuple):
@@ -343,11 +301,6 @@ class LineTable(TextTable):
             self._last_rows.append(row)
             self.last_row = row
         self.end = record.end
-
-
-def repeated(pattern: str, times: int) -> str:
-    """RE2 repeats at most 1,000 times, counting repeats inside repeats, so the pattern is written out."""
-    return f"(?:{pattern})" * times
 
 
 def _compile(pattern: str) -> Any:
