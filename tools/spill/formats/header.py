@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ctxledger.tools.spill.formats.column_types import LONGEST_VALUE, MISSING_VALUE
+from ctxledger.tools.spill.formats.sql_names import quoted
 
 SAMPLE_ROWS = 200
 _MOST_ROWS_ABOVE = 40  # titles and header rows
@@ -82,6 +83,11 @@ def unique(names: Iterable[str]) -> list[str]:
 def padded(row: list[str], width: int) -> list[str]:
     """With empty cells at its end, if it has too few."""
     return row + [""] * (width - len(row))
+
+
+def shown_row(cells: Iterable[str], separator: str) -> str:
+    """With quotes where they are needed to tell `1,204` from two cells."""
+    return separator.join(quoted(cell) if separator in cell or cell.startswith('"') else cell for cell in cells)
 
 
 def find_header(first_rows: list[list[str]], *, is_marked: bool = False) -> Header:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cached_property
 
 from ctxledger.tools.spill.formats.groups import groups_note
-from ctxledger.tools.spill.formats.header import Header, is_missing, is_value, padded
+from ctxledger.tools.spill.formats.header import Header, is_missing, is_value, padded, shown_row
 from ctxledger.tools.spill.formats.summing import Verdict
 from ctxledger.tools.spill.formats.total_labels import may_have_label, starts_as_signature
 from ctxledger.tools.spill.formats.totals import Totals, first_cell
@@ -64,7 +64,7 @@ class Tally:
         line = separator.join(cells)
         may_be_labelled = may_have_label(line)
         if may_be_labelled and self.totals.is_total(cells):
-            self.left_out.add(_written(cells, separator))
+            self.left_out.add(shown_row(cells, separator))
             return None
         if _ELLIPSIS.fullmatch(first_cell(cells)) and all(_ELLIPSIS.fullmatch(cell) for cell in cells if cell):
             self.remark("… (rows omitted)")
@@ -85,9 +85,9 @@ class Tally:
         """What the sums say of one of the last rows, which has been accepted already."""
         if verdict is Verdict.TOTAL:
             self.totals.unwatch(row)
-            self.left_out.add(_written(row, separator))
+            self.left_out.add(shown_row(row, separator))
         elif verdict is Verdict.DOUBTFUL:
-            line = one_line(_written(row, separator), _SHOWN_CHARS)
+            line = one_line(shown_row(row, separator), _SHOWN_CHARS)
             self._doubt = f"A row at the end is counted, but may be a total: {line!r}"
 
     def remark(self, line: str) -> None:
@@ -141,11 +141,6 @@ class Tally:
     def _texts_seen(self) -> dict[int, set[str]]:
         columns = (column for column in range(self._width) if column not in self._header.typed)
         return {column: {row[column] for row in self._header.sample} for column in columns}
-
-
-def _written(cells: list[str], separator: str) -> str:
-    """With quotes where they are needed to tell `1,204` from two cells."""
-    return separator.join(f'"{cell}"' if separator in cell else cell for cell in cells)
 
 
 def _whole_digits(number: str) -> int:

@@ -3,9 +3,9 @@
 import re
 
 from ctxledger.tools.spill.formats.document import Document, TableGroup
+from ctxledger.tools.spill.formats.header import shown_row
 from ctxledger.tools.spill.formats.json_tables import step
 from ctxledger.tools.spill.formats.json_value import JsonTable, JsonValue, preview
-from ctxledger.tools.spill.formats.sql_names import quoted
 from ctxledger.tools.spill.formats.tables import Table, TextTable
 from ctxledger.tools.spill.notice.around import text_around, values_around
 from ctxledger.tools.spill.notice.json import describe_values
@@ -178,7 +178,7 @@ def _last_row(table: Table, detail: int) -> str:
 def _joined(table: TextTable, row: list[str], detail: int) -> str:
     separator = table.dialect.delimiter if table.dialect.delimiter in ",;" else "|"
     cells = (one_line(cell, detail) for cell in row[:_MOST_CELLS])
-    return separator.join(quoted(cell) if separator in cell or cell.startswith('"') else cell for cell in cells)
+    return shown_row(cells, separator)
 
 
 def _notes(document: Document, detail: int) -> list[str]:
