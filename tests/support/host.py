@@ -110,9 +110,14 @@ class Host:
     def tools(self):
         return {tool["name"]: tool for tool in self.request("tools/list")["result"]["tools"]}
 
+    @property
+    def home(self):
+        """Of a host that was given an environment of its own, as shared ones are."""
+        return Path(self._environment["CTXLEDGER_HOME"])
+
     def set_policy(self, policy):
         """Edits the policy of a host from `launch_shared`. If a key is dropped, the next request waits a second."""
-        write_policy(Path(self._environment["CTXLEDGER_HOME"], "policy.yaml"), policy)
+        write_policy(self.home / "policy.yaml", policy)
 
     def stored(self, notice):
         """The whole text of the spill that a notice points to."""

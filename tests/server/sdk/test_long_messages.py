@@ -3,7 +3,6 @@
 import json
 import random
 import re
-from pathlib import Path
 
 import httpx2
 import pytest
@@ -69,7 +68,7 @@ def test_a_tool_list_arrives_whole(host):
 
 def test_invalid_bytes_and_lone_surrogates_are_stored_exactly(host):
     id = re.search(r"spill://(\w+)", host.text("odd"))[1]
-    stored = [path.read_bytes() for path in Path(host._environment["CTXLEDGER_HOME"]).rglob(f"{id}*")]
+    stored = [path.read_bytes() for path in host.home.rglob(f"{id}*")]
     assert b"caf\xe9 \xed\xa0\xbd\n" * 30_000 in stored
 
 

@@ -205,6 +205,6 @@ class TestPointerArguments:
     def test_a_call_with_an_expired_pointer_is_not_sent(self, door, tmp_path):
         log = tmp_path / "log"
         notice = door.text("do", text=f"to be purged\n{LARGE}")
-        cli_here("purge", pointer(notice), "--home", door._environment["CTXLEDGER_HOME"])
+        cli_here("purge", pointer(notice), "--home", door.home)
         assert "expired" in door.error("do", text=pointer_argument(notice), log=str(log))
         assert not log.exists()

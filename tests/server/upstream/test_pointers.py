@@ -1,7 +1,6 @@
 """A pointer that we issued is expanded or refused wherever it stands, in both doors."""
 
 import json
-from pathlib import Path
 
 import pytest
 from support.commands import cli_here
@@ -58,7 +57,7 @@ def test_json_lines_in_an_argument_stay_valid(door, issued):
 
 
 def test_content_is_not_expanded_a_second_time(door, issued):
-    outer = cli_here("spill", "--home", door._environment["CTXLEDGER_HOME"], stdin=(issued + "\n").encode() * 3000)
+    outer = cli_here("spill", "--home", door.home, stdin=(issued + "\n").encode() * 3000)
     door.set_spill_policy({"rules": [{"match": "other", "spill": "never"}], "routes": [{"from": "*/*", "to": "*/*"}]})
     assert received(door, "> " + pointer_argument(outer)) == "> " + (issued + "\n") * 3000
 
@@ -107,12 +106,12 @@ def test_an_unknown_pointer_as_a_whole_argument_is_refused(door):
 
 def test_an_expired_pointer_inside_text_is_refused(door):
     notice = door.text("do", text="expires ", times=9000)
-    cli_here("purge", pointer(notice), "--home", door._environment["CTXLEDGER_HOME"])
+    cli_here("purge", pointer(notice), "--home", door.home)
     assert "expired" in door.error("do", text="# Title\n" + pointer_argument(notice))
 
 
 def test_a_damaged_spill_inside_text_is_not_sent(door, tmp_path):
-    home, log = Path(door._environment["CTXLEDGER_HOME"]), tmp_path / "log"
+    home, log = door.home, tmp_path / "log"
     notice = door.text("do", text=f"to be damaged\n{CONTENT}")
     (file,) = home.rglob(f"{pointer(notice)}.txt")
     file.chmod(0o600)
